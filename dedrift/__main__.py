@@ -1,0 +1,3 @@
+from dedrift.cli import main
+
+main()

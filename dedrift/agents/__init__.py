@@ -1,0 +1,1 @@
+"""Calling the agent under test."""

@@ -1,0 +1,1 @@
+"""From signatures to findings and incidents. No clock, disk or network."""

@@ -1,0 +1,58 @@
+"""What both engines read: cycles laid out on the canaries and signatures of the baseline."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dedrift.signatures.units import is_logarithmic
+from dedrift.stats.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Layout:
+    canaries: tuple[str, ...]
+    families: tuple[str, ...]
+    family_of: Ints  # per canary, an index into `families`
+    signatures: tuple[str, ...]
+
+    @cached_property
+    def logarithmic(self) -> Bools:
+        return np.array([is_logarithmic(name) for name in self.signatures], dtype=bool)
+
+    def scaled(self, values: Floats) -> Floats:
+        """Plain values, with signatures on the last axis, on the scales where they are averaged."""
+        scaled = values.astype(float)
+        scaled[..., self.logarithmic] = np.log1p(scaled[..., self.logarithmic])
+        return scaled
+
+    def totals(self, canary: Ints, values: Floats) -> tuple[Floats, Floats]:
+        """Per canary and signature: the number of values that are not missing, and their sum."""
+        shape = len(self.canaries), len(self.signatures)
+        present = ~np.isnan(values)
+        cells = (canary[:, None] * shape[1] + np.arange(shape[1]))[present]
+        size = shape[0] * shape[1]
+        counts = np.bincount(cells, minlength=size).astype(float)
+        sums = np.bincount(cells, values[present], minlength=size).astype(float)
+        return counts.reshape(shape), sums.reshape(shape)
+
+
+@dataclass(frozen=True)
+class Table:
+    """One cycle, a row per record. Any canary may be absent, and any value NaN for missing."""
+
+    cycle: str
+    canary: Ints  # index into the layout's canaries
+    values: Floats  # rows x the layout's signatures, in plain units; rates are 0 or 1
+
+
+@dataclass(frozen=True)
+class Golden:
+    """The baseline's cycles, oldest first.
+
+    A canary that joined later, or a signature whose change was accepted, has its golden values in
+    other cycles than the rest, and is missing from the others. Distances leave their own cycle out.
+    """
+
+    layout: Layout
+    tables: tuple[Table, ...]

@@ -1,0 +1,78 @@
+"""Options, exit codes and output that the commands share."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from dedrift.model.progress import Progress, silent
+from dedrift.model.text import printable
+
+ERROR = 1
+EXIT_CODES = {"ok": 0, "drift": 2, "inconclusive": 3}
+
+project_option = click.option(
+    "--project",
+    "directory",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="The project's directory (default: the current one).",
+)
+inference_option = click.option(
+    "--inference",
+    type=click.Choice(["fixed", "anytime"]),
+    help="Override the config's inference mode.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def say(*lines: str) -> None:
+    """Print results, a line each. Outside text in them cannot steer the terminal."""
+    for line in lines:
+        click.echo(printable(line))
+
+
+def note(*lines: str) -> None:
+    """Print diagnostics, a line each."""
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
+def say_json(value: object) -> None:
+    click.echo(json.dumps(value, allow_nan=False))
+
+
+def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    """Click callback for a repeatable NAME=VALUE option."""
+    found: dict[str, str] = {}
+    for item in values:
+        name, equals, value = item.partition("=")
+        if not equals or not name.strip():
+            raise click.BadParameter(f"{item!r} is not of the form {param.metavar}")
+        if found.setdefault(name.strip(), value) != value:
+            raise click.BadParameter(f"{name!r} is given twice")
+    return found
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress]:
+    """A bar on standard error, shown only on a terminal."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        *progress.Progress.get_default_columns(),
+        progress.MofNCompleteColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

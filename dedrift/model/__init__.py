@@ -1,0 +1,1 @@
+"""The vocabulary: config, suite, record and verdict."""

@@ -1,0 +1,34 @@
+"""One thing that changed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Scope = Literal["suite", "family", "canary"]
+Direction = Literal["up", "down"]
+Channel = tuple[str, str | None, str | None]
+"""What is watched: a signature, with the family and the canary where it is that narrow."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A signature that moved. `baseline` and `current` are finite, in the signature's units."""
+
+    signature: str
+    scope: Scope
+    family: str | None
+    canary: str | None
+    direction: Direction
+    baseline: float
+    current: float
+    onset: str  # the cycle where the change most likely began
+    onset_interval: tuple[str, str] | None = None  # the earliest and latest plausible onsets
+    basis: Literal["statistical", "rule"] = "statistical"
+    # For spread, the values are typical deviations; for tail, 90th percentiles.
+    aspect: Literal["level", "spread", "tail"] = "level"
+    reference: Literal["golden", "rolling"] = "golden"
+    p_value: float | None = None
+    log_wealth: float | None = None
+
+    @property
+    def channel(self) -> Channel:
+        return self.signature, self.family, self.canary

@@ -1,0 +1,1 @@
+"""Result objects as text, Markdown, HTML and machine formats."""

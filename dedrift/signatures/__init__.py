@@ -1,0 +1,1 @@
+"""A record in, named values out. No clock, disk or network."""

@@ -1,0 +1,1 @@
+"""Simulated agents and the studies that run on them."""
