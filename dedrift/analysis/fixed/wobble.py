@@ -1,0 +1,112 @@
+"""The p-value of a change when whole cycles, not records, are the unit."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from dedrift.analysis.fixed.comparison import Comparison
+from dedrift.analysis.fixed.samples import Cycles, Moments, Sample
+from dedrift.analysis.table import Golden, Table
+from dedrift.signatures.units import unit_of
+from dedrift.stats.arrays import Floats, Ints
+from dedrift.stats.cycle_effect import contrast_variance, normal_tail, posterior
+
+HISTORY_CYCLES = 30
+
+# Half the largest wobble that is ordinary, on the scale where the signature is averaged.
+_SCALES = {"length": 0.015, "latency": 0.08, "distance": 0.015}
+_LOG_ODDS = 0.25
+_OF_DEVIATION = 0.125
+_OF_STANDARD_ERROR = 0.9
+_SLOW_CYCLE = np.log(1.7)
+
+
+class History:
+    """The cycles that wobble is learned from: the last golden ones and the last ones since."""
+
+    def __init__(self, golden: Golden, recent: Sequence[Table]) -> None:
+        self._layout = golden.layout
+        self._golden, self._recent = golden.tables[-HISTORY_CYCLES:], recent[-HISTORY_CYCLES:]
+
+    @cached_property
+    def _cycles(self) -> Cycles:
+        return Cycles([*self._golden, *self._recent], self._layout)
+
+    def learn(self, comparison: Comparison, groups: Ints) -> tuple[Floats, Floats]:
+        """For each of the groups: the scale of its wobble, and the posterior of its kinds."""
+        sample = self._cycles.sample(comparison.signature).view(comparison.aspect)
+        cells = Moments.of(sample.cell, sample.values, sample.canaries * sample.cycles)
+        count, mean = (table.reshape(-1, sample.cycles) for table in (cells.size, cells.mean))
+        offsets = count * (mean - sample.moments.mean[:, None])
+        noise = count * _record_variance(sample, cells)[:, None]
+        records, residuals, variances = (
+            np.column_stack([comparison.groups.total(cycle)[groups] for cycle in table.T])
+            for table in (count, offsets, noise)
+        )
+        variance = variances.sum(axis=1) / np.maximum(records.sum(axis=1), 1)
+        scale = _scale(comparison, variance, np.maximum(records.max(axis=1), 1))
+        divisor = np.maximum(records, 1) * np.where(scale > 0, scale, 1)[:, None]
+        means = np.where(records > 0, residuals / divisor, np.nan)
+        return scale, posterior(means, variances / divisor / divisor, len(self._golden))
+
+
+def cycle_p_values(
+    comparison: Comparison, groups: Ints, scale: Floats, kinds: Floats, contrast: Floats
+) -> Floats:
+    """For each of the groups, the chance that wobble and sampling together move it this far.
+
+    `contrast` weighs every cycle in order: the reference's negatively, the current ones positively.
+    """
+    first, second = comparison.reference.moments, comparison.current.moments
+    inverse = 1 / np.maximum(first.size, 1) + 1 / np.maximum(second.size, 1)
+    size = first.size + second.size
+    squares = first.squares + second.squares
+    shift = np.abs(comparison.after - comparison.before)
+    if unit_of(comparison.signature) == "rate":
+        variance = (squares + (second.mean - first.mean) ** 2 / inverse) / np.maximum(size - 1, 1)
+        shift = _rate_shift(comparison)
+        per_cycle = np.maximum(comparison.records / comparison.current.cycles, 1)
+        scale = _scale(comparison, comparison.average(variance), per_cycle)[groups]
+    else:
+        variance = squares / np.maximum(size - 2, 1)
+    sampling = comparison.average(comparison.weight * variance * inverse) / comparison.records
+    shift, sampling = shift[groups], sampling[groups]
+
+    total = sampling[:, None] + scale[:, None] ** 2 * contrast_variance(contrast)
+    p: Floats = (kinds * normal_tail(shift[:, None], total)).sum(axis=1)
+    if unit_of(comparison.signature) == "latency" and comparison.aspect == "level":
+        p = np.maximum(p, normal_tail(shift - _SLOW_CYCLE, sampling))
+    return p
+
+
+def _rate_shift(comparison: Comparison) -> Floats:
+    """The change on Anscombe's arcsine scale, where it is not skewed, in units of the rate."""
+    earlier = comparison.groups.total(comparison.reference.moments.size * (comparison.weight > 0))
+    later = comparison.records
+    sides = (comparison.before, earlier), (comparison.after, later)
+    before, after = (2 * np.arcsin(np.sqrt((rate * n + 3 / 8) / (n + 3 / 4))) for rate, n in sides)
+    pooled = (comparison.before * earlier + comparison.after * later) / (earlier + later)
+    shift: Floats = np.abs(after - before) * np.sqrt(np.abs(pooled * (1 - pooled)))
+    return shift
+
+
+def _scale(comparison: Comparison, variance: Floats, records: Floats) -> Floats:
+    """The unit of wobble, given the variance of one record and the records in a cycle."""
+    unit = unit_of(comparison.signature)
+    if comparison.aspect == "level" and unit in _SCALES:
+        return np.full(len(variance), _SCALES[unit])
+    natural = _LOG_ODDS * variance if unit == "rate" else _OF_DEVIATION * np.sqrt(variance)
+    scale: Floats = np.minimum(natural, _OF_STANDARD_ERROR * np.sqrt(variance / records))
+    return scale
+
+
+def _record_variance(sample: Sample, cells: Moments) -> Floats:
+    """Per canary, from within cycles and between neighbours, so that a step adds little to it."""
+    filled = np.flatnonzero(cells.size)
+    canary, count = filled // sample.cycles, cells.size[filled]
+    steps = np.diff(cells.mean[filled]) ** 2 / (1 / count[1:] + 1 / count[:-1])
+    between = np.bincount(canary[1:], steps * (canary[1:] == canary[:-1]), sample.canaries)
+    within = cells.squares.reshape(-1, sample.cycles).sum(axis=1)
+    variance: Floats = (within + between) / np.maximum(sample.moments.size - 1, 1)
+    return variance
