@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from dedrift.model.text import printable
 
 ERROR = 1
 EXIT_CODES = {"ok": 0, "drift": 2, "inconclusive": 3}
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+_COLOURS = {"ok": "green", "drift": "red", "inconclusive": "yellow"}
 
 project_option = click.option(
     "--project",
@@ -27,6 +29,8 @@ inference_option = click.option(
     type=click.Choice(["fixed", "anytime"]),
     help="Override the config's inference mode.",
 )
+junit_option = click.option("--junit", type=OUTPUT_FILE, help="Also write JUnit XML to FILE.")
+by_option = click.option("--by", metavar="NAME", help="Who decided (default: the login name).")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -34,6 +38,11 @@ def say(*lines: str) -> None:
     """Print results, a line each. Outside text in them cannot steer the terminal."""
     for line in lines:
         click.echo(printable(line))
+
+
+def say_verdict(verdict: str, lines: list[str]) -> None:
+    click.secho(printable(lines[0]), fg=_COLOURS[verdict], bold=True)
+    say(*lines[1:])
 
 
 def note(*lines: str) -> None:
@@ -44,6 +53,15 @@ def note(*lines: str) -> None:
 
 def say_json(value: object) -> None:
     click.echo(json.dumps(value, allow_nan=False))
+
+
+def say_json_list(values: Iterable[object]) -> None:
+    """One JSON list, an item a line, without holding it in memory."""
+    opening = "["
+    for value in values:
+        sys.stdout.write(opening + json.dumps(value, allow_nan=False))
+        opening = ",\n"
+    click.echo("[]" if opening == "[" else "]")
 
 
 def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -59,9 +77,9 @@ def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Progress]:
-    """A bar on standard error, shown only on a terminal."""
-    if not sys.stderr.isatty():
+def progress_bar(label: str, *, streaming: bool = False) -> Iterator[Progress]:
+    """A bar on standard error, shown only on a terminal that results are not `streaming` to."""
+    if not sys.stderr.isatty() or (streaming and sys.stdout.isatty()):
         yield silent
         return
     from rich import progress

@@ -2,8 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from dedrift.model.agent_config import AgentSettings
+from dedrift.model.section import EnvName, Positive, Section
 from dedrift.model.times import parse_duration
 
 Inference = Literal["fixed", "anytime"]
@@ -11,12 +13,7 @@ RateModel = Literal["changepoint", "twosample", "frozen_cp"]
 Wobble = Literal["auto", "none"]
 
 Level = Annotated[float, Field(gt=0, lt=1)]
-Positive = Annotated[float, Field(gt=0)]
 Gate = Annotated[float, Field(ge=0)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, strict=True)
 
 
 class ProjectSettings(Section):
@@ -83,12 +80,9 @@ class EmbeddingSettings(Section):
     model: str = "hash"
 
 
-class AgentSettings(Section):
-    callable: str | None = None
-
-
 class NotifySettings(Section):
-    webhook_env: str | None = None
+    webhook_env: EnvName | None = None
+    apprise_env: list[EnvName] = []
 
 
 class Config(Section):

@@ -1,0 +1,45 @@
+"""The fixed battery between any two sets of cycles."""
+
+from collections.abc import Mapping, Sequence
+
+from dedrift.analysis.attribution import config_events
+from dedrift.analysis.baseline import Baseline
+from dedrift.analysis.coverage import coverage_of, doubts
+from dedrift.analysis.fixed import battery
+from dedrift.analysis.marks import marks_of
+from dedrift.analysis.rules import critical_marks
+from dedrift.analysis.watch import name_new_tool
+from dedrift.model.config import Config
+from dedrift.model.cycle import Cycle
+from dedrift.model.verdict import Comparison
+from dedrift.signatures.frame import Frame
+
+
+def compare(
+    baseline: Baseline,
+    before: Cycle,
+    after: Sequence[Cycle],
+    frames: Mapping[str, Frame],
+    config: Config,
+) -> Comparison:
+    """`before` is the reference's newest cycle, whose stack is compared with that of `after`."""
+    tables = [baseline.table(cycle.id, frames[cycle.id]) for cycle in after]
+    found = battery(baseline.golden, [], tables, config).findings
+    newest = frames[after[-1].id]
+    marks = marks_of((name_new_tool(f, baseline, newest) for f in found), after[-1].id, baseline)
+    reasons = []
+    for cycle in after:
+        frame = frames[cycle.id]
+        strangers = {info.id: 0 for info in frame.canaries if not baseline.knows(info)}
+        coverage = coverage_of(baseline, frame, strangers, config.signatures.ignore)
+        reasons += doubts(baseline, cycle, coverage)
+        marks += critical_marks(cycle.id, frame)[0]
+    return Comparison(
+        level=config.detection.fdr_q,
+        before=tuple(table.cycle for table in baseline.golden.tables),
+        after=tuple(cycle.id for cycle in after),
+        marks=tuple({mark.key: mark for mark in marks}.values()),
+        reasons=tuple(reasons),
+        config_events=tuple(config_events([before, *after])),
+        unmatched=tuple(strangers),
+    )

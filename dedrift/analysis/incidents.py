@@ -1,0 +1,194 @@
+"""Grouping findings into incidents that open, widen and resolve."""
+
+import math
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import replace
+
+from dedrift.analysis.attribution import events_near
+from dedrift.analysis.history import History
+from dedrift.analysis.levels import change_of
+from dedrift.analysis.traits import trait_of
+from dedrift.model.config import Inference
+from dedrift.model.cycle import Cycle, Position
+from dedrift.model.finding import Finding
+from dedrift.model.incident import Incident, Mark
+from dedrift.model.verdict import Change
+from dedrift.signatures.units import is_logarithmic, unit_of
+
+_MUCH_WORSE_POINTS = 0.4  # for rates and distances; other signatures must double
+
+
+class Tracker:
+    """The incidents of one inference mode. It changes those it is given."""
+
+    def __init__(
+        self, inference: Inference, history: History, active: Iterable[Incident], next_number: int
+    ) -> None:
+        self.inference = inference
+        self.history = history
+        self.incidents = [incident for incident in active if incident.inference == inference]
+        self.changes: dict[str, Change] = {}
+        self._next_number = next_number
+
+    @property
+    def active(self) -> list[Incident]:
+        return [incident for incident in self.incidents if incident.active]
+
+    @property
+    def standing(self) -> list[Mark]:
+        return [mark for incident in self.active for mark in incident.marks if mark.standing]
+
+    def snapshot(self) -> tuple[tuple[Incident, ...], tuple[tuple[str, Change], ...]]:
+        """Copies of the incidents, with what became of them since the last snapshot."""
+        copies = tuple(replace(i, marks=[copy(mark) for mark in i.marks]) for i in self.incidents)
+        changes = tuple(self.changes.items())
+        self.incidents, self.changes = self.active, {}
+        return copies, changes
+
+    def raise_marks(self, cycle: Cycle, marks: Sequence[Mark]) -> None:
+        """Give each mark to the incident of its cause, opening one where there is none."""
+        homes = {m.key: i for i in self.active for m in i.marks if m.standing}
+        for mark in marks:
+            if mark.key in homes:
+                self._file(mark, homes[mark.key])
+        for group in self._by_cause([mark for mark in marks if mark.key not in homes]):
+            incident = self._home(group) or self._open(cycle, group)
+            for mark in group:
+                self._file(mark, incident)
+
+    def resolve_quiet(self, cycle: Cycle) -> None:
+        for incident in self.active:
+            causes = {name for mark in incident.causes if mark.standing for name in mark.canaries}
+            for mark in incident.marks:
+                if mark.echo and mark.canaries and causes.isdisjoint(mark.canaries):
+                    mark.standing = False  # by now it echoes another incident
+            if not any(mark.standing for mark in incident.marks):
+                incident.state, incident.ended, incident.ended_ts = "resolved", cycle.id, cycle.ts
+                fresh = self.changes.get(incident.id) == "opened"
+                self.changes[incident.id] = "over" if fresh else "resolved"
+
+    def _window(self, onsets: tuple[str, str]) -> tuple[Position, Position]:
+        """From the cycle before the earliest plausible onset, to the latest."""
+        earliest, latest = map(self.history.cycle, onsets)
+        return next(self.history.before(earliest), earliest).position, latest.position
+
+    def _by_cause(self, marks: Sequence[Mark]) -> list[list[Mark]]:
+        """Groups of new marks, linked by a shared onset and a shared canary or trait."""
+        onsets = {
+            interval: self._window(interval) for interval in {_onsets(m.finding) for m in marks}
+        }
+        groups: list[list[Mark]] = []
+        for mark in reversed(marks):  # widest first, so that most marks link at the first try
+            window = onsets[_onsets(mark.finding)]
+            linked = [
+                group
+                for group in groups
+                if any(
+                    _same_trait_and_canary(mark, other)
+                    or (_overlap(window, onsets[_onsets(other.finding)]) and _related(mark, other))
+                    for other in group
+                )
+            ]
+            groups = [group for group in groups if not any(group is other for other in linked)]
+            groups.append([*(other for group in linked for other in group), mark])
+        return groups
+
+    def _home(self, group: Sequence[Mark]) -> Incident | None:
+        """The active incident that these new marks belong to."""
+        own = [mark for mark in group if not mark.echo] or group
+        for incident in self.active:
+            if any(_same_trait_and_canary(m, other) for m in own for other in incident.causes):
+                return incident
+        lead = _lead(group).finding
+        window, onset = self._window(_onsets(lead)), self.history.cycle(lead.onset)
+        for incident in self.active:
+            known_until = incident.acknowledged_at
+            if known_until and onset.position > self.history.cycle(known_until).position:
+                continue
+            if _overlap(window, self._window(incident.onset_interval)) and any(
+                _related(mark, other) for mark in group for other in incident.marks
+            ):
+                return incident
+        return None
+
+    def _open(self, cycle: Cycle, group: Sequence[Mark]) -> Incident:
+        lead = _lead(group).finding
+        earliest, latest = map(self.history.cycle, _onsets(lead))
+        incident = Incident(
+            number=self._next_number,
+            inference=self.inference,
+            onset=lead.onset,
+            onset_interval=_onsets(lead),
+            onset_ts=self.history.cycle(lead.onset).ts,
+            opened=cycle.id,
+            opened_ts=cycle.ts,
+            config_events=events_near(self.history, earliest, latest),
+        )
+        self._next_number += 1
+        self.incidents.append(incident)
+        self.changes[incident.id] = "opened"
+        return incident
+
+    def _file(self, mark: Mark, incident: Incident) -> None:
+        key = mark.key
+        index = next((i for i, old in enumerate(incident.marks) if old.key == key), None)
+        if index is None:
+            incident.marks.append(mark)
+        else:
+            old = incident.marks[index]
+            if old.standing and not mark.finding.onset_interval:  # one cycle says less of the onset
+                mark.finding = replace(mark.finding, onset=old.finding.onset)
+            incident.marks[index] = mark
+        if incident.acknowledged_at and self._is_news(mark, incident, incident.acknowledged_at):
+            incident.state, incident.acknowledged_at, incident.acknowledged = "open", None, []
+            self.changes[incident.id] = "widened"
+
+    def _is_news(self, mark: Mark, incident: Incident, known_until: str) -> bool:
+        """Whether it is much worse than what was acknowledged, or began elsewhere since."""
+        if mark.echo:
+            return False
+        finding, trait = mark.finding, trait_of(mark.finding.signature)
+        known = [m for m in incident.acknowledged if trait_of(m.finding.signature) == trait]
+        sizes = [
+            abs(change_of(m.finding)) for m in known if m.finding.signature == finding.signature
+        ]
+        if sizes and _much_worse(finding, max(sizes)):
+            return True
+        if set(mark.canaries) <= {canary for m in known for canary in m.canaries}:
+            return False
+        return self.history.cycle(finding.onset).position > self.history.cycle(known_until).position
+
+
+def _onsets(finding: Finding) -> tuple[str, str]:
+    return finding.onset_interval or (finding.onset, finding.onset)
+
+
+def _overlap(one: tuple[Position, Position], other: tuple[Position, Position]) -> bool:
+    return one[0] <= other[1] and other[0] <= one[1]
+
+
+def _lead(group: Sequence[Mark]) -> Mark:
+    """The mark with the strongest evidence, which dates the incident."""
+    return max(group, key=lambda m: (m.finding.log_wealth or 0, -(m.finding.p_value or 0)))
+
+
+def _same_trait_and_canary(mark: Mark, other: Mark) -> bool:
+    same = trait_of(mark.finding.signature) == trait_of(other.finding.signature)
+    return same and not set(mark.canaries).isdisjoint(other.canaries)
+
+
+def _related(mark: Mark, other: Mark) -> bool:
+    """Whether two findings are about the same trait, or their scopes have a canary in common."""
+    one, two = mark.finding, other.finding
+    return trait_of(one.signature) == trait_of(two.signature) or all(
+        None in pair or pair[0] == pair[1]
+        for pair in ((one.family, two.family), (one.canary, two.canary))
+    )
+
+
+def _much_worse(finding: Finding, known: float) -> bool:
+    size = abs(change_of(finding))
+    if unit_of(finding.signature) in ("rate", "distance"):
+        return size > known + _MUCH_WORSE_POINTS
+    return size > (known + math.log(2) if is_logarithmic(finding.signature) else 2 * known)

@@ -1,0 +1,49 @@
+"""Which canaries carry each finding.
+
+One broken canary also moves its family's and the suite's averages. Those wider findings are echoes:
+they must not make the incident about canaries that did not change.
+"""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from dedrift.analysis.baseline import Baseline
+from dedrift.analysis.levels import change_of, column_of, scope_of
+from dedrift.model.finding import Finding
+from dedrift.model.incident import Key, Mark
+
+_NARROW_FIRST = {"canary": 0, "family": 1, "suite": 2}
+_EXPLAINED_SHARE = 0.5  # of a wide change, by at most half of its canaries
+
+
+def marks_of(
+    findings: Iterable[Finding], cycle: str, baseline: Baseline, echoes: Collection[Key] = ()
+) -> list[Mark]:
+    """Narrowest first. `echoes` were echoes before, and stay so while nothing narrower stands."""
+    marks = []
+    carried: dict[tuple[str, str], dict[str, float]] = {}
+    for finding in sorted(findings, key=lambda f: _NARROW_FIRST[f.scope]):
+        canaries = _canaries(finding, baseline)
+        known = carried.setdefault((finding.signature, finding.direction), {})
+        named = tuple(name for name in canaries if name in known)
+        explained = sum(known[name] for name in named) / len(canaries)
+        mark = Mark(finding, canaries, echo=False, seen=cycle)
+        if not named:
+            mark.echo = mark.key in echoes
+        elif len(named) * 2 <= len(canaries):
+            mark.echo = explained >= _EXPLAINED_SHARE * abs(change_of(finding))
+        if mark.echo:
+            mark.canaries = named
+        else:
+            known |= {name: abs(change_of(finding)) for name in canaries if name not in known}
+        marks.append(mark)
+    return marks
+
+
+def _canaries(finding: Finding, baseline: Baseline) -> tuple[str, ...]:
+    if finding.canary is not None:
+        return (finding.canary,)
+    layout = baseline.layout
+    inside = scope_of(finding, layout) & baseline.levels.watched[:, column_of(finding, layout)]
+    return tuple(layout.canaries[index] for index in np.flatnonzero(inside))

@@ -1,0 +1,46 @@
+"""Fixed mode: the battery on one cycle."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from dedrift.analysis.fixed import HISTORY_CYCLES, battery
+from dedrift.analysis.materiality import gates_crossed
+from dedrift.analysis.table import Table
+from dedrift.analysis.watch import Watch
+from dedrift.model.cycle import Cycle
+from dedrift.model.finding import Finding
+from dedrift.model.incident import Mark
+
+
+class FixedWatch(Watch):
+    _cycle = ""
+
+    def advance(self, cycle: Cycle) -> None:
+        if not self.reference.follows_baseline(cycle):
+            return
+        self._cycle = cycle.id
+        self.reference.warm_up(cycle)
+        self._drop_regranted()
+        table = self.reference.table(cycle)
+        most = max(HISTORY_CYCLES, self.config.project.rolling_window_cycles)
+        recent = self.reference.recent(cycle, most)
+        self._track(cycle, table, self._test(recent, table) if len(table.canary) else [])
+
+    def _test(self, recent: Sequence[Table], table: Table) -> list[Finding]:
+        baseline = self.reference.baseline
+        found = battery(baseline.golden, recent, [table], self.config).findings
+        dated = {mark.finding.channel for mark in self.tracker.standing}
+        return [f if f.channel in dated else baseline.levels.dated(f, recent) for f in found]
+
+    def _outlasts(self, mark: Mark, share: float, doubted: bool) -> bool:
+        """A change that is still there must not resolve because one test fell short."""
+        finding = mark.finding
+        if mark.seen == self._cycle or finding.aspect != "level" or finding.reference != "golden":
+            return False
+        if math.isnan(share):
+            return doubted
+        values = np.array(finding.baseline), np.array(finding.current)
+        material = gates_crossed(finding.signature, *values, self.config.materiality) >= 1
+        return share > 0.5 and bool(material)

@@ -1,0 +1,48 @@
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+from dedrift.cli import common
+
+_CYCLES, _CHANGE = 36, 33
+
+
+@click.command()
+@click.option(
+    "--project",
+    "directory",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Where to build the demo (default: a new temporary directory).",
+)
+def demo(directory: Path | None) -> None:
+    """Catch a simulated agent's silent regression.
+
+    It needs no keys and no network.
+    """
+    from dedrift.render import overview, terminal
+    from dedrift.workflows import baseline, check, report, start
+
+    directory = directory or Path(tempfile.mkdtemp(prefix="dedrift-demo-"))
+    start.require_empty(directory)
+    common.say(f"Simulating a support agent: 18 canaries x 7, hourly, in {directory}", "")
+    start.sim(directory, start.Simulation(_CHANGE - 1), time.time())
+    frozen = baseline.set_baseline(directory, baseline.Choice(first=3), "demo", "demo", time.time())
+    common.say("$ dedrift baseline set --first 3", *overview.baseline(frozen), "")
+
+    def show_check() -> None:
+        result = check.check(directory, "anytime", time.time())
+        common.say("$ dedrift check --inference anytime")
+        common.say_verdict(result.verdict, terminal.check(result))
+        common.say("")
+
+    show_check()
+    common.say("The model is swapped. No call fails, but billing questions are now refused.", "")
+    changed = start.Simulation(_CYCLES - _CHANGE + 1, change_cycle=1, new_model="support-2")
+    start.sim(directory, changed, time.time())
+    show_check()
+    for name in ("report.md", "report.html"):
+        report.write_report(directory, directory / name, "anytime")
+        common.say(f"$ dedrift report --out {name}", f"Wrote {directory / name}")

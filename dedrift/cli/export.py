@@ -1,0 +1,20 @@
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from dedrift.cli import common
+
+
+@click.command()
+@common.project_option
+@click.option("--candidate", metavar="NAME", help="Export this candidate run, not the history.")
+def export(directory: Path, candidate: str | None) -> None:
+    """Print every record as JSONL, which `log` reads back."""
+    from dedrift.workflows import log
+
+    with common.progress_bar("Exporting", streaming=True) as progress:
+        records = log.export(directory, candidate, progress)
+        sys.stdout.writelines(json.dumps(record) + "\n" for record in records)
+    sys.stdout.flush()

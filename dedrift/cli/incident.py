@@ -1,0 +1,72 @@
+import time
+from pathlib import Path
+
+import click
+
+from dedrift.cli import common
+
+_id_argument = click.argument("name", metavar="ID")
+_reason_option = click.option("--reason", default="", help="Why, for the record.")
+
+
+@click.group()
+def incident() -> None:
+    """List, acknowledge and accept incidents."""
+
+
+@incident.command("list")
+@common.project_option
+@common.json_option
+def list_(directory: Path, as_json: bool) -> None:
+    """List every incident, with what was done about it."""
+    from dedrift.render import documents, terminal
+    from dedrift.workflows.incident import list_incidents
+
+    incidents, actions = list_incidents(directory)
+    if as_json:
+        common.say_json([documents.incident(found, actions) for found in incidents])
+    else:
+        common.say(*terminal.incidents(incidents, actions))
+
+
+@incident.command()
+@_id_argument
+@common.project_option
+@_reason_option
+@common.by_option
+def ack(name: str, directory: Path, reason: str, by: str | None) -> None:
+    """Stop the paging until something new appears."""
+    from dedrift.workflows.incident import Decision, acknowledge
+
+    found = acknowledge(directory, Decision(name, reason, by, time.time()))
+    common.say(f"{found.id} is acknowledged: `check` still lists it, and no longer exits 2 for it.")
+
+
+@incident.command()
+@_id_argument
+@common.project_option
+@click.option("--reason", required=True, help="Why the change is wanted.")
+@common.by_option
+def accept(name: str, directory: Path, reason: str, by: str | None) -> None:
+    """Make the new behaviour the baseline for what it touches."""
+    from dedrift.model.text import listed
+    from dedrift.workflows import incident as workflow
+
+    found = workflow.accept(directory, workflow.Decision(name, reason, by, time.time()))
+    common.say(
+        f"{found.id} is accepted: its behaviour is now the baseline for {listed(found.canaries)}.",
+        f"Anytime mode goes on in a new epoch. `dedrift incident undo {found.id}` takes this back.",
+    )
+
+
+@incident.command()
+@_id_argument
+@common.project_option
+@_reason_option
+@common.by_option
+def undo(name: str, directory: Path, reason: str, by: str | None) -> None:
+    """Take back an `ack` or an `accept`."""
+    from dedrift.workflows import incident as workflow
+
+    found = workflow.undo(directory, workflow.Decision(name, reason, by, time.time()))
+    common.say(f"{found.id} is open again.")

@@ -1,0 +1,79 @@
+"""Findings with one cause, followed through time."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from dedrift.model.config import Inference
+from dedrift.model.cycle import ConfigEvent
+from dedrift.model.finding import Channel, Direction, Finding
+
+Key = tuple[Channel, Direction, str]
+IncidentState = Literal["open", "acknowledged", "resolved", "accepted"]
+ActionKind = Literal["ack", "accept", "undo ack", "undo accept"]
+
+
+@dataclass
+class Mark:
+    """A finding inside an incident."""
+
+    finding: Finding
+    canaries: tuple[str, ...]  # those that carry the change
+    echo: bool  # a wide finding that narrower ones explain
+    seen: str  # the last cycle that raised it
+    standing: bool = True
+    # Evidence of recovery, for a finding that its engine no longer follows. None while it does.
+    calm: float | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.finding.channel, self.finding.direction, self.finding.basis
+
+
+@dataclass
+class Incident:
+    number: int
+    inference: Inference
+    onset: str
+    onset_interval: tuple[str, str]
+    onset_ts: float | None
+    opened: str  # the cycle that raised it
+    opened_ts: float | None
+    config_events: tuple[ConfigEvent, ...] | None  # near the onset; None if no stack is recorded
+    marks: list[Mark] = field(default_factory=list)
+    state: IncidentState = "open"
+    ended: str | None = None  # the cycle at which it was resolved or accepted
+    ended_ts: float | None = None
+    acknowledged_at: str | None = None  # the newest cycle at the time
+    acknowledged: list[Mark] = field(default_factory=list)  # what was known at the time
+
+    @property
+    def id(self) -> str:
+        return f"INC-{self.number}"
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("open", "acknowledged")
+
+    @property
+    def telling(self) -> list[Mark]:
+        """The marks that describe it: those that stand, or all of them once it is over."""
+        return [mark for mark in self.marks if mark.standing or not self.active]
+
+    @property
+    def causes(self) -> list[Mark]:
+        return [mark for mark in self.marks if not mark.echo]
+
+    @property
+    def canaries(self) -> list[str]:
+        return sorted({name for mark in self.telling if not mark.echo for name in mark.canaries})
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a person did about an incident."""
+
+    incident: int
+    kind: ActionKind
+    reason: str
+    by: str
+    at: float

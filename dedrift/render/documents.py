@@ -1,0 +1,84 @@
+"""Results as JSON-ready objects."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from dedrift.model.finding import Finding
+from dedrift.model.incident import Action, Incident
+from dedrift.model.times import iso
+from dedrift.model.verdict import CheckResult, Comparison
+from dedrift.render import wording
+
+SCHEMA = 1
+Document = dict[str, Any]
+
+
+def stamp(ts: float | None) -> str | None:
+    return None if ts is None else iso(ts)
+
+
+def _finding(finding: Finding) -> Document:
+    return {**vars(finding), "text": wording.finding(finding)}
+
+
+def incident(found: Incident, actions: Sequence[Action] | None = None) -> Document:
+    events = found.config_events or ()
+    document = {
+        "id": found.id,
+        "state": found.state,
+        "inference": found.inference,
+        "text": wording.headline(found),
+        "onset": found.onset,
+        "onset_interval": found.onset_interval,
+        "onset_ts": stamp(found.onset_ts),
+        "opened": found.opened,
+        "ended": found.ended,
+        "canaries": found.canaries,
+        "signatures": sorted({mark.finding.signature for mark in found.telling}),
+        "config_events": [{**asdict(event), "ts": stamp(event.ts)} for event in events],
+    }
+    if actions is not None:
+        document["actions"] = [
+            {"kind": action.kind, "reason": action.reason, "by": action.by, "at": iso(action.at)}
+            for action in actions
+            if action.incident == found.number
+        ]
+    return document
+
+
+def check(result: CheckResult) -> Document:
+    return {
+        "schema": SCHEMA,
+        "verdict": result.verdict,
+        "inference": result.inference,
+        "cycle": result.cycle.id if result.cycle else None,
+        **({} if result.epoch is None else {"epoch": result.epoch}),
+        "reasons": [str(reason) for reason in result.reasons],
+        "findings": [
+            {**_finding(mark.finding), "incident": i.id, "acknowledged": i.state == "acknowledged"}
+            for i in result.incidents
+            if i.active
+            for mark in i.telling
+        ],
+        "incidents": [incident(found) for found in result.incidents],
+        "new_epochs": [
+            {"epoch": epoch.number, "after": epoch.after, "cause": epoch.cause}
+            for epoch in result.new_epochs
+        ],
+        "coverage": asdict(result.coverage) if result.coverage else None,
+    }
+
+
+def comparison(result: Comparison) -> Document:
+    return {
+        "schema": SCHEMA,
+        "verdict": result.verdict,
+        "inference": "fixed",
+        "cycle": result.after[-1],
+        "reasons": [str(reason) for reason in result.reasons],
+        "findings": [_finding(finding) for finding in result.findings],
+        "before": result.before,
+        "after": result.after,
+        "unmatched": result.unmatched,
+    }

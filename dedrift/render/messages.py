@@ -1,0 +1,29 @@
+"""What a notification says. It never quotes an answer."""
+
+from dedrift.model.incident import Incident
+from dedrift.model.text import printable
+from dedrift.model.verdict import Reason
+from dedrift.render import documents, wording
+from dedrift.render.documents import Document
+
+
+def _message(project: str, event: str, title: str, lines: list[str]) -> Document:
+    return {
+        "schema": documents.SCHEMA,
+        "project": project,
+        "event": event,
+        "title": printable(f"dedrift, {project}: {title}"),
+        "text": "\n".join(map(printable, lines)),
+    }
+
+
+def incident_message(project: str, event: str, incident: Incident) -> Document:
+    lines = [wording.headline(incident), *wording.changes(incident.telling)[1:4]]
+    lines += [] if incident.active else [f"It was {wording.standing(incident)}."]
+    title = f"{incident.id} {'rose and cleared' if event == 'over' else event}"
+    return {**_message(project, event, title, lines), "incident": documents.incident(incident)}
+
+
+def reason_message(project: str, reason: Reason) -> Document:
+    titles = {"stale": "stale feed", "outage": "outage", "missing": "missing data"}
+    return _message(project, reason.kind, titles[reason.kind], [str(reason)])

@@ -1,0 +1,89 @@
+"""The project's status, baseline and signature values, as lines and as JSON."""
+
+from collections.abc import Sequence
+
+from dedrift.analysis.summary import SignatureRow
+from dedrift.model.baseline import Frozen, Grant
+from dedrift.model.status import Status
+from dedrift.model.text import counted, listed, printable
+from dedrift.model.times import iso, spell_time
+from dedrift.render import documents, wording
+from dedrift.render.documents import Document
+
+
+def status(found: Status) -> list[str]:
+    lines = [f"{found.name}: {counted(found.cycles, 'cycle')}, {counted(found.records, 'record')}"]
+    if newest := found.newest:
+        calls = f"{counted(newest.calls, 'call')}, {newest.failed:,} failed"
+        lines.append(f"Newest: {wording.moment(newest.id, newest.ts)}, {calls}")
+    if found.aside:
+        aside = (f"{c.id} ({'candidate' if c.candidate else c.state})" for c in found.aside)
+        lines.append(f"Outside the history: {listed(aside)}")
+    if found.baseline:
+        lines.append(f"Baseline: {listed(found.baseline.cycles)}, {_signed(found.baseline)}")
+        epoch = f"epoch {found.epoch.number}" if found.epoch else "not started"
+        lines.append(f"Anytime: {epoch}, {counted(found.awaiting, 'cycle')} not yet checked")
+    lines += [f"{i.id} [{i.state}] {wording.headline(i)}" for i in found.incidents]
+    if found.undelivered:
+        lines.append(f"Waiting for the next check: {counted(found.undelivered, 'notification')}")
+    return [*lines, *map(str, found.reasons)]
+
+
+def status_document(found: Status) -> Document:
+    return {
+        "schema": documents.SCHEMA,
+        "name": found.name,
+        "cycles": found.cycles,
+        "records": found.records,
+        "newest": found.newest.id if found.newest else None,
+        "baseline": found.baseline.cycles if found.baseline else None,
+        "epoch": found.epoch.number if found.epoch else None,
+        "awaiting": found.awaiting,
+        "incidents": [documents.incident(incident) for incident in found.incidents],
+        "undelivered": found.undelivered,
+        "reasons": [str(reason) for reason in found.reasons],
+    }
+
+
+def _signed(grant: Grant) -> str:
+    return f"by {grant.by}, {spell_time(grant.at)}" + (f": {grant.reason}" if grant.reason else "")
+
+
+def baseline(frozen: Frozen) -> list[str]:
+    first, *later = frozen.grants
+    lines = [
+        f"Baseline: {counted(len(first.cycles), 'golden cycle')} ({listed(first.cycles, 10)}),"
+        f" {counted(frozen.records, 'record')}",
+        f"Frozen {_signed(first)}",
+        f"Watches {counted(len(frozen.canaries), 'canary')} in"
+        f" {counted(len(frozen.families), 'family')}: {listed(frozen.signatures, 30)}",
+    ]
+    lines += [f"Amended with {listed(grant.cycles)} {_signed(grant)}" for grant in later]
+    lines += [f"Replaced: {listed(g.cycles)}, frozen {_signed(g)}" for g in frozen.earlier[-5:]]
+    return lines + ([] if frozen.epoch is None else [f"Anytime epoch: {frozen.epoch}"])
+
+
+def baseline_document(frozen: Frozen) -> Document:
+    def grant(found: Grant) -> Document:
+        return {**vars(found), "at": iso(found.at)}
+
+    return {
+        "schema": documents.SCHEMA,
+        **vars(frozen),
+        "cycles": frozen.grants[0].cycles,
+        "grants": [grant(found) for found in frozen.grants],
+        "earlier": [grant(found) for found in frozen.earlier],
+    }
+
+
+def signature_table(rows: Sequence[SignatureRow]) -> list[str]:
+    if not rows:
+        return ["No cycles yet."]
+    names = list(dict.fromkeys(name for row in rows for name in row.values))
+    table = [["cycle", "family", "canary", "n", *map(printable, names)]]
+    for row in rows:
+        labels = [printable(label) for label in (row.cycle, row.family, row.canary or "all")]
+        values = [wording.value(s, row.values[s]) if s in row.values else "-" for s in names]
+        table.append([*labels, str(row.n), *values])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]

@@ -1,0 +1,118 @@
+"""Verdicts and incidents as lines for a terminal or a cron mail."""
+
+from collections.abc import Sequence
+
+from dedrift.model.baseline import Epoch
+from dedrift.model.incident import Action, Incident
+from dedrift.model.text import counted, listed
+from dedrift.model.times import spell_time
+from dedrift.model.verdict import CheckResult, Comparison, Coverage
+from dedrift.render import wording
+
+_MOST_INCIDENTS = 5
+_MOST_CHANGES = 3
+_MOST_COMPARED = 15
+
+
+def is_news(result: CheckResult) -> bool:
+    """Whether `--quiet` has anything to say."""
+    return (
+        result.verdict != "ok"
+        or any(change == "over" for _, change in result.changes)
+        or any(epoch.number for epoch in result.new_epochs)
+    )
+
+
+def verdict_line(result: CheckResult) -> str:
+    cycle = f" at cycle {wording.name(result.cycle.id)}" if result.cycle else ""
+    epoch = "" if result.epoch is None else f", epoch {result.epoch}"
+    known = sum(incident.state == "acknowledged" for incident in result.incidents)
+    but = f", with {counted(known, 'acknowledged incident')} still open" if known else ""
+    return f"{result.verdict.upper()}{cycle} ({result.inference}{epoch}){but}"
+
+
+def check(result: CheckResult) -> list[str]:
+    lines = [verdict_line(result)]
+    lines += [new_epoch(epoch) for epoch in result.new_epochs[-_MOST_INCIDENTS:] if epoch.number]
+    lines += map(str, result.reasons)
+    urgent_first = sorted(
+        result.incidents, key=lambda i: (i.state != "open", not i.active, -i.number)
+    )
+    for incident in urgent_first[:_MOST_INCIDENTS]:
+        lines += _incident(incident)
+    if (hidden := len(urgent_first) - _MOST_INCIDENTS) > 0:
+        lines.append(f"... and {hidden:,} more: `dedrift incident list`.")
+    lines += coverage_notes(result.coverage) if result.coverage and not result.reasons else []
+    if result.verdict != "inconclusive":
+        lines.append(wording.guarantee(result.inference, result.level))
+    if any(finding.basis == "rule" for finding in result.findings):
+        lines.append("A rule is not a statistical test, and is outside that guarantee.")
+    if result.verdict == "drift":
+        first = urgent_first[0].id
+        lines.append(
+            f"Next: `dedrift report`, then `dedrift incident ack {first}` or"
+            f" `dedrift incident accept {first} --reason WHY`."
+        )
+    return lines
+
+
+def new_epoch(epoch: Epoch) -> str:
+    return (
+        f"NEW EPOCH {epoch.number} after cycle {wording.name(epoch.after)}: {epoch.cause}."
+        " Every e-process restarts at log-wealth 0."
+    )
+
+
+def _incident(incident: Incident) -> list[str]:
+    lines = [f"{incident.id} [{wording.standing(incident)}] {wording.headline(incident)}"]
+    others = wording.changes(incident.telling)[1:] if incident.active else []
+    lines += [f"    also {change}" for change in others[:_MOST_CHANGES]]
+    if len(others) > _MOST_CHANGES:
+        lines.append(f"    and more: {wording.extent(incident)} in all")
+    return lines
+
+
+def coverage_notes(coverage: Coverage) -> list[str]:
+    warming = [f"{wording.name(name)} ({seen} of 3)" for name, seen in coverage.warming.items()]
+    notes = (
+        ("Warming up, and not yet watched", warming),
+        ("Canaries missing from this cycle", [wording.name(name) for name in coverage.missing]),
+        ("Signatures missing from this cycle", coverage.lost),
+        ("Signatures with no golden data, so not watched", coverage.unwatched),
+    )
+    return [f"{label}: {listed(names)}." for label, names in notes if names]
+
+
+def replayed(result: CheckResult) -> str:
+    """One cycle of a replay, on one line."""
+    details = [f"{i.id} {wording.changes(i.telling)[0]}" for i in result.incidents if i.active]
+    details += [reason.message for reason in result.reasons]
+    return verdict_line(result) + (f": {listed(details, 2)}" if details else "")
+
+
+def comparison(result: Comparison) -> list[str]:
+    lines = [f"{result.verdict.upper()}: {listed(result.after)} against {listed(result.before)}"]
+    changes = wording.changes(result.marks)
+    lines += [f"  {change}" for change in changes[:_MOST_COMPARED]]
+    if len(changes) > _MOST_COMPARED:
+        lines.append(f"  ... and {len(changes) - _MOST_COMPARED} more: see --json.")
+    lines += map(str, result.reasons)
+    if result.config_events:
+        lines.append(f"Between them, {listed(map(wording.config_change, result.config_events))}.")
+    if result.unmatched:
+        lines.append(f"New or edited, and not compared: {listed(result.unmatched)}.")
+    return [*lines, wording.guarantee("fixed", result.level)]
+
+
+def incidents(found: Sequence[Incident], actions: Sequence[Action]) -> list[str]:
+    lines = []
+    for incident in found:
+        first, *rest = _incident(incident)
+        lines += [f"{first} ({incident.inference})", *rest]
+        lines += [
+            f"    {action.kind} by {action.by}, {spell_time(action.at)}"
+            + (f": {action.reason}" if action.reason else "")
+            for action in actions
+            if action.incident == incident.number
+        ]
+    return lines or ["No incidents."]

@@ -1,0 +1,137 @@
+"""Findings and incidents as plain sentences. Each output format escapes them for itself."""
+
+from collections.abc import Sequence
+
+from dedrift.model.config import Inference
+from dedrift.model.cycle import ConfigEvent
+from dedrift.model.finding import Finding
+from dedrift.model.incident import Incident, Mark
+from dedrift.model.text import counted, listed, shortened
+from dedrift.model.times import spell_time
+from dedrift.signatures.units import METRIC, TOOL, unit_of
+
+# What an owner wants to hear first.
+_TELLING_ORDER = (
+    *("had_error", "passed", "refusal", "schema_ok", "format_valid", TOOL, "truncated", METRIC),
+    *("latency_ms", "tool_sequence", "output_chars", "tokens_out", "semantic"),
+)
+_WIDE_FIRST = {"suite": 0, "family": 1, "canary": 2}
+_SUBJECTS = {
+    "level": "{}",
+    "spread": "the spread of {}",
+    "tail": "the 90th percentile of {}",
+}
+_LONGEST_NAME = 60
+
+
+def name(text: str) -> str:
+    return shortened(text, _LONGEST_NAME)
+
+
+def value(signature: str, number: float) -> str:
+    """A signature's value in its plain unit."""
+    unit = unit_of(signature)
+    if unit == "rate":
+        percent = 100 * number
+        return f"{percent:.0f}%" if 10 <= percent < 99 else f"{round(percent, 1):g}%"
+    if unit == "distance":
+        return f"{number:.2f}"
+    text = f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+    return f"{text} ms" if unit == "latency" else text
+
+
+def place(family: str | None, canary: str | None) -> str:
+    if canary is not None:
+        return f"on {name(canary)} ({name(family or '')})"
+    return "across the suite" if family is None else f"in the family {name(family)}"
+
+
+def finding(found: Finding) -> str:
+    """`refusal rose from 5% to 86% on refund-1 (billing)`."""
+    signature, where = found.signature, place(found.family, found.canary)
+    before, after = value(signature, found.baseline), value(signature, found.current)
+    if found.basis == "rule":
+        return f"rule: a critical expectation failed {where}, where {after} of the answers passed"
+    subject = _SUBJECTS[found.aspect].format(name(signature))
+    subject += " distance" if unit_of(signature) == "distance" else ""
+    verb = "rose" if found.direction == "up" else "fell"
+    against = ", against recent cycles" if found.reference == "rolling" else ""
+    return f"{subject} {verb} from {before} to {after} {where}{against}"
+
+
+def _priority(mark: Mark) -> tuple[object, ...]:
+    found = mark.finding
+    ranks = (rank for rank, start in enumerate(_TELLING_ORDER) if found.signature.startswith(start))
+    return (
+        (mark.echo, found.basis != "rule", found.aspect != "level"),
+        next(ranks, len(_TELLING_ORDER)),
+        _WIDE_FIRST[found.scope],
+        -abs(found.current - found.baseline),
+        (found.signature, found.family or "", found.canary or ""),
+    )
+
+
+def changes(marks: Sequence[Mark]) -> list[str]:
+    """A sentence per signature that moved, the most telling first."""
+    groups: dict[tuple[str, str, str], list[Finding]] = {}
+    for mark in sorted([m for m in marks if not m.echo] or marks, key=_priority):
+        found = mark.finding
+        groups.setdefault((found.signature, found.direction, found.basis), []).append(found)
+    sentences = []
+    for first, *others in groups.values():
+        named = [name(found.canary) for found in others if found.canary is not None]
+        families = [name(f.family) for f in others if f.scope == "family" and f.family]
+        if first.scope == "suite":
+            more = f", notably on {listed(named, 3)}" if named else ""
+        else:
+            more = f"; likewise in {listed(families, 3)}" if families else ""
+            more += (
+                f"; {'seen' if first.canary is None else 'likewise'} on {listed(named, 3)}"
+                if named
+                else ""
+            )
+        sentences.append(finding(first) + more)
+    return sentences
+
+
+def moment(cycle: str, ts: float | None) -> str:
+    return f"cycle {name(cycle)}" if ts is None else f"{spell_time(ts)} ({name(cycle)})"
+
+
+def config_change(event: ConfigEvent) -> str:
+    if event.before is None:
+        return f"{name(event.field)} was set to {event.after}"
+    return f"{name(event.field)} changed from {event.before} to {event.after}"
+
+
+def timing(incident: Incident) -> str:
+    """`since ..., when model changed from a to b`: what else happened then, never a cause."""
+    since, events = f"since {moment(incident.onset, incident.onset_ts)}", incident.config_events
+    if events is None:
+        return f"{since}; the records carry no model or config to compare"
+    if not events:
+        return f"{since}, with no config change near then, which suggests a change at the provider"
+    when = "when" if all(event.cycle == incident.onset for event in events) else "around when"
+    return f"{since}, {when} {listed(map(config_change, events), 3)}"
+
+
+def headline(incident: Incident) -> str:
+    return f"{changes(incident.telling)[0]}, {timing(incident)}"
+
+
+def standing(incident: Incident) -> str:
+    """`open`, `acknowledged`, or how and when it ended."""
+    if incident.active or incident.ended is None:
+        return incident.state
+    ending = "over" if incident.state == "resolved" else "accepted"
+    return f"{ending} at {moment(incident.ended, incident.ended_ts)}"
+
+
+def extent(incident: Incident) -> str:
+    return f"{counted(len(incident.telling), 'finding')} on {counted(len(incident.canaries), 'canary')}"
+
+
+def guarantee(inference: Inference, level: float) -> str:
+    if inference == "fixed":
+        return f"The false discovery rate of {100 * level:g}% is per check: it adds up over checks."
+    return f"The false-alert budget of {100 * level:g}% is per epoch, however often it is checked."

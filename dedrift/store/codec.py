@@ -1,0 +1,61 @@
+"""Values as compressed bytes. The checksum of zlib also reveals a damaged value."""
+
+import json
+import zlib
+from typing import Any
+
+import numpy as np
+
+from dedrift.signatures.frame import CanaryInfo, Frame
+from dedrift.store.database import DamagedError
+
+_LEVEL = 3  # most of the saving, at a third of the default level's time
+
+
+def pack(data: bytes) -> bytes:
+    return zlib.compress(data, _LEVEL)
+
+
+def unpack(blob: bytes) -> bytes:
+    try:
+        return zlib.decompress(blob)
+    except zlib.error as error:
+        raise DamagedError from error
+
+
+def pack_json(value: object) -> bytes:
+    return pack(_json(value))
+
+
+def unpack_json(blob: bytes) -> Any:
+    return json.loads(unpack(blob))
+
+
+def pack_frame(frame: Frame) -> bytes:
+    """A line of JSON, then little-endian arrays: three indexes, values by column, vectors."""
+    head = [frame.canaries, frame.names, frame.sequences, len(frame.canary), frame.vectors.shape]
+    indexes = np.stack([frame.canary, frame.sequence, frame.vector]).astype("<i4")
+    arrays = indexes, frame.values.T.astype("<f8"), frame.vectors
+    return pack(b"".join([_json(head), b"\n", *(array.tobytes() for array in arrays)]))
+
+
+def unpack_frame(blob: bytes) -> Frame:
+    head, _, body = unpack(blob).partition(b"\n")
+    canaries, names, sequences, rows, shape = json.loads(head)
+    indexes = np.frombuffer(body, "<i4", 3 * rows).reshape(3, rows)
+    values = np.frombuffer(body, "<f8", rows * len(names), indexes.nbytes)
+    vectors = np.frombuffer(body, np.int8, offset=indexes.nbytes + values.nbytes)
+    return Frame(
+        canaries=tuple(map(CanaryInfo._make, canaries)),
+        canary=indexes[0],
+        names=tuple(names),
+        values=values.reshape(len(names), rows).T,
+        sequences=tuple(map(tuple, sequences)),
+        sequence=indexes[1],
+        vectors=vectors.reshape(shape),
+        vector=indexes[2],
+    )
+
+
+def _json(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":"), check_circular=False).encode()

@@ -1,0 +1,110 @@
+"""Cycles: their order, their state, and their summaries."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dedrift.model.cycle import Cycle, CycleState, Position
+
+_SELECT = (
+    "SELECT id, at, seq, ts, stored_at, state, partial, candidate, calls, failed, stack, suite"
+    " FROM cycles"
+)
+_USABLE = "NOT candidate AND state IN ('open', 'closed')"
+_PAGE = 64
+
+
+def _cycle(row: tuple[Any, ...]) -> Cycle:
+    name, at, seq, ts, stored_at, state, partial, candidate, calls, failed, stack, suite = row
+    flags = bool(partial), bool(candidate)
+    return Cycle(
+        name, (at, seq), ts, stored_at, state, *flags, calls, failed, json.loads(stack), suite
+    )
+
+
+@dataclass(frozen=True)
+class Cycles:
+    """The history is the usable cycles: not candidates, and neither running nor held."""
+
+    db: sqlite3.Connection
+
+    def _select(self, clause: str, *values: object) -> list[Cycle]:
+        return [_cycle(row) for row in self.db.execute(f"{_SELECT} {clause}", values)]
+
+    def _one(self, clause: str, *values: object) -> Cycle | None:
+        return next(iter(self._select(f"{clause} LIMIT 1", *values)), None)
+
+    def get(self, name: str) -> Cycle | None:
+        return self._one("WHERE id = ?", name)
+
+    def everything(self) -> list[Cycle]:
+        return self._select("ORDER BY at, seq")
+
+    def history(self, limit: int = -1) -> list[Cycle]:
+        return self._select(f"WHERE {_USABLE} ORDER BY at, seq LIMIT ?", limit)
+
+    def backwards(self, before: Position = (float("inf"), 0)) -> Iterator[Cycle]:
+        """The history, newest first, read only as far as it is consumed."""
+        clause = f"WHERE {_USABLE} AND (at, seq) < (?, ?) ORDER BY at DESC, seq DESC LIMIT ?"
+        size = 4
+        while page := self._select(clause, *before, size):
+            yield from page
+            before, size = page[-1].position, _PAGE
+
+    def newest(self) -> Cycle | None:
+        return next(self.backwards(), None)
+
+    def last_stored(self) -> Cycle | None:
+        return self._one("WHERE NOT candidate AND calls ORDER BY stored_at DESC")
+
+    def awaiting(self) -> list[Cycle]:
+        """The history that anytime mode has neither bet on nor passed over."""
+        return self._select(f"WHERE awaiting AND {_USABLE} ORDER BY at, seq")
+
+    def totals(self) -> tuple[int, int]:
+        """The history's cycles and records."""
+        query = f"SELECT count(*), total(calls) FROM cycles WHERE {_USABLE}"
+        cycles, records = self.db.execute(query).fetchone()
+        return cycles, int(records)
+
+    def aside(self) -> list[Cycle]:
+        return self._select(f"WHERE NOT ({_USABLE}) ORDER BY at, seq")
+
+    def in_state(self, state: CycleState) -> list[Cycle]:
+        return self._select("WHERE state != 'closed' AND state = ? ORDER BY at, seq", state)
+
+    def add(self, name: str, state: CycleState, now: float, *, candidate: bool = False) -> Cycle:
+        """A new, empty cycle. Until it has a time stamp, it comes after all the others."""
+        self.db.execute(
+            "INSERT INTO cycles (id, at, stored_at, state, candidate, awaiting)"
+            " SELECT ?1, max(?2, coalesce(max(at), ?2)), ?2, ?3, ?4, NOT ?4 FROM cycles",
+            (name, now, state, candidate),
+        )
+        return self._select("WHERE id = ?", name)[0]
+
+    def update(self, cycle: Cycle) -> None:
+        self.db.execute(
+            "UPDATE cycles SET at = ?, ts = ?, stored_at = ?, state = ?, partial = ?, calls = ?,"
+            " failed = ?, stack = ?, suite = ? WHERE id = ?",
+            (
+                *(cycle.position[0], cycle.ts, cycle.stored_at, cycle.state, cycle.partial),
+                *(cycle.calls, cycle.failed, json.dumps(cycle.stack), cycle.suite, cycle.id),
+            ),
+        )
+
+    def remove(self, cycle: Cycle) -> None:
+        self.db.execute("DELETE FROM cycles WHERE id = ?", (cycle.id,))
+
+    def set_state(self, names: Iterable[str], state: CycleState) -> None:
+        self.db.executemany(
+            "UPDATE cycles SET state = ?1 WHERE id = ?2 AND state != ?1",
+            ((state, name) for name in names),
+        )
+
+    def settle(self, cycles: Iterable[Cycle]) -> None:
+        """Anytime mode is done with these."""
+        self.db.executemany(
+            "UPDATE cycles SET awaiting = 0 WHERE id = ?", ((cycle.id,) for cycle in cycles)
+        )

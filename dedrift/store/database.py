@@ -1,0 +1,84 @@
+"""The SQLite file: opening it, migrating it, and transactions."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from dedrift.model.errors import DedriftError
+from dedrift.store.migrations import APPLICATION_ID, MIGRATIONS
+
+LOCK_WAIT_SECONDS = 900
+
+_DAMAGED = "is damaged. It was left as it is: restore it from a backup."
+_UNWRITABLE = "cannot be opened for writing: it, or its directory, is read-only."
+_EXPLANATIONS = {  # by SQLite's own message, since Python 3.10 does not expose the code
+    "disk is full": "cannot grow: the disk is full. Free some space, and run the command again.",
+    "disk I/O error": "hit a disk I/O error; the disk may be full. Nothing stored is lost.",
+    "readonly database": _UNWRITABLE,
+    "unable to open": _UNWRITABLE,
+    "malformed": _DAMAGED,
+    "not a database": _DAMAGED,
+    "locked": "is held by another process that has not finished. Try again later.",
+}
+
+
+class DamagedError(sqlite3.DatabaseError):
+    """A stored value that cannot be decoded."""
+
+    def __init__(self) -> None:
+        super().__init__("a stored value is malformed")
+
+
+@contextmanager
+def connect(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open the store, creating or migrating it. SQLite's errors come out in plain words."""
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+    try:
+        with closing(sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as db:
+            db.execute("PRAGMA foreign_keys = ON")
+            _migrate(db, path)
+            yield db
+    except sqlite3.DatabaseError as error:
+        known = (text for sign, text in _EXPLANATIONS.items() if sign in str(error))
+        raise DedriftError(f"The store {path} {next(known, f'failed: {error}.')}") from error
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection, *, write: bool) -> Iterator[None]:
+    """All or nothing. A writer takes the lock first, so that writers queue and never deadlock."""
+    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    try:
+        yield
+        db.commit()
+    finally:
+        db.rollback()
+
+
+def _version(db: sqlite3.Connection, path: Path) -> int:
+    application, version, tables = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if tables and application != APPLICATION_ID:
+        raise DedriftError(f"{path} is another program's database. It was left as it is.")
+    if version > len(MIGRATIONS):
+        raise DedriftError(
+            f"The store {path} was written by a newer version of dedrift (format {version}; this"
+            f" one reads up to {len(MIGRATIONS)}). It was left as it is: upgrade dedrift."
+        )
+    return int(version)
+
+
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    if _version(db, path) == len(MIGRATIONS):
+        return
+    with transaction(db, write=True):
+        for migration in MIGRATIONS[_version(db, path) :]:
+            for statement in migration:
+                db.execute(statement)
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

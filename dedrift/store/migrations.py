@@ -1,0 +1,84 @@
+"""The schema, as numbered migrations. A released migration is never edited: add the next one."""
+
+APPLICATION_ID = 0x64647266  # "ddrf"
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        """CREATE TABLE cycles (
+            seq INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            at REAL NOT NULL,
+            ts REAL,
+            stored_at REAL NOT NULL,
+            state TEXT NOT NULL,
+            partial INTEGER NOT NULL DEFAULT 0,
+            candidate INTEGER NOT NULL,
+            calls INTEGER NOT NULL DEFAULT 0,
+            failed INTEGER NOT NULL DEFAULT 0,
+            stack TEXT NOT NULL DEFAULT '{}',
+            suite TEXT NOT NULL DEFAULT '',
+            awaiting INTEGER NOT NULL DEFAULT 1
+        )""",
+        "CREATE INDEX cycles_in_order ON cycles (at, seq)",
+        "CREATE INDEX cycles_by_arrival ON cycles (stored_at)",
+        "CREATE INDEX cycles_awaiting ON cycles (at, seq) WHERE awaiting",
+        "CREATE INDEX cycles_unclosed ON cycles (state) WHERE state != 'closed'",
+        """CREATE TABLE records (
+            part INTEGER PRIMARY KEY,
+            cycle INTEGER NOT NULL REFERENCES cycles ON DELETE CASCADE,
+            body BLOB NOT NULL
+        )""",
+        "CREATE INDEX records_by_cycle ON records (cycle)",
+        """CREATE TABLE frames (
+            cycle INTEGER PRIMARY KEY REFERENCES cycles ON DELETE CASCADE,
+            extractor TEXT NOT NULL,
+            body BLOB NOT NULL
+        )""",
+        """CREATE TABLE grants (
+            id INTEGER PRIMARY KEY,
+            kind TEXT NOT NULL,
+            cycles TEXT NOT NULL,
+            covers TEXT NOT NULL,
+            reason TEXT NOT NULL,
+            who TEXT NOT NULL,
+            at REAL NOT NULL,
+            incident INTEGER,
+            revoked INTEGER NOT NULL DEFAULT 0
+        )""",
+        """CREATE TABLE epochs (
+            number INTEGER PRIMARY KEY,
+            after TEXT NOT NULL,
+            cause TEXT NOT NULL,
+            terms TEXT NOT NULL,
+            announced INTEGER NOT NULL DEFAULT 0,
+            monitor BLOB
+        )""",
+        """CREATE TABLE ledger (
+            turn INTEGER PRIMARY KEY,
+            cycle INTEGER NOT NULL UNIQUE REFERENCES cycles,
+            epoch INTEGER NOT NULL REFERENCES epochs,
+            verdict TEXT NOT NULL,
+            wealth BLOB NOT NULL
+        )""",
+        """CREATE TABLE incidents (
+            number INTEGER PRIMARY KEY,
+            active INTEGER NOT NULL,
+            body BLOB NOT NULL
+        )""",
+        "CREATE INDEX incidents_active ON incidents (number) WHERE active",
+        """CREATE TABLE actions (
+            id INTEGER PRIMARY KEY,
+            incident INTEGER NOT NULL REFERENCES incidents,
+            kind TEXT NOT NULL,
+            reason TEXT NOT NULL,
+            who TEXT NOT NULL,
+            at REAL NOT NULL
+        )""",
+        """CREATE TABLE outbox (
+            id INTEGER PRIMARY KEY,
+            target TEXT NOT NULL,
+            body TEXT NOT NULL
+        )""",
+    ),
+)

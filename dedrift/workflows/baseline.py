@@ -1,0 +1,132 @@
+"""Freezing golden cycles, and saying what is frozen."""
+
+import getpass
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from dedrift.analysis.attribution import config_events
+from dedrift.analysis.baseline import Baseline
+from dedrift.model.baseline import Frozen, Grant
+from dedrift.model.cycle import Cycle
+from dedrift.model.errors import DedriftError
+from dedrift.model.text import counted, listed
+from dedrift.render.wording import config_change
+from dedrift.workflows.session import Session
+from dedrift.workflows.workspace import Workspace, open_workspace
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Exactly one of these picks the cycles."""
+
+    first: int | None = None
+    last: int | None = None
+    cycles: Sequence[str] = ()
+
+
+def current_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
+
+
+def set_baseline(
+    directory: Path, choice: Choice, reason: str, by: str | None, now: float
+) -> Frozen:
+    with open_workspace(directory) as workspace:
+        workspace.refresh()
+        store = workspace.store
+        with store.writing():
+            cycles = _choose(workspace, choice)
+            names = tuple(cycle.id for cycle in cycles)
+            if [(g.kind, g.cycles) for g in store.baselines.current()] != [("set", names)]:
+                store.baselines.add(Grant("set", names, None, reason, by or current_user(), now))
+                store.cycles.set_state(names, "closed")
+                Session(workspace, "anytime").declare_epoch()
+            return _describe(workspace, hand_picked=bool(choice.cycles))
+
+
+def show_baseline(directory: Path) -> Frozen:
+    with open_workspace(directory) as workspace, workspace.store.reading():
+        return _describe(workspace, hand_picked=False)
+
+
+def _choose(workspace: Workspace, choice: Choice) -> list[Cycle]:
+    if [choice.first is not None, choice.last is not None, bool(choice.cycles)].count(True) != 1:
+        raise DedriftError("Give exactly one of --first N, --last N, or cycle ids.")
+    history, wanted = workspace.store.cycles, choice.first or choice.last or 0
+    if choice.cycles:
+        cycles = [workspace.cycle(name) for name in set(choice.cycles)]
+    elif wanted < 1:
+        raise DedriftError("A baseline needs at least one cycle.")
+    else:
+        cycles = (
+            history.history(wanted) if choice.first else list(islice(history.backwards(), wanted))
+        )
+    if len(cycles) < wanted:
+        raise DedriftError(
+            f"The project has {counted(len(cycles), 'finished cycle')}, and {wanted} were asked for."
+            " Add more with `dedrift canary run` or `dedrift log`."
+        )
+    for cycle in cycles:
+        _admit(cycle)
+    return sorted(cycles, key=lambda cycle: cycle.position)
+
+
+def _admit(cycle: Cycle) -> None:
+    if cycle.candidate or cycle.state in ("running", "held"):
+        what = "a candidate" if cycle.candidate else f"still {cycle.state}"
+        raise DedriftError(f"Cycle {cycle.id!r} is {what}, so it cannot be golden.")
+    if cycle.outage:
+        raise DedriftError(
+            f"Cycle {cycle.id!r} is an outage: {cycle.failed} of its {cycle.calls} calls failed."
+            " Name other cycles: `dedrift baseline set CYCLE...`."
+        )
+
+
+def _describe(workspace: Workspace, *, hand_picked: bool) -> Frozen:
+    reference = workspace.require_reference()
+    cycles = [workspace.cycle(name) for name in reference.grants[0].cycles]
+    reference.reach(workspace.store.cycles.newest() or cycles[-1])
+    baseline = reference.baseline
+    warnings = [
+        f"The golden cycles span a config change: {config_change(event)} at {event.cycle}."
+        for event in config_events(cycles)
+    ]
+    warnings += _failing_throughout(baseline)
+    if partial := [cycle.id for cycle in cycles if cycle.partial]:
+        warnings.append(f"These golden cycles were cut short: {listed(partial)}.")
+    if hand_picked:
+        warnings.append(
+            "Cycles picked by hand for looking good bias every test towards false alerts."
+            " `--first N` is the advised form."
+        )
+    epoch = workspace.store.epochs.current()
+    return Frozen(
+        grants=tuple(reference.grants),
+        earlier=tuple(workspace.store.baselines.earlier()),
+        records=sum(cycle.calls for cycle in cycles),
+        canaries=baseline.layout.canaries,
+        families=baseline.layout.families,
+        signatures=baseline.layout.signatures,
+        warnings=tuple(warnings),
+        epoch=epoch.number if epoch else None,
+    )
+
+
+def _failing_throughout(baseline: Baseline) -> list[str]:
+    layout, warnings = baseline.layout, []
+    for signature, level, wording in (
+        ("had_error", 1, "Every golden call fails for {}: only their errors can be watched."),
+        ("passed", 0, "Every golden answer fails its expectation for {}: that is now the norm."),
+    ):
+        if signature in layout.signatures:
+            means = baseline.levels.means[:, layout.signatures.index(signature)]
+            failing = [layout.canaries[index] for index in np.flatnonzero(means == level)]
+            warnings += [wording.format(listed(failing))] if failing else []
+    return warnings

@@ -1,0 +1,147 @@
+"""The on-call workflow: acknowledge an incident, accept its change, or take either back."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from itertools import islice, takewhile
+from pathlib import Path
+
+from dedrift.analysis.traits import OPERATIONAL, TEXT, trait_of
+from dedrift.model.baseline import Grant
+from dedrift.model.cycle import Cycle
+from dedrift.model.errors import DedriftError
+from dedrift.model.incident import Action, ActionKind, Incident
+from dedrift.workflows import notify
+from dedrift.workflows.baseline import current_user
+from dedrift.workflows.session import Session
+from dedrift.workflows.workspace import Workspace, open_workspace
+
+MOST_ACCEPTED_CYCLES = 10
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Who decided what to do with an incident, when and why."""
+
+    incident: str
+    reason: str
+    by: str | None
+    at: float
+
+
+def list_incidents(directory: Path) -> tuple[list[Incident], list[Action]]:
+    with open_workspace(directory) as workspace, workspace.store.reading():
+        return workspace.store.incidents.all(), workspace.store.incidents.actions()
+
+
+def acknowledge(directory: Path, decision: Decision) -> Incident:
+    return _act(directory, decision, _acknowledge)
+
+
+def accept(directory: Path, decision: Decision) -> Incident:
+    return _act(directory, decision, _accept)
+
+
+def undo(directory: Path, decision: Decision) -> Incident:
+    return _act(directory, decision, _undo)
+
+
+def _act(
+    directory: Path,
+    decision: Decision,
+    change: Callable[[Workspace, Incident, Decision], ActionKind],
+) -> Incident:
+    with open_workspace(directory) as workspace:
+        workspace.refresh()
+        incidents = workspace.store.incidents
+        with workspace.store.writing():
+            number = decision.incident.upper().removeprefix("INC-")
+            incident = (
+                incidents.get(int(number)) if number.isdecimal() and len(number) < 18 else None
+            )
+            if incident is None:
+                raise DedriftError(
+                    f"There is no incident {decision.incident!r}. See `dedrift incident list`."
+                )
+            kind = change(workspace, incident, decision)
+            incidents.save([incident])
+            by = decision.by or current_user()
+            incidents.record(Action(incident.number, kind, decision.reason, by, decision.at))
+            if kind.endswith("accept"):
+                Session(workspace, "anytime").declare_epoch()
+                notify.enqueue_decision(workspace, incident)
+        return incident
+
+
+def _newest_checked(workspace: Workspace, incident: Incident) -> Cycle:
+    if not incident.active:
+        raise DedriftError(f"{incident.id} is already {incident.state}.")
+    seen = (workspace.cycle(mark.seen) for mark in incident.marks)
+    return max(seen, key=lambda cycle: cycle.position)
+
+
+def _acknowledge(workspace: Workspace, incident: Incident, decision: Decision) -> ActionKind:
+    incident.acknowledged_at = _newest_checked(workspace, incident).id
+    incident.acknowledged = [copy(mark) for mark in incident.causes]
+    incident.state = "acknowledged"
+    return "ack"
+
+
+def _accept(workspace: Workspace, incident: Incident, decision: Decision) -> ActionKind:
+    newest = _newest_checked(workspace, incident)
+    if rules := [mark.finding for mark in incident.telling if mark.finding.basis == "rule"]:
+        raise DedriftError(
+            f"{incident.id} includes the critical canary {rules[0].canary!r}, which no baseline"
+            " excuses. Edit its expectation in the suite, or acknowledge the incident."
+        )
+    cycles = _changed_cycles(workspace, incident, newest)
+    answered = {info.id for cycle in cycles for info in workspace.frame(cycle).canaries}
+    covers = {name: traits for name, traits in _touched(incident).items() if name in answered}
+    if not covers:
+        raise DedriftError(
+            f"{incident.id} has no healthy cycle to take as the new baseline. Acknowledge it instead."
+        )
+    names = tuple(cycle.id for cycle in cycles)
+    reason = f"{incident.id} was accepted: {decision.reason}"
+    grant = Grant("accept", names, dict(covers), reason, decision.by or current_user(), decision.at)
+    workspace.store.baselines.add(grant, incident.number)
+    workspace.store.cycles.set_state(names, "closed")
+    incident.state, incident.ended, incident.ended_ts = "accepted", newest.id, newest.ts
+    return "accept"
+
+
+def _changed_cycles(workspace: Workspace, incident: Incident, newest: Cycle) -> list[Cycle]:
+    """The latest cycles that surely show the new behaviour, and that a check has seen."""
+    onsets = [
+        incident.onset_interval[1],
+        *(m.finding.onset for m in incident.telling if not m.echo),
+    ]
+    start = max(workspace.cycle(name).position for name in onsets)
+    since = takewhile(
+        lambda cycle: cycle.position >= start, [newest, *islice(workspace.before(newest), 100)]
+    )
+    return [cycle for cycle in since if not cycle.outage][:MOST_ACCEPTED_CYCLES][::-1]
+
+
+def _touched(incident: Incident) -> dict[str, tuple[str, ...]]:
+    """Per canary, the traits that changed. What changes an answer changes its text too."""
+    traits = defaultdict(set)
+    for mark in [mark for mark in incident.telling if not mark.echo] or incident.causes:
+        signature = mark.finding.signature
+        for canary in mark.canaries:
+            traits[canary] |= {trait_of(signature)} | (
+                set() if signature in OPERATIONAL else {TEXT}
+            )
+    return {canary: tuple(sorted(traits[canary])) for canary in sorted(traits)}
+
+
+def _undo(workspace: Workspace, incident: Incident, decision: Decision) -> ActionKind:
+    if incident.state not in ("acknowledged", "accepted"):
+        raise DedriftError(f"{incident.id} is {incident.state}: there is nothing to undo.")
+    kind: ActionKind = "undo ack" if incident.state == "acknowledged" else "undo accept"
+    if kind == "undo accept":
+        workspace.store.baselines.revoke(incident.number)
+    incident.state, incident.ended, incident.ended_ts = "open", None, None
+    incident.acknowledged_at, incident.acknowledged = None, []
+    return kind

@@ -1,0 +1,177 @@
+"""Importing records, all or nothing, and exporting them again."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from dedrift.model.cycle import Cycle
+from dedrift.model.errors import DedriftError
+from dedrift.model.progress import Progress, silent
+from dedrift.model.record import Record
+from dedrift.model.text import counted, listed
+from dedrift.model.times import iso
+from dedrift.store.spool import Placed
+from dedrift.workflows.arrival import store_cycle
+from dedrift.workflows.merge import new_records
+from dedrift.workflows.workspace import Workspace, open_workspace
+
+_REPORT_EVERY = 1000
+
+
+class RecordSource(Protocol):
+    notes: list[str]
+    partial: set[str]
+
+    def __iter__(self) -> Iterator[Placed]: ...
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    keep_open: bool = False  # hold the newest cycle back from baselines and checks
+    replace: bool = False  # the files' cycles replace the stored ones, if those are unused
+    skip_closed: bool = False  # leave out late records, instead of refusing the import
+    mixed_models: bool = False  # a cycle may ask one canary of several models
+
+
+@dataclass
+class Imported:
+    added: int = 0
+    known: int = 0  # already stored
+    cycles: int = 0  # that took records
+    held: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def log(
+    directory: Path,
+    sources: Sequence[RecordSource],
+    options: LogOptions,
+    now: float,
+    progress: Progress = silent,
+) -> Imported:
+    with open_workspace(directory, create=True) as workspace:
+        spool = workspace.store.spool()
+        total = 0
+        for number, source in enumerate(sources):
+            for placed in source:
+                spool.add(number, placed)
+                total += 1
+                if total % _REPORT_EVERY == 0:
+                    progress(total, None)
+        partial = {name for source in sources for name in source.partial}
+        with workspace.store.writing():
+            batch = _Import(workspace, options, partial, now)
+            for done, (name, files) in enumerate(spool, 1):
+                batch.take(name, files)
+                progress(done, len(spool.cycles))
+            result = batch.finish()
+    result.notes[:0] = dict.fromkeys(note for source in sources for note in source.notes)
+    return result
+
+
+class _Import:
+    def __init__(
+        self, workspace: Workspace, options: LogOptions, partial: Collection[str], now: float
+    ) -> None:
+        self.workspace = workspace
+        self.cycles = workspace.store.cycles
+        self.options = options
+        self.partial = partial
+        self.now = now
+        self.suite = _suite_fields(workspace)
+        self.result = Imported()
+        self.late: dict[str, int] = {}
+        self.mixed: dict[str, list[str]] = {}
+
+    def take(self, name: str, files: Sequence[Sequence[Placed]]) -> None:
+        cycle = self.cycles.get(name)
+        closed = cycle is not None and cycle.state not in ("open", "held")
+        replacing = self.options.replace and not closed
+        records = self.workspace.store.records.of(cycle) if cycle and not replacing else []
+        fresh: list[Placed] = []
+        for incoming in files:
+            added = new_records(records, incoming)
+            self.result.known += len(incoming) - len(added)
+            records += [record for _, record in added]
+            fresh += added
+        if fresh and closed:
+            self._turn_away(name, fresh)
+        elif fresh:
+            self._keep(cycle or self.cycles.add(name, "open", self.now), records, fresh)
+
+    def _keep(self, cycle: Cycle, records: Sequence[Record], fresh: Sequence[Placed]) -> None:
+        self._check_models(cycle.id, records)
+        for _, record in fresh:
+            for key, value in self.suite.get(record["canary_id"], {}).items():
+                record.setdefault(key, value)  # type: ignore[misc]
+        cycle = replace(cycle, partial=cycle.id in self.partial)
+        store_cycle(self.workspace, cycle, records, "open", self.now)
+        self.result.added += len(fresh)
+        self.result.cycles += 1
+
+    def _turn_away(self, name: str, fresh: Sequence[Placed]) -> None:
+        if not self.options.skip_closed:
+            raise DedriftError(
+                f"{fresh[0][0]}: cycle {name!r} is closed, as a baseline, a check or a run has used"
+                f" it, so it cannot take {counted(len(fresh), 'more record')}. Nothing was imported."
+                " --skip-closed imports the rest, and --keep-open holds a growing cycle back."
+            )
+        self.late[name] = len(fresh)
+
+    def _check_models(self, name: str, records: Sequence[Record]) -> None:
+        """Several models that answer the same canaries are several agents, not one cycle."""
+        models = sorted({record["model"] for record in records if "model" in record})
+        if len(models) < 2 or self.options.mixed_models:
+            return
+        asked = defaultdict(set)
+        for record in records:
+            if "model" in record:
+                asked[record["canary_id"]].add(record["model"])
+        if sum(len(names) > 1 for names in asked.values()) * 2 > len(asked):
+            raise DedriftError(
+                f"Cycle {name!r} mixes the models {listed(models, 10)}. Choose one with --where"
+                " model=NAME, or add --mixed-models if the agent really uses them all."
+            )
+        self.mixed[name] = models
+
+    def finish(self) -> Imported:
+        self.cycles.set_state((cycle.id for cycle in self.cycles.in_state("held")), "open")
+        newest = self.cycles.newest()
+        if self.options.keep_open and newest and newest.state == "open":
+            self.cycles.set_state([newest.id], "held")
+            self.result.held = newest.id
+        if self.late:
+            late = counted(sum(self.late.values()), "late record")
+            self.result.notes.append(f"Left out {late} of the closed cycles {listed(self.late)}.")
+        if self.mixed:
+            models = listed(sorted({model for names in self.mixed.values() for model in names}))
+            self.result.notes.append(f"Mixed models ({models}) in the cycles {listed(self.mixed)}.")
+        return self.result
+
+
+def _suite_fields(workspace: Workspace) -> dict[str, dict[str, Any]]:
+    """What the project's suite knows of each canary, for records that do not say."""
+    path = workspace.directory / workspace.config.project.suite
+    if not path.exists():
+        return {}
+    from dedrift.importers.suite import read_suite
+
+    return {
+        canary.id: {key: value for key, value in canary.record_fields().items() if key != "input"}
+        for canary in read_suite(path).canaries
+    }
+
+
+def export(
+    directory: Path, candidate: str | None = None, progress: Progress = silent
+) -> Iterator[dict[str, Any]]:
+    """The history's records as `log` reads them, or one candidate's."""
+    with open_workspace(directory) as workspace:
+        cycles = [workspace.cycle(candidate)] if candidate else workspace.store.cycles.everything()
+        for done, cycle in enumerate(cycles):
+            progress(done, len(cycles))
+            if candidate or not cycle.candidate:
+                for record in workspace.store.records.of(cycle):
+                    yield {**record, "ts": iso(record["ts"])} if "ts" in record else {**record}

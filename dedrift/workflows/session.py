@@ -1,0 +1,86 @@
+"""Resuming a watch from the store, and saving what it did."""
+
+from dataclasses import replace
+
+from dedrift.analysis.incidents import Tracker
+from dedrift.analysis.reference import Reference
+from dedrift.analysis.watch import check_without_baseline
+from dedrift.analysis.watch_anytime import AnytimeWatch
+from dedrift.model.config import Inference
+from dedrift.model.cycle import Cycle
+from dedrift.model.progress import Progress, silent
+from dedrift.model.verdict import CheckResult
+from dedrift.workflows.workspace import Workspace
+
+
+class Session:
+    """Use it inside one transaction. Nothing reaches the store until `save`."""
+
+    def __init__(self, workspace: Workspace, inference: Inference) -> None:
+        self.workspace = workspace
+        self.store = store = workspace.store
+        self.reference = workspace.reference()
+        self.newest = store.cycles.newest()
+        incidents = store.incidents
+        self.tracker = Tracker(inference, workspace, incidents.active(), incidents.next_number())
+        self.anytime: AnytimeWatch | None = None
+        self._stored_grants = len(self.reference.grants) if self.reference else 0
+        self._settled: list[Cycle] = []
+
+    def evaluate(self, progress: Progress = silent) -> CheckResult:
+        config = self.workspace.config
+        if self.reference is None or self.newest is None:
+            return check_without_baseline(config, self.tracker, self.newest)
+        if self.tracker.inference == "fixed":
+            from dedrift.analysis.watch_fixed import FixedWatch  # its tests load scipy
+
+            fixed = FixedWatch(config, self.reference, self.tracker)
+            fixed.advance(self.newest)
+            return fixed.result(self.newest)
+        watch = self._resume(self.reference)
+        watch.resume(self.newest)
+        self._settled = self.store.cycles.awaiting()
+        for done, cycle in enumerate(self._settled, 1):
+            watch.advance(cycle)
+            progress(done, len(self._settled))
+        bet_on = any(bet.cycle.id == self.newest.id for bet in watch.bets)
+        return watch.result(self.newest, bet_on=bet_on or bool(self.store.epochs.bet(self.newest)))
+
+    def _resume(self, reference: Reference) -> AnytimeWatch:
+        workspace, epochs = self.workspace, self.store.epochs
+        stored = epochs.current(), epochs.monitor()
+        self.anytime = AnytimeWatch(
+            workspace.config, reference, self.tracker, workspace.signatures, *stored
+        )
+        return self.anytime
+
+    def save(self, result: CheckResult, now: float) -> CheckResult:
+        """Wealth, ledger, incidents and verdict, for the caller to commit together."""
+        used = [cycle.id for cycle in (*self._settled, self.newest) if cycle]
+        for grant in self.reference.grants[self._stored_grants :] if self.reference else ():
+            self.store.baselines.add(replace(grant, by="dedrift", at=now))
+            used += grant.cycles
+        self.store.cycles.set_state(used, "closed")
+        self.store.incidents.save(result.incidents)
+        if self.anytime is None:
+            return result
+        self._save_epochs(self.anytime)
+        self.store.cycles.settle(self._settled)
+        return replace(result, new_epochs=tuple(self.store.epochs.announce()))
+
+    def declare_epoch(self) -> int | None:
+        """After a change to the baseline: open the next epoch now, so that new cycles fall in it."""
+        if not (self.reference and self.newest and self.store.epochs.current()):
+            return None
+        watch = self._resume(self.reference)
+        watch.declare(self.newest)
+        self._save_epochs(watch)
+        self.store.incidents.save(self.tracker.incidents)
+        return watch.epoch.number
+
+    def _save_epochs(self, watch: AnytimeWatch) -> None:
+        for epoch in watch.opened:
+            self.store.epochs.add(epoch)
+        self.store.epochs.enter(watch.bets)
+        if (state := watch.state()) is not None:
+            self.store.epochs.put_monitor(state)

@@ -1,0 +1,83 @@
+"""Starting a project: empty, or with simulated history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import islice
+from pathlib import Path
+
+from dedrift.model.cycle import Cycle
+from dedrift.model.errors import DedriftError
+from dedrift.model.progress import Progress, silent
+from dedrift.workflows.arrival import store_cycle
+from dedrift.workflows.workspace import CONFIG_FILE, STORE_FILE, open_workspace
+
+_SIMULATED_START = 1_767_571_200  # Monday 5 January 2026: fixed, so that a seed fixes the history
+
+
+def init(directory: Path) -> dict[Path, bool]:
+    """Each file of a project, and whether it had to be written."""
+    starter = files("dedrift") / "starter"
+    store = directory / STORE_FILE
+    written = {store: not store.exists()}
+    with open_workspace(directory, create=True) as workspace:
+        texts = {
+            CONFIG_FILE: (starter / "dedrift.toml").read_bytes(),
+            workspace.config.project.suite: (starter / "canaries.yaml").read_bytes(),
+        }
+    for name, text in texts.items():
+        path = directory / name
+        written[path] = not path.exists()
+        if written[path]:
+            path.write_bytes(text)
+    return written
+
+
+def require_empty(directory: Path) -> None:
+    with open_workspace(directory, create=True) as workspace:
+        if workspace.store.cycles.everything():
+            raise DedriftError(
+                f"{directory.resolve()} already has a history. Use another --project."
+            )
+
+
+@dataclass(frozen=True)
+class Simulation:
+    cycles: int
+    canaries: int = 18
+    change_cycle: int | None = None  # the first changed cycle among these, counted from 1
+    regressions: Sequence[str] = ("refusals",)
+    new_model: str | None = None
+    seed: int = 0
+
+
+def sim(directory: Path, plan: Simulation, now: float, progress: Progress = silent) -> list[Cycle]:
+    """Add simulated hourly cycles, after those that were simulated before."""
+    from dedrift.simulation.agent import simulate
+
+    if plan.change_cycle is not None and plan.change_cycle > plan.cycles:
+        raise DedriftError(f"--change-cycle {plan.change_cycle} is after the last new cycle.")
+    with open_workspace(directory, create=True) as workspace, workspace.store.writing():
+        store = workspace.store
+        earlier = int(store.get("simulated cycles") or 0)
+        if len(store.cycles.everything()) > earlier:
+            raise DedriftError(
+                f"{directory.resolve()} holds real records. Simulate in another --project."
+            )
+        history = simulate(
+            earlier + plan.cycles,
+            canaries=plan.canaries,
+            repetitions=workspace.config.project.canary_repetitions,
+            change_cycle=plan.change_cycle and earlier + plan.change_cycle,
+            regressions=plan.regressions,
+            new_model=plan.new_model,
+            seed=plan.seed,
+            start=_SIMULATED_START,
+        )
+        added = []
+        for records in islice(history, earlier, None):
+            cycle = store.cycles.add(records[0]["cycle_id"], "closed", now)
+            added.append(store_cycle(workspace, cycle, records, "closed", now))
+            progress(len(added), plan.cycles)
+        store.put("simulated cycles", str(earlier + plan.cycles))
+        return added

@@ -1,0 +1,110 @@
+"""A project on disk, opened for one command."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dedrift.analysis.reference import Reference
+from dedrift.importers.config import read_config
+from dedrift.model.config import Config
+from dedrift.model.cycle import Cycle
+from dedrift.model.errors import DedriftError
+from dedrift.model.progress import Progress, silent
+from dedrift.model.record import Record
+from dedrift.signatures.frame import Frame
+from dedrift.store import Store
+from dedrift.store.database import connect
+from dedrift.workflows.extractor import build_extractor, identity
+
+if TYPE_CHECKING:
+    from dedrift.signatures.extract import Extractor
+
+CONFIG_FILE = "dedrift.toml"
+STORE_FILE = ".dedrift/state.db"
+_FRAMES_KEPT = 64
+
+
+class Workspace:
+    """The config and the store. It is also the `History` that the analysis reads."""
+
+    def __init__(self, directory: Path, config: Config, store: Store) -> None:
+        self.directory = directory
+        self.config = config
+        self.store = store
+        self.signatures = identity(config, directory)
+        self._extractor_key = json.dumps(self.signatures, sort_keys=True)
+        self._frames = lru_cache(_FRAMES_KEPT)(self._load_frame)
+        self._cycles: dict[str, Cycle] = {}
+
+    @cached_property
+    def extractor(self) -> "Extractor":
+        return build_extractor(self.config, self.directory)
+
+    def cycle(self, name: str) -> Cycle:
+        if name not in self._cycles:
+            cycle = self.store.cycles.get(name)
+            if cycle is None:
+                raise DedriftError(f"There is no cycle {name!r}. `dedrift signatures` lists them.")
+            self._cycles[name] = cycle
+        return self._cycles[name]
+
+    def before(self, cycle: Cycle) -> Iterator[Cycle]:
+        return self.store.cycles.backwards(cycle.position)
+
+    def frame(self, cycle: Cycle) -> Frame:
+        return self._frames(cycle.id, cycle.stored_at)
+
+    def _load_frame(self, name: str, stored_at: float) -> Frame:
+        cycle = self.cycle(name)
+        stored = self.store.records.frame(cycle, self._extractor_key)
+        return stored or self.extractor.frame(self.store.records.of(cycle))
+
+    def extract(self, cycle: Cycle, records: Sequence[Record]) -> None:
+        """Compute and store the signatures of a cycle's records."""
+        self.store.records.put_frame(cycle, self._extractor_key, self.extractor.frame(records))
+
+    def refresh(self, progress: Progress = silent) -> None:
+        """Recompute what another extractor or embedder stored. An interruption loses one cycle."""
+        if self.store.get("extractor") == self._extractor_key:
+            return
+        outdated = self.store.records.outdated(self._extractor_key)
+        for done, name in enumerate(outdated, 1):
+            with self.store.writing():
+                cycle = self.cycle(name)
+                self.extract(cycle, self.store.records.of(cycle))
+            progress(done, len(outdated))
+        with self.store.writing():
+            self.store.put("extractor", self._extractor_key)
+
+    def reference(self) -> Reference | None:
+        grants = self.store.baselines.current()
+        return Reference(grants, self, self.config.signatures.ignore) if grants else None
+
+    def require_reference(self) -> Reference:
+        reference = self.reference()
+        if reference is None:
+            raise DedriftError("There is no baseline. Run `dedrift baseline set --first 3`.")
+        return reference
+
+    def since(self, start: float) -> list[Cycle]:
+        """The history from this time on, oldest first."""
+        newest_first = self.store.cycles.backwards()
+        return list(takewhile(lambda cycle: cycle.position[0] >= start, newest_first))[::-1]
+
+
+@contextmanager
+def open_workspace(directory: Path, *, create: bool = False) -> Iterator[Workspace]:
+    """Without `create`, a directory that holds no project is an error, and is left as it is."""
+    path = directory / STORE_FILE
+    if not (create or path.exists() or (directory / CONFIG_FILE).exists()):
+        raise DedriftError(
+            f"There is no dedrift project in {directory.resolve()}. Run `dedrift init` there, or"
+            " name the project with --project."
+        )
+    config = read_config(directory / CONFIG_FILE)
+    with connect(path) as db:
+        yield Workspace(directory, config, Store(db))
