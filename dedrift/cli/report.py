@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dedrift.cli import common
+
+if TYPE_CHECKING:
+    from dedrift.model.config import Inference
+
+
+@click.command()
+@common.project_option
+@common.inference_option
+@click.option(
+    "--since",
+    default="7d",
+    show_default=True,
+    metavar="DURATION",
+    help="How far back from the newest cycle, such as 24h or 4w.",
+)
+@click.option("--out", type=common.OUTPUT_FILE, help="Write to FILE: HTML if it ends in .html.")
+def report(directory: Path, inference: "Inference | None", since: str, out: Path | None) -> None:
+    """Review a period: incidents, answers before and after, availability and trends.
+
+    It changes no state, yet is current: it evaluates the newest cycle in both modes, and leads
+    with the chosen one. Without --out, it prints Markdown. Exits 0 whatever the verdict.
+    """
+    from dedrift.workflows import report as workflow
+
+    with common.progress_bar("Reading") as progress:
+        if out:
+            workflow.write_report(directory, out, inference, since, progress)
+            return
+        text = workflow.report_text(directory, inference, since, progress=progress)
+    click.echo(text.encode(), nl=False)  # Markdown is UTF-8, whatever the locale of cron
