@@ -15,13 +15,13 @@ from dedrift.stats.arrays import Floats
 # Deviation, lag-1 correlation, prior weight. Large wobble is never persistent: that is a ramp.
 _KINDS = np.array(
     [
-        (0.0, 0.0, 0.25),
-        (0.5, 0.0, 0.10),
-        (1.0, 0.0, 0.10),
-        (2.0, 0.0, 0.25),
-        (1.0, 0.9, 0.05),
-        (2.0, 0.9, 0.20),
-        (3.5, 0.0, 2e-2),
+        (0.0, 0.0, 0.23),
+        (0.5, 0.0, 0.05),
+        (1.0, 0.0, 0.05),
+        (2.0, 0.0, 0.45),
+        (1.0, 0.9, 0.03),
+        (2.0, 0.9, 0.17),
+        (3.5, 0.0, 0.02),
         (7.0, 0.0, 5e-4),
         (16.0, 0.0, 1e-5),
         (50.0, 0.0, 1e-6),
@@ -29,7 +29,7 @@ _KINDS = np.array(
 )
 _SIGMA, _PHI, _PRIOR = _KINDS.T
 _WITHOUT_HISTORY = _SIGMA == 0.5
-_JUMP_CHANCE = 0.02
+_JUMP_CHANCE = 0.05
 _NO_JUMPS = 1e-12
 _LEAST_NOISE = 1e-4
 _erfc = np.vectorize(erfc, otypes=[float])

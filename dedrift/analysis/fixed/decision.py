@@ -19,7 +19,7 @@ from dedrift.stats.bh import benjamini_hochberg
 
 _SCOPE_SHARES = np.array([0.5, 0.15, 0.35])
 _ASPECT_SHARES: dict[Aspect, float] = {"level": 1.0, "spread": 0.1, "tail": 0.1}
-_SUITE_ERRORS_SHARE = 4.0  # against 1 for any other signature: failures are rare, and matter most
+_ERRORS_SHARE = 0.45  # of the suite's, at least: failed calls are rare, and so hard to test
 _WITHIN_REACH = 0.1  # of `fdr_q`: a test that cannot get this low takes no share of the budget
 _WORTH_COUNTING = 1.5  # standard deviations; a smaller move gets p = 1 without an exact count
 _AWAY_FROM_GOLDEN = 2.0  # standard deviations
@@ -171,7 +171,8 @@ def _shares(comparisons: list[Comparison], index: Ints, scope: Ints) -> Floats:
     aspect = np.array([_ASPECT_SHARES[each.aspect] for each in comparisons])[index]
     claimed = np.bincount(cell, aspect, len(names) * len(SCOPES))
     budget = (claimed > 0).reshape(len(names), len(SCOPES)).astype(float)
-    budget[names == "had_error", SCOPES.index("suite")] *= _SUITE_ERRORS_SHARE
+    suite = budget[:, SCOPES.index("suite")]
+    suite[names == "had_error"] *= max((suite.sum() - 1) * _ERRORS_SHARE / (1 - _ERRORS_SHARE), 1)
     budget *= _SCOPE_SHARES / np.maximum(budget.sum(axis=0), 1)
     shares: Floats = budget.ravel()[cell] / budget.sum() * aspect / claimed[cell]
     return shares

@@ -16,9 +16,8 @@ HISTORY_CYCLES = 30
 
 # Half the largest wobble that is ordinary, on the scale where the signature is averaged.
 _SCALES = {"length": 0.015, "latency": 0.08, "distance": 0.015}
-_LOG_ODDS = 0.25
-_OF_DEVIATION = 0.125
-_OF_STANDARD_ERROR = 0.9
+_LATENT = 0.125  # for the rest: in probits for a rate, and otherwise in deviations of one record
+_STANDARD_ERRORS = 1.0  # but no more than this, or no suite could be large enough to see much
 _SLOW_CYCLE = np.log(1.7)
 
 
@@ -58,37 +57,56 @@ def cycle_p_values(
 
     `contrast` weighs every cycle in order: the reference's negatively, the current ones positively.
     """
-    first, second = comparison.reference.moments, comparison.current.moments
-    inverse = 1 / np.maximum(first.size, 1) + 1 / np.maximum(second.size, 1)
-    size = first.size + second.size
-    squares = first.squares + second.squares
-    shift = np.abs(comparison.after - comparison.before)
-    if unit_of(comparison.signature) == "rate":
-        variance = (squares + (second.mean - first.mean) ** 2 / inverse) / np.maximum(size - 1, 1)
-        shift = _rate_shift(comparison)
-        per_cycle = np.maximum(comparison.records / comparison.current.cycles, 1)
-        scale = _scale(comparison, comparison.average(variance), per_cycle)[groups]
+    unit = unit_of(comparison.signature)
+    if unit == "rate":
+        shift, sampling, scale = (each[groups] for each in _rate_change(comparison))
     else:
-        variance = squares / np.maximum(size - 2, 1)
-    sampling = comparison.average(comparison.weight * variance * inverse) / comparison.records
-    shift, sampling = shift[groups], sampling[groups]
-
+        shift, sampling = (each[groups] for each in _scalar_change(comparison))
     total = sampling[:, None] + scale[:, None] ** 2 * contrast_variance(contrast)
     p: Floats = (kinds * normal_tail(shift[:, None], total)).sum(axis=1)
-    if unit_of(comparison.signature) == "latency" and comparison.aspect == "level":
+    if unit == "latency" and comparison.aspect == "level":
         p = np.maximum(p, normal_tail(shift - _SLOW_CYCLE, sampling))
     return p
 
 
-def _rate_shift(comparison: Comparison) -> Floats:
-    """The change on Anscombe's arcsine scale, where it is not skewed, in units of the rate."""
-    earlier = comparison.groups.total(comparison.reference.moments.size * (comparison.weight > 0))
+def _scalar_change(comparison: Comparison) -> tuple[Floats, Floats]:
+    """Per group, the size of the change and its sampling variance."""
+    first, second = comparison.reference.moments, comparison.current.moments
+    variance = (first.squares + second.squares) / np.maximum(first.size + second.size - 2, 1)
+    return np.abs(comparison.after - comparison.before), _sampling(comparison, variance)
+
+
+def _rate_change(comparison: Comparison) -> tuple[Floats, Floats, Floats]:
+    """Likewise, and the scale of wobble.
+
+    A rate's variance depends on the rate. So the change is measured on Anscombe's arcsine scale,
+    and all three are stated as they are halfway along it.
+    """
+    first, second = comparison.reference.moments, comparison.current.moments
+    earlier = comparison.groups.total(first.size * (second.size > 0))
     later = comparison.records
     sides = (comparison.before, earlier), (comparison.after, later)
     before, after = (2 * np.arcsin(np.sqrt((rate * n + 3 / 8) / (n + 3 / 4))) for rate, n in sides)
+    halfway = np.sin((before + after) / 2) / 2  # the deviation of one record
     pooled = (comparison.before * earlier + comparison.after * later) / (earlier + later)
-    shift: Floats = np.abs(after - before) * np.sqrt(np.abs(pooled * (1 - pooled)))
-    return shift
+    restated = halfway**2 / np.maximum(pooled * (1 - pooled), 1e-12)
+
+    size = first.size + second.size
+    events = first.size * first.mean + second.size * second.mean
+    variance = np.abs(events * (size - events)) / np.maximum(size * (size - 1), 1)
+    per_cycle = np.maximum(later / comparison.current.cycles, 1)
+    return (
+        np.abs(after - before) * halfway,
+        restated * _sampling(comparison, variance),
+        _scale(comparison, restated * comparison.average(variance), per_cycle),
+    )
+
+
+def _sampling(comparison: Comparison, variance: Floats) -> Floats:
+    """Per group, the variance of the change, from each canary's variance of one record."""
+    sides = comparison.reference, comparison.current
+    inverse = sum(1 / np.maximum(side.moments.size, 1) for side in sides)
+    return comparison.average(comparison.weight * variance * inverse) / comparison.records
 
 
 def _scale(comparison: Comparison, variance: Floats, records: Floats) -> Floats:
@@ -96,8 +114,9 @@ def _scale(comparison: Comparison, variance: Floats, records: Floats) -> Floats:
     unit = unit_of(comparison.signature)
     if comparison.aspect == "level" and unit in _SCALES:
         return np.full(len(variance), _SCALES[unit])
-    natural = _LOG_ODDS * variance if unit == "rate" else _OF_DEVIATION * np.sqrt(variance)
-    scale: Floats = np.minimum(natural, _OF_STANDARD_ERROR * np.sqrt(variance / records))
+    # For a rate, this is within a tenth of the normal density at its probit, from 2% to 98%.
+    slope = 0.4 * (4 * variance) ** 0.8 if unit == "rate" else np.sqrt(variance)
+    scale: Floats = np.minimum(_LATENT * slope, _STANDARD_ERRORS * np.sqrt(variance / records))
     return scale
 
 
