@@ -1,0 +1,60 @@
+"""Names and free-form values, in the form that the store can keep."""
+
+import math
+from typing import Any
+
+from dedrift.importers.limits import MAX_DEPTH, TOO_DEEP
+from dedrift.importers.values import quoted
+
+_EXACT = 2**53  # the whole numbers that a float holds exactly
+_AS_THEY_ARE = frozenset([str, int, bool, type(None)])
+
+
+def whole(number: float) -> float:
+    """One spelling for 12 and 12.0, so that two imports of a call are equal."""
+    return int(number) if number.is_integer() and abs(number) < _EXACT else number
+
+
+def name(value: object) -> str | None:
+    """An id or a name as text: 1, 1.0 and "1" are the same. None if blank."""
+    if isinstance(value, str):
+        text = value.strip()
+        return (text if text.isascii() else text.encode(errors="backslashreplace").decode()) or None
+    value = plain(value)
+    if isinstance(value, (bool, dict, list)):
+        raise ValueError(f"{quoted(value)} is neither text nor a number")
+    return None if value is None else name(str(whole(value) if isinstance(value, float) else value))
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A copy as strict JSON data, within the limit on nesting. NaN and infinity become null."""
+    kind = value.__class__
+    if kind in _AS_THEY_ARE:
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if depth >= MAX_DEPTH:
+        raise ValueError(TOO_DEEP)
+    depth += 1
+    if isinstance(value, dict):
+        return {
+            key if key.__class__ is str else str(plain(key)): (
+                item if item.__class__ in _AS_THEY_ARE else plain(item, depth)
+            )
+            for key, item in value.items()
+        }
+    if isinstance(value, (list, tuple)):
+        return [plain(item, depth) for item in value]
+    return plain(_from_python(value), depth)
+
+
+def _from_python(value: Any) -> Any:
+    """What an agent may return: models, data classes, dates, enums, numpy's arrays and numbers."""
+    from pydantic_core import to_jsonable_python
+
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    try:
+        return to_jsonable_python(value)
+    except ValueError:
+        raise ValueError(f"a {type(value).__name__} cannot be stored as JSON") from None
