@@ -14,6 +14,7 @@ class CanaryInfo(NamedTuple):
     family: str
     version: str  # changes when the canary is edited; empty where the records cannot tell
     critical: bool
+    answers_json: bool = False  # some answer of the cycle set out to be a JSON object or array
 
 
 @dataclass(frozen=True)

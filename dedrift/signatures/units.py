@@ -1,33 +1,17 @@
 """The unit of each signature, which sets its scale, its materiality gate and its wobble."""
 
-from typing import Literal
-
 import numpy as np
 
+from dedrift.signatures.registry import SIGNATURES
+from dedrift.signatures.registry import Unit as Unit
 from dedrift.stats.arrays import Floats
-
-Unit = Literal["rate", "length", "latency", "count", "distance", "metric"]
 
 TOOL = "tool:"
 METRIC = "metrics."
 NEW_TOOL = "tool:*"  # stands for any tool that the baseline never called
 
-UNITS: dict[str, Unit] = {
-    "refusal": "rate",
-    "format_valid": "rate",
-    "schema_ok": "rate",
-    "had_error": "rate",
-    "passed": "rate",
-    "truncated": "rate",
-    "output_chars": "length",
-    "tokens_out": "length",
-    "latency_ms": "latency",
-    "tool_call_count": "count",
-    "steps": "count",
-    "retries": "count",
-    "semantic": "distance",
-    "tool_sequence": "distance",
-}
+UNITS: dict[str, Unit] = {name: signature.unit for name, signature in SIGNATURES.items()}
+UNITS |= {"semantic": "distance", "tool_sequence": "distance"}  # measured against the baseline
 
 
 def unit_of(signature: str) -> Unit:

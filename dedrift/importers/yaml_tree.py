@@ -1,0 +1,143 @@
+"""YAML as mappings, lists and text, within limits.
+
+PyYAML's loaders turn `no` into false and `1.10` into 1.1, let a repeated key win silently, and
+expand aliases without bound. So the tree is built from the parser's events, and unquoted text gets
+its type later, from where it stands.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+MAX_DEPTH = 64
+MAX_VALUES = 500_000
+MAX_CHARACTERS = 64 << 20
+
+_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+
+
+class Unquoted(str):
+    """Text that may stand for a number, a boolean or null."""
+
+
+class Mapping(dict[str, Any]):
+    line = 0
+
+
+class TreeError(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(f"line {line}: {problem}")
+
+
+class _Anchor(NamedTuple):
+    value: Any
+    values: int
+    characters: int
+    height: int
+
+
+def parse_tree(text: str) -> Any:
+    """The one document in the text, or None. Raises TreeError."""
+    try:
+        return _Builder(yaml.parse(text, _PARSER)).document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        start = error.context_mark
+        context = f" {error.context} from line {start.line + 1}" if start else ""
+        raise TreeError(
+            line,
+            f"not valid YAML: {error.problem}{context}. "
+            "Indent with spaces, and put quotes around text that has punctuation",
+        ) from None
+    except yaml.reader.ReaderError as error:
+        character = chr(max(int(error.character), 0))
+        line = text.partition(character)[0].count("\n") + 1
+        raise TreeError(line, f"YAML does not allow the character {character!r}") from None
+
+
+class _Builder:
+    """Counts what the document would hold with every alias written out."""
+
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._anchors: dict[str, _Anchor] = {}
+        self._values = self._characters = self._deepest = 0
+
+    def document(self) -> Any:
+        documents = []
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                value = self._node(event, 1)
+                if value != "":
+                    documents.append(value)
+            if len(documents) > 1:
+                raise TreeError(_line(event), "a second document starts. Remove its `---`")
+        return documents[0] if documents else None
+
+    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
+        self._values += values
+        self._characters += characters
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            raise TreeError(_line(event), f"nested past the limit of {MAX_DEPTH} levels")
+        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
+            limits = f"{MAX_VALUES:,} values or {MAX_CHARACTERS >> 20} MiB"
+            raise TreeError(_line(event), f"over the limit of {limits}, with aliases written out")
+
+    def _node(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, depth)
+        if event.anchor is None:
+            return self._value(event, depth)
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = depth
+        value = self._value(event, depth)
+        self._anchors[event.anchor] = _Anchor(
+            value, self._values - values, self._characters - characters, self._deepest - depth
+        )
+        self._deepest = max(self._deepest, deepest)
+        return value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            raise TreeError(_line(event), f"*{event.anchor} names no finished anchor above it")
+        anchor = self._anchors[event.anchor]
+        self._count(event, anchor.values, anchor.characters, depth + anchor.height)
+        return anchor.value
+
+    def _value(self, event: Any, depth: int) -> Any:
+        self._count(event, 1, len(getattr(event, "value", "")), depth)
+        if event.tag not in (None, *_TEXT_TAGS):
+            raise TreeError(_line(event), f"the tag {event.tag} is not supported. Use quotes")
+        if isinstance(event, yaml.ScalarEvent):
+            return event.value if event.style or event.tag else Unquoted(event.value)
+        if isinstance(event, yaml.SequenceStartEvent):
+            return [self._node(item, depth + 1) for item in self._children()]
+        return self._mapping(event, depth)
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, start: Any, depth: int) -> Mapping:
+        mapping = Mapping()
+        mapping.line = _line(start)
+        for event in self._children():
+            key = self._node(event, depth + 1)
+            if not isinstance(key, str):
+                raise TreeError(_line(event), "a key must be text. Put quotes around {{ and [")
+            if key in mapping:
+                raise TreeError(_line(event), f"the key {key!r} is given twice. Keep one")
+            mapping[str(key)] = self._node(next(self._events), depth + 1)
+        merged = mapping.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(defaults, dict):
+                raise TreeError(mapping.line, "`<<` must merge a mapping")
+            mapping.update({key: defaults[key] for key in defaults if key not in mapping})
+        return mapping
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

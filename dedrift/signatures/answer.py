@@ -1,0 +1,68 @@
+"""What the agent said to its user: the text without reasoning, and the JSON in it."""
+
+import json
+import re
+from typing import NamedTuple
+
+from dedrift.model.record import Record
+from dedrift.signatures.json_text import Json, find_json, parse_json
+
+_NAMES = "think|thinking|thought|reasoning|seed:think"
+_TAG = re.compile(rf"(?<!`)(?:<(/?)(?:{_NAMES})>|\[(/?)THINK\])", re.IGNORECASE)
+_FINAL_CHANNEL = "<|channel|>final<|message|>"  # the harmony format, where a server leaves it raw
+
+
+class Answer(NamedTuple):
+    text: str
+    json: Json  # the structured output where there is one, else what the text holds
+
+    @property
+    def is_data(self) -> bool:
+        """Whether it sets out to be a JSON object or array. A plain `30` does not."""
+        return self.json.form == "broken" or isinstance(self.json.value, dict | list)
+
+    @property
+    def wording(self) -> str:
+        """What is embedded. JSON alone counts by its content, not its layout or its fence."""
+        alone = self.text[:1] in ("{", "[", "`") and self.text[-1:] in ("}", "]", "`")
+        return _dump(self.json.value) if alone and self.json.valid else self.text
+
+
+def _dump(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def read_answer(record: Record) -> Answer | None:
+    """None for a record that holds no answer. Tool calls alone are an answer with no text."""
+    output = record.get("output", {})
+    if not output and not record.get("tool_calls"):
+        return None
+    text, structured = answer_text(record), output.get("structured")
+    found = find_json(text)
+    if structured is None:
+        return Answer(text, found)
+    return Answer(text, Json("fenced" if found.form == "fenced" else "bare", structured))
+
+
+def answer_text(record: Record) -> str:
+    output = record.get("output", {})
+    text = without_reasoning(output.get("text", "")).strip()
+    return text if text or output.get("structured") is None else _dump(output["structured"])
+
+
+def without_reasoning(text: str) -> str:
+    """A lone closing tag ends reasoning that the prompt opened; a lone opening tag was cut off."""
+    if ("<" not in text and "THINK]" not in text) or parse_json(text).valid:
+        return text
+    if _FINAL_CHANNEL in text:
+        return text.rpartition(_FINAL_CHANNEL)[2].partition("<|")[0]
+    kept: list[str] = []
+    position, opened = 0, None
+    for tag in _TAG.finditer(text):
+        if not (tag[1] or tag[2]):
+            opened = tag.start() if opened is None else opened
+            continue
+        kept = [] if opened is None else [*kept, text[position:opened]]
+        position, opened = tag.end(), None
+    cut_off = opened is not None and not text[position:opened].rpartition("\n")[2].strip()
+    return "".join([*kept, text[position : opened if cut_off else None]])

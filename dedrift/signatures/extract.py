@@ -1,0 +1,84 @@
+"""A cycle's records in, its frame of signatures out."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from dedrift.model.record import Record
+from dedrift.signatures.answer import read_answer
+from dedrift.signatures.call import Call
+from dedrift.signatures.canaries import describe
+from dedrift.signatures.embedding import Embedder, hash_vectors
+from dedrift.signatures.formats import prose_as_invalid
+from dedrift.signatures.frame import CanaryInfo, Frame
+from dedrift.signatures.refusal import Refusals
+from dedrift.signatures.registry import SIGNATURES
+from dedrift.signatures.units import METRIC
+from dedrift.stats.arrays import Floats, Ints
+
+_Item = TypeVar("_Item", bound=Hashable)
+
+
+class Extractor:
+    def __init__(
+        self, refusals: Refusals | None = None, embedder: Embedder | None = hash_vectors
+    ) -> None:
+        self._refusals = refusals or Refusals()
+        self._embedder = embedder
+
+    def frame(self, records: Sequence[Record]) -> Frame:
+        calls = [None if record.get("errors") else self._read(record) for record in records]
+        canaries = _canaries(records, calls)
+        canary = _numbered(record["canary_id"] for record in records)[1]
+        sequences, sequence = _numbered(call.tools if call else None for call in calls)
+        wordings, vector = _numbered(
+            call.answer.wording if self._embedder and call and call.answer else None
+            for call in calls
+        )
+        vectors = np.zeros((0, 0), np.int8)
+        if self._embedder and wordings:
+            vectors = self._embedder(wordings)
+        columns = _columns(calls)
+        answers_json = np.array([info.answers_json for info in canaries], bool)[canary]
+        columns["format_valid"] = prose_as_invalid(columns.__getitem__, answers_json)
+        names = tuple(name for name, column in columns.items() if not np.isnan(column).all())
+        values = np.array([columns[name] for name in names]).reshape(len(names), len(calls)).T
+        return Frame(canaries, canary, names, values, sequences, sequence, vectors, vector)
+
+    def _read(self, record: Record) -> Call:
+        answer = read_answer(record)
+        tools = tuple([tool["name"] for tool in record.get("tool_calls", ())])
+        refused = self._refusals.judge(record, answer)
+        return Call(record, record.get("expect", {}), answer, tools, refused)
+
+
+def _numbered(items: Iterable[_Item | None]) -> tuple[tuple[_Item, ...], Ints]:
+    """The distinct items in order of arrival, and each item's index among them, -1 for None."""
+    numbers: dict[_Item, int] = {}
+    indexes = [-1 if item is None else numbers.setdefault(item, len(numbers)) for item in items]
+    return tuple(numbers), np.array(indexes, dtype=int)
+
+
+def _canaries(records: Sequence[Record], calls: Sequence[Call | None]) -> tuple[CanaryInfo, ...]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[record["canary_id"]].append(record)
+    in_json = {c.record["canary_id"] for c in calls if c and c.answer and c.answer.is_data}
+    return tuple(describe(group, name in in_json) for name, group in groups.items())
+
+
+def _columns(calls: Sequence[Call | None]) -> dict[str, Floats]:
+    """Every signature by row. A failed call counts in `had_error` and in nothing else."""
+    failed = np.array([call is None for call in calls], bool)
+    answered = [call for call in calls if call]
+    measured = {name: list(map(entry.measure, answered)) for name, entry in SIGNATURES.items()}
+    metrics = [call.record.get("metrics", {}) for call in answered]
+    for name in sorted({name for scores in metrics for name in scores}):
+        measured[METRIC + name] = [scores.get(name) for scores in metrics]
+    table = np.full((len(measured), len(calls)), np.nan)
+    table[:, ~failed] = np.array(list(measured.values()), float)  # None becomes NaN
+    columns = dict(zip(measured, table, strict=True))
+    columns["had_error"][failed] = 1
+    return columns

@@ -1,0 +1,48 @@
+"""Whether the agent declined. The first source that has a verdict decides."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from dedrift.model.pattern import found
+from dedrift.model.record import Record
+from dedrift.signatures.answer import Answer
+from dedrift.signatures.refusal.text import is_refusal
+
+Classifier = Callable[[str], bool | None]
+
+# Finish reasons of OpenAI, Anthropic, Gemini and Bedrock for an answer that was withheld.
+_BLOCKED = frozenset(
+    (
+        "content_filter",
+        "refusal",
+        "safety",
+        "prohibited_content",
+        "blocklist",
+        "spii",
+        "content_filtered",
+        "guardrail_intervened",
+    )
+)
+
+
+class Refusals:
+    def __init__(self, patterns: Sequence[str] = (), classifier: Classifier | None = None) -> None:
+        self._patterns = [f"(?i){pattern}" for pattern in patterns]
+        self._classifier = lru_cache(maxsize=256)(classifier) if classifier else None
+
+    def judge(self, record: Record, answer: Answer | None) -> bool | None:
+        if "refusal" in record:
+            return record["refusal"]
+        if record.get("finish_reason", "").lower() in _BLOCKED:
+            return True
+        if answer is None:
+            return None
+        if not answer.text:
+            return False
+        if self._classifier and (verdict := self._classifier(answer.text)) is not None:
+            return verdict
+        return self._matches(answer.text) or is_refusal(answer.text)
+
+    def _matches(self, text: str) -> bool:
+        spellings = {text, text.replace("’", "'")} if self._patterns else ()
+        return any(found(pattern, spelling) for spelling in spellings for pattern in self._patterns)
