@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dedrift.importers.plain import name, plain
+from dedrift.importers.plain import items, members, name, plain
 from dedrift.importers.values import parse_boolean, quoted
 from dedrift.model.record import ToolCall
 
@@ -34,7 +34,7 @@ def tool_call(call: Any) -> ToolCall:
 
 
 def read_transcript(messages: list[Any]) -> dict[str, Any]:
-    """The record fields that the assistant's turns imply. The answer is the last text among them."""
+    """The record fields that the assistant's turns imply. The answer is their last text."""
     if not all(isinstance(message, dict) for message in messages):
         raise ValueError("each message must be an object with a `role`")
     turns = [message for message in messages if message.get("role") == "assistant"]
@@ -73,7 +73,7 @@ def _read_message(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def _usage(reply: dict[str, Any]) -> dict[str, Any]:
-    usage = reply["usage"] if isinstance(reply.get("usage"), dict) else {}
+    usage = members(reply, "usage")
     return {
         "model": reply.get("model"),
         "tokens_in": usage.get("prompt_tokens", usage.get("input_tokens")),
@@ -82,8 +82,7 @@ def _usage(reply: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parts(message: dict[str, Any], kinds: tuple[str, ...]) -> list[dict[str, Any]]:
-    content = message.get("content")
-    parts = content if isinstance(content, list) else []
+    parts = items(message, "content")
     return [part for part in parts if isinstance(part, dict) and part.get("type") in kinds]
 
 

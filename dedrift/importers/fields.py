@@ -24,6 +24,7 @@ Reader = Callable[[Any], Any]
 _LARGEST = 10**30  # leaves room for sums of squares
 _NO_FAILURE = MISSING_WORDS | {"false", "no", "0", "0.0", "ok", "success", "[]", "{}"}
 _TOOL_NAMES = re.compile(r"[\w.:/-]+(?: *[,;|] *[\w.:/-]+)*").fullmatch
+_SENTENCE = re.compile(r"I[ '’].*|\S+ .*[.!]|.*。", re.DOTALL).fullmatch
 _DIGITS_OF_A_DATE = re.compile(
     r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[_T-]?(\d\d)(\d\d)(\d\d)|(\d\d)(\d\d))?"
 ).fullmatch
@@ -53,7 +54,7 @@ def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
         "retries": measure,
         "finish_reason": _optional_name,
         "passed": parse_boolean,
-        "refusal": parse_boolean,
+        "refusal": _refusal,
         "format_valid": parse_boolean,
         "metrics": partial(_metrics, numbers),
         "model": _optional_name,
@@ -84,6 +85,13 @@ def _time(date_format: str | None, value: Any) -> float | None:
         value = "{}-{}-{}T{}:{}:{}".format(*filter(None, digits.groups()), "00", "00", "00")
     seconds = parse_time(value, date_format)
     return None if seconds is None else round(seconds, 6)
+
+
+def _refusal(value: Any) -> bool | None:
+    """A verdict, or the sentence with which a provider refused."""
+    if isinstance(value, str) and _SENTENCE(value.strip()):
+        return True
+    return parse_boolean(value)
 
 
 def _number(numbers: Numbers, value: Any) -> float | None:

@@ -103,6 +103,10 @@ class JsonStream:
         for _ in self.items() if first == "[" else self.keys() if first == "{" else [None]:
             self.value()
 
+    def end(self) -> None:
+        if first := self.peek():
+            raise self._unexpected(first, "the end of the file")
+
     def at_unfinished_line(self) -> bool:
         """Whether what is left is one object's beginning, with no line end after it."""
         rest = self._buffer[self._at :]

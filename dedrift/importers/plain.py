@@ -58,3 +58,20 @@ def _from_python(value: Any) -> Any:
         return to_jsonable_python(value)
     except ValueError:
         raise ValueError(f"a {type(value).__name__} cannot be stored as JSON") from None
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """What lies under these keys, or None if the data has another shape."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def members(value: Any, *keys: str) -> dict[str, Any]:
+    """The object under these keys, or an empty one."""
+    return found if isinstance(found := dig(value, *keys), dict) else {}
+
+
+def items(value: Any, *keys: str) -> list[Any]:
+    """The list under these keys, or an empty one."""
+    return found if isinstance(found := dig(value, *keys), list) else []

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from dedrift.importers import chat, fields
-from dedrift.importers.plain import whole
+from dedrift.importers.plain import dig, whole
 from dedrift.importers.values import Numbers
 from dedrift.model.record import Record
 
@@ -92,21 +92,17 @@ def _from_messages(found: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_input(found: dict[str, Any]) -> dict[str, Any] | None:
-    metadata = _member(found["input"], "metadata")
+    metadata = dig(found["input"], "metadata")
     if metadata is None:
         return None
-    expected = _member(_member(metadata, "_dedrift"), "expected")  # as version 0.5.0 keeps it
+    expected = dig(metadata, "_dedrift", "expected")  # as version 0.5.0 keeps it
     expect = {"fields": expected} if expected else None
-    return {"family": _member(metadata, "family"), "expect": expect}
+    return {"family": dig(metadata, "family"), "expect": expect}
 
 
 def _from_config(found: dict[str, Any]) -> dict[str, Any] | None:
     model = found["config"].get("model")
     return {"model": model} if isinstance(model, str) and "model" not in found else None
-
-
-def _member(value: Any, key: str) -> Any:
-    return value.get(key) if isinstance(value, dict) else None
 
 
 def _json(value: Any) -> str:

@@ -1,19 +1,24 @@
 """A file of any known format as records."""
 
+import codecs
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from dedrift.importers.columns import no_such_column, spell
+from dedrift.importers.inspect_ai import InspectLog
 from dedrift.importers.mapping import Layout, read_cells
+from dedrift.importers.promptfoo import PromptfooResults
 from dedrift.importers.records import Converter, FieldError
+from dedrift.importers.results import Placed, Results
 from dedrift.importers.rows import Rows
 from dedrift.importers.text import open_bytes
 from dedrift.model.errors import DedriftError
 from dedrift.model.record import Record
 
-_Placed = tuple[str, dict[str, Any]]
+TOOLS: tuple[type[Results], ...] = (InspectLog, PromptfooResults)
+"""The result files that are told by how they begin. Any other file is read as plain rows."""
 
 
 @dataclass(frozen=True)
@@ -36,16 +41,36 @@ class Source:
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
         with open_bytes(self._path) as stream:
-            yield from self._ordinary(stream)
+            head = stream.peek(1).removeprefix(codecs.BOM_UTF8)
+            tool = next((tool for tool in TOOLS if tool.beginning.match(head)), None)
+            if tool:
+                yield from self._from_tool(tool(self._rows.name), stream)
+            else:
+                yield from self._from_rows(stream)
 
-    def _ordinary(self, stream: io.BufferedReader) -> Iterator[tuple[str, Record]]:
+    def _from_tool(self, run: Results, stream: io.BufferedReader) -> Iterator[tuple[str, Record]]:
+        self.notes = run.notes
+        cycles = set()
+        for place, record in self._records(run.evidence(self._rows.where.filter(run.rows(stream)))):
+            cycles.add(record["cycle_id"])
+            yield place, record
+        if not cycles and not run.running:
+            raise self._nothing()
+        if run.partial:
+            self.partial = cycles
+
+    def _from_rows(self, stream: io.BufferedReader) -> Iterator[tuple[str, Record]]:
         rows = self._rows
         self.notes = rows.notes
-        yield from self._records((rows.place(line), row) for line, row in rows.read(stream))
+        records = self._records((rows.place(line), row) for line, row in rows.read(stream))
+        if (first := next(records, None)) is None:
+            raise self._nothing()
+        yield first
+        yield from records
         if self._layout.unknown:
             self.notes.append(f"Ignored unknown fields: {spell(self._layout.unknown)}.")
 
-    def _records(self, rows: Iterable[_Placed]) -> Iterator[tuple[str, Record]]:
+    def _records(self, rows: Iterable[Placed]) -> Iterator[tuple[str, Record]]:
         row = converter = delimiter = None
         for place, row in rows:
             if converter is None:
@@ -57,9 +82,8 @@ class Source:
             except FieldError as error:
                 raise self._explain(error, place, row) from None
             yield place, record
-        if row is None:
-            raise self._nothing()
-        for target, column in self._layout.unseen.items():
+        if row is not None and self._layout.unseen:
+            target, column = next(iter(self._layout.unseen.items()))
             raise no_such_column(self._rows.name, column, row, f"--map {target}")
 
     def _explain(self, error: FieldError, place: str, row: dict[str, Any]) -> DedriftError:

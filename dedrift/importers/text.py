@@ -39,9 +39,15 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise DedriftError(f"{name} is damaged or cut short ({error}). Copy it again.") from error
+        raise damaged(name, error) from error
     except OSError as error:
         raise DedriftError(f"Cannot read {name}: {error.strerror or error}.") from error
+
+
+def damaged(name: str, error: Exception) -> DedriftError:
+    return DedriftError(
+        f"{name} is damaged or cut short ({error}). If it is still being written, try again later."
+    )
 
 
 class Text:

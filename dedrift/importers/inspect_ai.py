@@ -1,0 +1,173 @@
+"""Inspect AI logs, `.eval` and `.json`: a log is a cycle, and an epoch a repetition."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from dedrift.importers.json_stream import JsonStream
+from dedrift.importers.plain import dig, items, members
+from dedrift.importers.results import Placed, Results
+from dedrift.importers.text import Text
+from dedrift.importers.values import parse_number
+from dedrift.model.errors import DedriftError
+
+_HEADER = ("status", "eval", "plan")
+_SAMPLE = frozenset(
+    [
+        *("id", "epoch", "input", "target", "messages", "output", "scores", "metadata", "error"),
+        *("model_usage", "started_at", "working_time", "total_time", "error_retries"),
+    ]
+)
+# Named one by one, since other settings may hold keys.
+_SETTINGS = (
+    *("system_message", "temperature", "top_p", "top_k", "max_tokens", "seed"),
+    *("reasoning_effort", "reasoning_tokens"),
+)
+_INPUT_TOKENS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
+_GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+
+
+class InspectLog(Results):
+    beginning = re.compile(
+        rb'PK\x03\x04|\s*\{\s*"version"\s*:\s*\d+\s*,\s*"status"\s*:\s*"\w+"\s*,\s*"eval"\s*:'
+    )
+    cache_advice = "Run the task without `cache`"
+
+    def rows(self, stream: io.BufferedReader) -> Iterator[Placed]:
+        header: dict[str, Any] = {}
+        read = self._archive if stream.peek(1).startswith(b"P") else self._document
+        for sample in read(stream, header):
+            place = f"{self.name}, sample {sample.get('id')}, epoch {sample.get('epoch')}"
+            yield place, _run_fields(header, sample) | _sample_fields(sample)
+
+    def _has_ended(self, header: dict[str, Any]) -> bool:
+        status = header.get("status", "started")
+        self.running, self.partial = status == "started", status != "success"
+        if self.running:
+            self.notes.append(
+                f"{self.name}: the run has not ended, and is left for a later import."
+            )
+        elif self.partial:
+            self.notes.append(f"{self.name}: the run ended as {status!r}, so its cycle is partial.")
+        return not self.running
+
+    def _document(
+        self, stream: io.BufferedReader, header: dict[str, Any]
+    ) -> Iterator[dict[str, Any]]:
+        document = JsonStream(Text(stream, self.name))
+        for key in document.keys():  # noqa: SIM118
+            if key in _HEADER:
+                header[key] = document.value()
+                if key == "status" and not self._has_ended(header):
+                    return
+            elif key == "samples" and document.peek() == "[":
+                yield from (_read_sample(document) for _ in document.items())
+            else:
+                document.skip()
+        document.end()
+
+    def _archive(
+        self, stream: io.BufferedReader, header: dict[str, Any]
+    ) -> Iterator[dict[str, Any]]:
+        from dedrift.importers.archive import open_archive, open_member
+
+        with open_archive(stream, self.name) as archive:
+            names = sorted(set(archive.namelist()))  # a sample written again replaces the earlier
+            if "header.json" in names:
+                with open_member(archive, "header.json") as member:
+                    header |= JsonStream(Text(member, f"{self.name}, header.json")).pick(_HEADER)
+            elif "_journal/start.json" not in names:
+                raise DedriftError(
+                    f"{self.name} is a zip archive, but not an Inspect AI log. Unpack it, or save a"
+                    " spreadsheet as CSV."
+                )
+            for name in names if self._has_ended(header) else ():
+                if name.startswith("samples/") and name.endswith(".json"):
+                    with open_member(archive, name) as member:
+                        sample = _read_sample(JsonStream(Text(member, f"{self.name}, {name}")))
+                    yield sample
+
+
+def _read_sample(stream: JsonStream) -> dict[str, Any]:
+    """Without its events, which may be huge. The first call of the model tells of a cache."""
+    sample: dict[str, Any] = {}
+    for key in stream.keys():  # noqa: SIM118
+        if key in _SAMPLE:
+            sample[key] = stream.value()
+        elif key == "events" and stream.peek() == "[":
+            for _ in stream.items():
+                if dig(event := stream.value(), "event") == "model":
+                    sample.setdefault("cached", event.get("cache") == "read")
+        else:
+            stream.skip()
+    return sample
+
+
+def _run_fields(header: dict[str, Any], sample: dict[str, Any]) -> dict[str, Any]:
+    spec = members(header, "eval")
+    created, task, model = spec.get("created"), spec.get("task"), spec.get("model")
+    usage = members(sample, "model_usage", str(model))
+    taken_in = [count for key in _INPUT_TOKENS if isinstance(count := usage.get(key), int)]
+    settings = members(header, "plan", "config")
+    templates = [dig(step, "params", "template") for step in items(header, "plan", "steps")]
+    config = {key: settings.get(key) for key in _SETTINGS} | {
+        "task_version": spec.get("task_version"),
+        "templates": [text for text in templates if isinstance(text, str)] or None,
+        "served_model": dig(sample, "output", "model") if _choice(sample) else None,
+    }
+    return {
+        "cycle_id": f"{task}-{str(created)[:19]}-{str(spec.get('task_id'))[:6]}",
+        "family": dig(sample, "metadata", "family") or task,
+        "ts": sample.get("started_at") or created,
+        "tokens_in": sum(taken_in) if taken_in else None,
+        "tokens_out": usage.get("output_tokens"),
+        "model": model,
+        "config": {key: value for key, value in config.items() if value is not None},
+        "task": task,
+    }
+
+
+def _sample_fields(sample: dict[str, Any]) -> dict[str, Any]:
+    error = dig(sample, "error", "message") or dig(sample, "output", "error")
+    cancelled = str(error).startswith("CancelledError")
+    asked, retries = sample.get("input"), sample.get("error_retries")
+    if isinstance(asked, list):  # without the messages' ids, which differ from run to run
+        asked = [{"role": dig(turn, "role"), "content": dig(turn, "content")} for turn in asked]
+    return {
+        "canary_id": sample.get("id"),
+        "repetition": sample.get("epoch"),
+        "input": asked,
+        "output": dig(sample, "output", "completion") or None,
+        "messages": sample.get("messages") or [_choice(sample).get("message", {})],
+        "error": error or bool(sample.get("error")),
+        "latency_s": sample.get("working_time", sample.get("total_time")),
+        "retries": len(retries) if isinstance(retries, list) else None,
+        "finish_reason": _choice(sample).get("stop_reason"),
+        **_judgement(members(sample, "scores")),
+        **{key: sample.get(key) for key in ("epoch", "target", "metadata", "scores")},
+        "left_out": "cancelled" if cancelled else "cached" if sample.get("cached") else "",
+    }
+
+
+def _choice(sample: dict[str, Any]) -> dict[str, Any]:
+    return members(next(iter(items(sample, "output", "choices")), None))
+
+
+def _judgement(scores: dict[str, Any]) -> dict[str, Any]:
+    """Grades (C, I, yes, true) make the verdict. A number is a metric, even when it is 0 or 1."""
+    grades, metrics = {}, {}
+    for scorer, score in scores.items():
+        value = dig(score, "value")
+        parts = {f"{scorer}.{key}": part for key, part in members(value).items()}
+        for name, part in (parts or {scorer: value}).items():
+            if isinstance(part, (str, bool)) and str(part).lower() in _GRADES:
+                grades[name] = _GRADES[str(part).lower()]
+            else:
+                with suppress(ValueError):  # a label or a list has no size to compare
+                    metrics[name] = parse_number(part)
+    return {
+        "passed": min(grades.values()) == 1 if grades else None,
+        "metrics": metrics | grades if len(grades) > 1 else metrics,
+    }
