@@ -12,8 +12,8 @@ import numpy as np
 
 from dedrift.stats.arrays import Floats
 
-# Deviation, lag-1 correlation, prior weight. Large wobble is never persistent: that is a ramp.
-_KINDS = np.array(
+# Deviation, lag-1 correlation, prior weight. Large wobble is never slow: that would be a ramp.
+KINDS = np.array(
     [
         (0.0, 0.0, 0.23),
         (0.5, 0.0, 0.05),
@@ -22,16 +22,20 @@ _KINDS = np.array(
         (1.0, 0.9, 0.03),
         (2.0, 0.9, 0.17),
         (3.5, 0.0, 0.02),
-        (7.0, 0.0, 5e-4),
-        (16.0, 0.0, 1e-5),
-        (50.0, 0.0, 1e-6),
+        (4.0, 0.6, 1e-3),
+        (6.5, 0.4, 3e-4),
+        (10.0, 0.4, 5e-5),
+        (16.0, 0.4, 1e-5),
+        (28.0, 0.4, 3e-6),
+        (50.0, 0.4, 1e-6),
     ]
 )
-_SIGMA, _PHI, _PRIOR = _KINDS.T
+_SIGMA, _PHI, _PRIOR = KINDS.T
 _WITHOUT_HISTORY = _SIGMA == 0.5
-_JUMP_CHANCE = 0.05
+JUMP_CHANCE = 0.05
 _NO_JUMPS = 1e-12
 _LEAST_NOISE = 1e-4
+_FURTHEST = 1e4  # the filter would lose its precision beyond this
 _erfc = np.vectorize(erfc, otypes=[float])
 
 
@@ -47,13 +51,13 @@ def posterior(means: Floats, noise: Floats, steady: int) -> Floats:
     `means` and their variances `noise` are series x cycles, with NaN means where data is missing.
     The first `steady` cycles share one level. The others have levels of their own.
     """
-    seen = ~np.isnan(means)
+    seen, means = ~np.isnan(means), np.clip(means, -_FURTHEST, _FURTHEST)
     reach = (np.max(np.abs(means), axis=1, where=seen, initial=0) + 4) ** 2
     noise = noise + _LEAST_NOISE
     log_weight = (
         np.log(_PRIOR)
         + _log_likelihood(means[:, :steady], noise[:, :steady], reach, _NO_JUMPS)
-        + _log_likelihood(means[:, steady:], noise[:, steady:], reach, _JUMP_CHANCE)
+        + _log_likelihood(means[:, steady:], noise[:, steady:], reach, JUMP_CHANCE)
     )
     weight: Floats = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
     weight[seen.sum(axis=1) < 2] = _WITHOUT_HISTORY
@@ -72,7 +76,7 @@ def contrast_variance(contrast: Floats) -> Floats:
 def _log_likelihood(means: Floats, noise: Floats, reach: Floats, jump: float) -> Floats:
     """Series x kinds. One Kalman filter runs for each cycle at which the level may have begun."""
     series, cycles = means.shape
-    shape = cycles, series, len(_KINDS)
+    shape = cycles, series, len(KINDS)
     level, wobble, covariance, log_weight = np.zeros((4, *shape))
     level_variance = np.broadcast_to(reach[:, None], shape).copy()
     wobble_variance = np.broadcast_to(_SIGMA**2, shape).copy()

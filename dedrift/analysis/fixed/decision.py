@@ -138,6 +138,7 @@ def _allow_for_wobble(tested: list[_Tests], history: History, q: float) -> None:
     groups = np.flatnonzero(np.any([tests.p <= q for tests in tested], axis=0))
     if not len(groups):
         return
+    groups = np.union1d([0], groups)
     scale, kinds = history.learn(tested[0].comparison, groups)
     for tests in tested:
         p = cycle_p_values(tests.comparison, groups, scale, kinds, tests.reference.contrast)

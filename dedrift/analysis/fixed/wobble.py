@@ -15,7 +15,7 @@ from dedrift.stats.cycle_effect import contrast_variance, normal_tail, posterior
 HISTORY_CYCLES = 30
 
 # Half the largest wobble that is ordinary, on the scale where the signature is averaged.
-_SCALES = {"length": 0.015, "latency": 0.08, "distance": 0.015}
+_SCALES = {"length": 0.02, "latency": 0.08, "distance": 0.015}
 _LATENT = 0.125  # for the rest: in probits for a rate, and otherwise in deviations of one record
 _STANDARD_ERRORS = 1.0  # but no more than this, or no suite could be large enough to see much
 _SLOW_CYCLE = np.log(1.7)
@@ -55,6 +55,7 @@ def cycle_p_values(
 ) -> Floats:
     """For each of the groups, the chance that wobble and sampling together move it this far.
 
+    `groups` begins with the suite, whose wobble is seen best, and is allowed to each of its parts.
     `contrast` weighs every cycle in order: the reference's negatively, the current ones positively.
     """
     unit = unit_of(comparison.signature)
@@ -62,8 +63,12 @@ def cycle_p_values(
         shift, sampling, scale = (each[groups] for each in _rate_change(comparison))
     else:
         shift, sampling = (each[groups] for each in _scalar_change(comparison))
-    total = sampling[:, None] + scale[:, None] ** 2 * contrast_variance(contrast)
-    p: Floats = (kinds * normal_tail(shift[:, None], total)).sum(axis=1)
+    wobble = scale[:, None] ** 2 * contrast_variance(contrast)
+    own, shared = (
+        (kinds[whose] * normal_tail(shift[:, None], sampling[:, None] + wobble[whose])).sum(axis=1)
+        for whose in (slice(None), slice(1))
+    )
+    p: Floats = np.maximum(own, shared)
     if unit == "latency" and comparison.aspect == "level":
         p = np.maximum(p, normal_tail(shift - _SLOW_CYCLE, sampling))
     return p
