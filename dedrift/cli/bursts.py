@@ -1,0 +1,134 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dedrift.cli import common
+from dedrift.model.times import parse_duration
+
+if TYPE_CHECKING:
+    from dedrift.stats.bursts import Episode
+    from dedrift.workflows.bursts import Scan
+
+
+def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
+    try:
+        return None if text is None else parse_duration(text + "s" * text[-1:].isdigit())
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _picture(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    """Refused now, since a live pipe cannot be read twice."""
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("the name must end in .png, .svg or .pdf")
+    if path and not path.parent.is_dir():
+        raise click.BadParameter(f"there is no directory {str(path.parent)!r}")
+    return path
+
+
+@click.command()
+@click.argument("file")
+@click.option("--time", metavar="COLUMN", help="The time stamp (default: found by its name).")
+@click.option("--count", metavar="COLUMN", help="Each row holds the count of an interval, here.")
+@click.option(
+    "--events", is_flag=True, help="Each row is one event, even if it looks like a count."
+)
+@click.option(
+    "--where",
+    multiple=True,
+    callback=common.pairs,
+    metavar="COLUMN=VALUE",
+    help="Count only these rows. Repeatable.",
+)
+@click.option("--date-format", metavar="FORMAT", help="How the time is spelled, as in strptime.")
+@click.option(
+    "--scale",
+    type=click.Choice(["guarded", "learning", "held", "limited", "sign"]),
+    default="guarded",
+    show_default=True,
+    help="The detector. All but the first are the published ones, which are too loud to page on.",
+)
+@click.option(
+    "--interval",
+    callback=_seconds,
+    metavar="TIME",
+    help="Between readings, such as 5s or 2m (default: from the stream's cadence).",
+)
+@click.option(
+    "--half-life",
+    callback=_seconds,
+    metavar="TIME",
+    help="Of the fast rate (default: 1.5 intervals).",
+)
+@click.option("--ratio", type=float, help="The slow half-life over the fast one (default: 256).")
+@click.option("--threshold", type=float, help="In learned deviations (default: 6).")
+@click.option(
+    "--plot",
+    type=common.OUTPUT_FILE,
+    callback=_picture,
+    help="Draw the rate, background, threshold and episodes to a PNG, SVG or PDF file.",
+)
+@common.json_option
+def bursts(
+    file: str,
+    time: str | None,
+    count: str | None,
+    events: bool,
+    where: dict[str, str],
+    date_format: str | None,
+    plot: Path | None,
+    as_json: bool,
+    **tuning: Any,
+) -> int:
+    """Find bursts and shifts in a stream of events.
+
+    FILE is CSV or JSONL in time order, or `-` for a live pipe. Exits 2 when there is an episode,
+    and 3 when the stream is too short to judge.
+    """
+    from dedrift.importers.events import EventOptions
+    from dedrift.render import bursts as render
+    from dedrift.render.bursts_plot import Trace
+    from dedrift.workflows.bursts import Scan, Tuning
+
+    if count and events:
+        raise click.UsageError("Give --count or --events, not both.")
+    scan = Scan(file, EventOptions(time, count, events, where, date_format), Tuning(**tuning))
+    detector, trace = scan.detector, Trace(scan.detector)
+    if scan.events.count_column and not count:
+        common.note(f"Reading {scan.events.count_column!r} as the count of each row.")
+    if plot:
+        detector.on_reading = trace.add
+    found = 0
+    for found, episode in enumerate(_whole_episodes(scan, file, as_json), 1):
+        if plot:
+            trace.mark(episode)
+        if as_json:
+            click.echo(render.json_item(episode, first=found == 1), nl=False)
+        else:
+            common.say(render.sentence(episode, detector))
+    if as_json:
+        click.echo(render.json_end(found, scan.rows, detector))
+    common.note(*scan.events.notes)
+    if not detector.readings:
+        common.note(render.too_short(scan.rows, detector))
+    elif not as_json:
+        common.say(render.summary(found, scan.rows, detector))
+    if plot:
+        trace.save(plot, scan.events.name)
+    return common.EXIT_CODES["drift" if found else "ok" if detector.readings else "inconclusive"]
+
+
+def _whole_episodes(scan: "Scan", file: str, as_json: bool) -> Iterator["Episode"]:
+    """Each episode once it is over, or the stream is. On a pipe, its start is told at once."""
+    from dedrift.render.bursts import opening
+
+    live = file == "-" or not Path(file).is_file()
+    for episode in scan:
+        if not episode.ongoing:
+            yield episode
+        elif live:
+            (common.note if as_json else common.say)(opening(episode, scan.detector))
+    if scan.detector.episode:
+        yield scan.detector.episode

@@ -1,0 +1,202 @@
+"""A stream of events, or of counts per interval, from CSV or JSONL."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from dedrift.importers.columns import ABSENT, find_key, fold, lookup, no_such_column, spell
+from dedrift.importers.rows import Numbered, Rows
+from dedrift.importers.values import Numbers, is_missing, parse_number, parse_time
+from dedrift.importers.where import Where
+from dedrift.model.errors import DedriftError
+from dedrift.stats.bursts import cadence
+from dedrift.stats.bursts.detector import LARGEST_COUNT
+
+Row = dict[str, Any]
+Event = tuple[float, float]
+"""A time stamp and a count. A row that `--where` leaves out counts 0: time has passed."""
+
+_TIME_NAME = re.compile(
+    r"@?(event)?(t|ts|time|timestamp|datetime|date|when|epoch|created|createdat)(utc|s|ms)?"
+).fullmatch
+_COUNT_NAME = re.compile(r"count|cnt|n|value|total|events|errors|requests|hits|refusals").fullmatch
+_DETAIL_NAME = re.compile(r".*(id|seq|index|status|code|level|ms|tokens)|(latency|duration).*|i")
+_LONGEST_HEAD = 20_000
+
+
+@dataclass(frozen=True)
+class EventOptions:
+    time: str | None = None
+    count: str | None = None
+    events: bool = False
+    """Each row is one event, whatever its columns suggest."""
+    where: Mapping[str, str] = field(default_factory=dict)
+    date_format: str | None = None
+
+
+class Events:
+    """Reads the first rows at once, to find the columns and the cadence, and the rest on demand."""
+
+    def __init__(self, path: str, options: EventOptions) -> None:
+        self._rows = Rows(path)
+        self._options = options
+        self.name = self._rows.name
+        self.notes = self._rows.notes
+        self.line = 0
+        """Of the latest row."""
+        self._where = Where(options.where, self.name)
+        self._no_column: DedriftError | None = None
+        self._rest = iter(self._rows)
+        first = next(self._rest, None)
+        if first is None:
+            raise DedriftError(f"{self.name} has no rows. It needs a header and a row an event.")
+        self._numbers = Numbers(self._rows.delimiter)
+        self._time = self._time_column(first[1])
+        self._rest = chain([first], self._rest)
+        self.count_column = options.count and self._column(first[1], options.count, "--count")
+        self.stamps: Counter[float] = Counter()
+        """The first few time stamps, with the number of rows at each."""
+        self._read_head()
+        if not (options.count or options.events):
+            self.count_column = self._guess_count(first[1])
+
+    def __iter__(self) -> Iterator[Event]:
+        if self._options.where or self.count_column:
+            return self._counted()
+        return self._single()
+
+    def place(self) -> str:
+        return self._rows.place(self.line)
+
+    def _single(self) -> Iterator[Event]:
+        """The usual case, kept lean: a million rows pass through here in a second or two."""
+        column, date_format = self._time, self._options.date_format
+        for self.line, row in self._rest:
+            try:
+                ts = parse_time(row[column], date_format)
+            except (KeyError, ValueError):
+                ts = None
+            yield (self._stamp(row) if ts is None else ts), 1.0
+
+    def _counted(self) -> Iterator[Event]:
+        usable = False
+        for self.line, row in self._rest:
+            if self._matches(row):
+                count = self._count(row, self.count_column) if self.count_column else 1.0
+                if count is not None:
+                    usable = True
+                    yield self._stamp(row), count
+            elif not self.count_column and (ts := self._any_stamp(row)) is not None:
+                yield ts, 0.0
+        if not usable and self._no_column and not self._where.choices():
+            raise self._no_column
+        if not usable:
+            wanted = "matches --where" if self._options.where else "has a count"
+            raise DedriftError(f"No row of {self.name} {wanted}. {self._where.choices()}".strip())
+
+    def _read_head(self) -> None:
+        head: list[Numbered] = []
+        for self.line, row in self._rest:
+            head.append((self.line, row))
+            if self._matches(row):
+                self.stamps[self._stamp(row)] += 1
+            elif not self.count_column and (ts := self._any_stamp(row)) is not None:
+                self.stamps[ts] += 1
+            if len(self.stamps) == cadence.ENOUGH_STAMPS or len(head) == _LONGEST_HEAD:
+                break
+        self._rest = chain(head, self._rest)
+
+    def _matches(self, row: Row) -> bool:
+        try:
+            return not self._options.where or any(self._where.filter([(self.line, row)]))
+        except DedriftError as error:  # no row has had the column yet
+            if self._rows.delimiter:
+                raise
+            self._no_column = error
+            return False
+
+    def _stamp(self, row: Row) -> float:
+        ts = self._cell(row, self._time, lambda value: parse_time(value, self._options.date_format))
+        if ts is None:
+            raise DedriftError(f"{self.place()}: the row has no time stamp in {self._time!r}.")
+        return ts
+
+    def _any_stamp(self, row: Row) -> float | None:
+        with suppress(DedriftError):
+            return self._stamp(row)
+        return None
+
+    def _count(self, row: Row, column: str) -> float | None:
+        count = self._cell(row, column, self._numbers.read)
+        if count is not None and not 0 <= count <= LARGEST_COUNT:
+            raise DedriftError(
+                f"{self.place()}, {column}: a count must be from 0 to {LARGEST_COUNT:g},"
+                f" not {count:g}."
+            )
+        return count
+
+    def _cell(self, row: Row, column: str, read: Callable[[Any], float | None]) -> float | None:
+        value = lookup(row, column)
+        try:
+            return None if value is ABSENT else read(value)
+        except ValueError as error:
+            raise DedriftError(f"{self.place()}, {column}: {error}.") from None
+
+    def _column(self, row: Row, name: str, option: str) -> str:
+        # Only a CSV header speaks for every row: in JSONL, --where may leave this one out.
+        if lookup(row, name) is ABSENT and (self._rows.delimiter or self._matches(row)):
+            raise no_such_column(self.name, name, row, option)
+        return find_key(row, name) or name
+
+    def _time_column(self, row: Row) -> str:
+        if self._options.time:
+            return self._column(row, self._options.time, "--time")
+        if any(map(_looks_like_time, row)):
+            raise DedriftError(
+                f"{self.name} has no header. Add a first line that names the columns."
+            )
+        found = [key for key in row if _TIME_NAME(fold(key))]
+        found = found or [key for key in row if _looks_like_time(row[key]) or len(row) == 1]
+        if len(found) != 1:
+            raise DedriftError(
+                f"Cannot tell which column of {self.name} holds the time. Name it with --time:"
+                f" {spell(found or row)}."
+            )
+        return found[0]
+
+    def _guess_count(self, row: Row) -> str | None:
+        """Counts that were read as single events would look like a perfectly quiet stream."""
+        known = {self._time, *(find_key(row, column) for column in self._options.where)}
+        others = [key for key in row if key and key not in known]
+        numeric = [k for k in others if _is_number(row[k]) and not _DETAIL_NAME.fullmatch(fold(k))]
+        named = [key for key in numeric if _COUNT_NAME(fold(key))]
+        regular = cadence.is_regular(self.stamps) and len({*[*self.stamps.values()][1:-1]}) == 1
+        if len(named) == 1 and (regular or others == named or fold(named[0]) == "count"):
+            return named[0]
+        if numeric and regular:
+            raise DedriftError(
+                f"The rows of {self.name} come at a steady beat, like counts per interval. Name the"
+                f" count with --count ({spell(numeric)}), or pass --events if a row is one event."
+            )
+        return None
+
+
+def _is_number(value: object) -> bool:
+    """Or missing, since a later row may have one."""
+    if isinstance(value, str) and re.fullmatch(r"\s*[+-]?\d[\d.,]*\s*", value):
+        return True
+    with suppress(ValueError):
+        return not isinstance(value, bool) and (
+            is_missing(value) or parse_number(value) is not None
+        )
+    return False
+
+
+def _looks_like_time(value: object) -> bool:
+    """A date with a four-digit year, or an epoch of this century."""
+    pattern = r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|1\d{9}(\d{3}){0,3}([.,]\d+)?"
+    return bool(re.fullmatch(pattern, str(value).strip()))

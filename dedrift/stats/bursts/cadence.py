@@ -1,0 +1,36 @@
+"""How often to read a stream, judged from its first time stamps."""
+
+import math
+from collections.abc import Iterable
+from itertools import pairwise
+from statistics import median_low
+
+ENOUGH_STAMPS = 16
+_DAY = 86400
+_ROUND_INTERVALS = (1, 2, 5, 10, 20, 30, 60, 120, 180, 300, 600, 1200, 1800, 3600, 7200, 21600)
+
+
+def _gaps(stamps: Iterable[float]) -> list[float]:
+    """The gaps between the distinct time stamps, shortest first."""
+    return sorted(later - earlier for earlier, later in pairwise(sorted(set(stamps))))
+
+
+def is_regular(stamps: Iterable[float]) -> bool:
+    """Whether most stamps keep to a beat, as those of counts per interval do."""
+    found = _gaps(stamps)
+    beat = median_low(found or [0.0])
+    return (
+        len(found) > 2 and sum(abs(gap - beat) <= beat / 10 for gap in found) >= len(found) * 2 / 3
+    )
+
+
+def counting_interval(stamps: Iterable[float]) -> float:
+    """The interval of counts: a short gap, since long ones are missing rows."""
+    found = _gaps(stamps)
+    return round(found[len(found) // 4], 6) if found else 1.0
+
+
+def reading_interval(stamps: Iterable[float], least: float) -> float:
+    """A round interval that holds a couple of events, and two ticks of a coarse clock."""
+    wanted = max(least, 2 * median_low(_gaps(stamps) or [0.0]))
+    return next((i for i in _ROUND_INTERVALS if i >= wanted), _DAY * math.ceil(wanted / _DAY))
