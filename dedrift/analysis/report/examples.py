@@ -1,0 +1,104 @@
+"""The canaries that a finding affects most, each with a typical call before and after."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice, takewhile
+
+import numpy as np
+
+from dedrift.analysis.baseline import Baseline
+from dedrift.analysis.history import History
+from dedrift.analysis.levels import Levels, column_of, scope_of
+from dedrift.analysis.reference import Reference
+from dedrift.analysis.report.availability import ReadRecords
+from dedrift.analysis.table import Golden, Layout, Table
+from dedrift.model.cycle import Cycle
+from dedrift.model.finding import Finding
+from dedrift.model.incident import Mark
+from dedrift.model.record import Record
+from dedrift.signatures.units import to_plain, unit_of
+
+MOST_AFFECTED = 3
+_CYCLES = 4  # looked at from each end of a change, and before it
+
+
+@dataclass(frozen=True)
+class Side:
+    level: float  # the canary's mean, in plain units
+    typical: Record
+
+
+@dataclass(frozen=True)
+class Affected:
+    canary: str
+    before: Side
+    after: Side
+
+
+@dataclass(frozen=True)
+class Examples:
+    history: History
+    records: ReadRecords
+
+    def of(self, marks: Sequence[Mark], reference: Reference | None) -> tuple[Affected, ...]:
+        """For the first mark's signature. `reference` must not have been moved forward."""
+        finding = marks[0].finding
+        baseline = self._baseline_before(finding, reference)
+        column = column_of(finding, baseline.layout) if baseline else None
+        if baseline is None or column is None or finding.aspect != "level":
+            return ()
+        layout, changed = baseline.layout, self._changed(marks[0], baseline)
+        before = baseline.levels.means[:, column]
+        after = Levels(Golden(layout, tuple(changed))).means[:, column]
+        alike = [mark.finding for mark in marks if mark.finding.signature == finding.signature]
+        inside = np.any([scope_of(found, layout) for found in alike], axis=0)
+        sign = 1 if finding.direction == "up" else -1
+        moves = np.where(inside, np.nan_to_num(sign * (after - before)), 0)
+        affected = []
+        for row in np.argsort(-moves, kind="stable")[:MOST_AFFECTED].tolist():
+            if moves[row] > moves.max() / 4:
+                old, new = to_plain(finding.signature, np.array([before[row], after[row]])).tolist()
+                # Any one call is 0 or 1 on a rate: show the kind of call that became commoner.
+                aim = max(sign, 0) if unit_of(finding.signature) == "rate" else new
+                sides = (
+                    Side(old, self._typical(layout, baseline.golden.tables, row, column, old)),
+                    Side(new, self._typical(layout, changed, row, column, aim)),
+                )
+                affected.append(Affected(layout.canaries[row], *sides))
+        return tuple(affected)
+
+    def _baseline_before(self, finding: Finding, reference: Reference | None) -> Baseline | None:
+        """The golden cycles in force at the onset, or failing that the cycles just before it."""
+        onset = self.history.cycle(finding.onset)
+        if reference and reference.follows_baseline(onset) and finding.reference == "golden":
+            reference.reach(next(self.history.before(onset)))
+            return reference.baseline
+        earlier = islice((c for c in self.history.before(onset) if not c.outage), _CYCLES)
+        frames = {cycle.id: self.history.frame(cycle) for cycle in reversed(list(earlier))}
+        return Baseline.of(frames) if frames else None
+
+    def _changed(self, mark: Mark, baseline: Baseline) -> list[Table]:
+        """The latest cycles that show the change. An alert can outlast the change itself."""
+        onset, seen = map(self.history.cycle, (mark.finding.onset, mark.seen))
+
+        def since_onset(cycle: Cycle) -> bool:
+            return cycle.position >= onset.position
+
+        cycles = [seen, *takewhile(since_onset, self.history.before(seen))][::-1]
+        ends = {cycle.id: cycle for cycle in (*cycles[:_CYCLES], *cycles[-_CYCLES:])}
+        tables = [baseline.table(name, self.history.frame(cycle)) for name, cycle in ends.items()]
+        showing = np.flatnonzero(baseline.levels.shares(mark.finding, tables) > 0.5)
+        return [tables[index] for index in showing[-_CYCLES:]] or tables
+
+    def _typical(
+        self, layout: Layout, tables: Sequence[Table], canary: int, column: int, aim: float
+    ) -> Record:
+        """The call nearest to `aim`; among equals, one of middling length in the latest cycle."""
+        values = [table.values[table.canary == canary, column] for table in tables]
+        gaps = [np.nan_to_num(np.abs(value - aim), nan=np.inf) for value in values]
+        best = min(reversed(range(len(tables))), key=lambda n: gaps[n].min(initial=np.inf))
+        records = self.records(self.history.cycle(tables[best].cycle))
+        calls = [record for record in records if record["canary_id"] == layout.canaries[canary]]
+        nearest = [calls[index] for index in np.flatnonzero(gaps[best] == gaps[best].min())]
+        nearest.sort(key=lambda record: len(record.get("output", {}).get("text", "")))
+        return nearest[len(nearest) // 2]

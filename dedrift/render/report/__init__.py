@@ -1,0 +1,1 @@
+"""The report. Its wording is shared, as plain text that Markdown and HTML each escape."""
