@@ -1,0 +1,113 @@
+"""What becomes of a channel after its process is rejected: an excursion from its quiet level.
+
+The process restarts at the new level, to watch for the next step. The quiet level stays as the
+anchor. An alert stands while the new level is materially far from the anchor, so small steps add up
+and no change becomes normal. The excursion ends when enough cycles have been back at the anchor.
+"""
+
+import numpy as np
+
+from dedrift.analysis.anytime.model import Change, State
+from dedrift.analysis.anytime.pool import Pool
+from dedrift.analysis.materiality import gates_crossed
+from dedrift.model.config import MaterialitySettings
+from dedrift.signatures.units import to_plain, unit_of
+from dedrift.stats.arrays import Floats, Ints
+
+# A stretch of cycles is summed up in these rows. All but the first are weighted by records.
+CYCLES, RECORDS, VALUE, SCORE = range(4)
+
+_RETURN = 6.0  # the log likelihood ratio that ends an excursion, plus the log of its length
+_RETURN_CYCLES = 2.5  # however clear each cycle is, it takes more than this many
+_NEAR = 2.0  # in deviations of one cycle: further from the anchor is no sign of return
+_FAR = 3.5  # and this far disproves it
+_KEEPS_STANDING = 0.5  # of the materiality gate
+_SLOW_CYCLES = 2  # so many in a row must cross the latency gate
+
+
+def mean(stretch: Floats, row: int) -> Floats:
+    average: Floats = stretch[row] / stretch[RECORDS]
+    return average
+
+
+class Excursions:
+    def __init__(self, pool: Pool, runs: int, materiality: MaterialitySettings) -> None:
+        self._names = pool.layout.signatures
+        self._signature = np.tile(pool.signature, runs)
+        self._materiality = materiality
+        size = len(self._signature)
+        self.displaced = np.zeros(size, bool)
+        self.standing = np.zeros(size, bool)
+        self.anchor = np.zeros((4, size))  # the quiet stretch
+        self.level = np.zeros((4, size))  # since the last step, but for a return in progress
+        self.calm = np.zeros(size)  # Page's CUSUM of the evidence for a return
+        self.onset = np.zeros((3, size), np.int32)  # the likeliest, earliest and latest
+        self.log_wealth = np.zeros(size)  # when it was rejected
+        self._streak = np.zeros(size, np.int32)  # the latest cycles that crossed the gate
+
+    def begin(self, at: Ints, before: Floats, after: Floats, onset: Ints, wealth: Floats) -> None:
+        """A step was found on these channels, between the stretches `before` and `after`."""
+        self.anchor[:, at] = np.where(self.displaced[at], self.anchor[:, at], before)
+        side = self._shift(after, at, SCORE) > 0
+        goes_on = self.standing[at]
+        goes_on[goes_on] = side[goes_on] == (
+            self._shift(self.level[:, at[goes_on]], at[goes_on], SCORE) > 0
+        )
+        self.onset[:, at] = np.where(goes_on, self.onset[:, at], onset)
+        self.log_wealth[at] = np.where(goes_on, np.maximum(self.log_wealth[at], wealth), wealth)
+        self.level[:, at] = after
+        self.displaced[at] = True
+
+    def follow(self, at: Ints, stretch: Floats, score: Floats, variance: Floats) -> Ints:
+        """Weigh a new cycle's `score` on these displaced channels. Returns those that are back."""
+        deviation = np.sqrt(variance)
+        away = (score - mean(self.anchor[:, at], SCORE)) / deviation
+        gap = self._shift(self.level[:, at], at, SCORE) / deviation
+        gap = np.clip(gap, -2 * _NEAR, 2 * _NEAR)
+        needed = _RETURN + np.log(self.level[CYCLES, at])
+        gain = np.minimum(gap * (gap / 2 - away), needed / _RETURN_CYCLES)
+        self.calm[at] = calm = np.maximum(self.calm[at] + gain, 0) * (np.abs(away) < _FAR)
+        self.level[:, at] = np.where(calm > 0, self.level[:, at], stretch)
+        back = at[calm >= needed]
+        self.displaced[back] = self.standing[back] = False
+        self.calm[back] = self._streak[back] = 0
+        return back
+
+    def judge(self, at: Ints, value: Floats) -> None:
+        """Decide which of these displaced channels stand, after a cycle with this mean `value`."""
+        for signature in np.unique(self._signature[at]).tolist():
+            own = self._signature[at] == signature
+            self._judge(self._names[signature], at[own], value[own])
+
+    def _judge(self, name: str, at: Ints, value: Floats) -> None:
+        level = self.level[:, at]
+        baseline = to_plain(name, mean(self.anchor[:, at], VALUE))
+        current = to_plain(name, np.stack([mean(level, VALUE), value]))
+        overall, newest = gates_crossed(name, baseline, current, self._materiality)
+        # One wild record can move a plain mean against the scores, which it barely touches.
+        overall *= self._shift(level, at, VALUE) * self._shift(level, at, SCORE) > 0
+        rises = (overall >= 1) & (self.calm[at] == 0)
+        if unit_of(name) == "latency":
+            self._streak[at] = (self._streak[at] + 1) * (newest >= 1)
+            rises &= self._streak[at] >= _SLOW_CYCLES
+        self.standing[at] = rises | (self.standing[at] & (overall >= _KEEPS_STANDING))
+
+    def _shift(self, stretch: Floats, at: Ints, row: int) -> Floats:
+        return mean(stretch, row) - mean(self.anchor[:, at], row)
+
+    def change(self, channel: int) -> Change:
+        onset, first, last = self.onset[:, channel].tolist()
+        baseline, current = (float(mean(s[:, channel], VALUE)) for s in (self.anchor, self.level))
+        return Change(baseline, current, onset, (first, last))
+
+    def state(self) -> State:
+        return {
+            "displaced": self.displaced,
+            "standing": self.standing,
+            "anchor": self.anchor,
+            "level": self.level,
+            "calm": self.calm,
+            "onset": self.onset,
+            "rejected_at": self.log_wealth,
+            "streak": self._streak,
+        }

@@ -1,0 +1,79 @@
+"""From cells to channels, always in the golden mix of canaries.
+
+A channel's mean weighs each canary as the baseline does, however many records it brought. A canary
+that brought none stands in with its own mean so far. So a change of mix is no change of level.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dedrift.analysis.anytime.model import State, Terms, Totals
+from dedrift.analysis.anytime.pool import Pool
+from dedrift.stats.arrays import Bools, Floats
+
+_PRIOR_CYCLES = 3  # how much the golden scale counts towards a cell's noise
+_LARGEST_JUMP = 6  # in variances: a step must add little to the noise
+
+
+class Means(NamedTuple):
+    """One cycle, for the channels of all runs."""
+
+    records: Floats  # as many as would give this precision in the golden mix; 0 for no data
+    value: Floats
+    score: Floats
+    noise: Floats  # the variance of a scalar's score
+
+
+class Mix:
+    def __init__(self, terms: Terms, pool: Pool) -> None:
+        self._pool = pool
+        self._usual = np.max([totals.records for totals in terms.golden], axis=0)
+        self._whole = np.maximum(pool.total(self._usual), 1)
+        self.known: Bools = pool.total(self._usual) > 0
+        self.wobble: Floats = (pool.total(self._usual * terms.wobble) / self._whole).ravel()
+        self._has_scalars = bool(terms.wobble.any())
+        self._sums: Floats = np.sum(terms.golden, axis=0)
+        # Per cell: the last mean score, its records, and the sum and number of the squared jumps.
+        self._jumps = np.zeros((4, *self._usual.shape))
+        self._jumps[2:] = _PRIOR_CYCLES
+        for totals in terms.golden:
+            self._learn_noise(totals)
+
+    def means(self, totals: Totals) -> Means:
+        present = totals.records > 0
+        records, value, score = totals if present.all() else np.where(present, totals, self._sums)
+        weight = self._usual / np.maximum(records, 1)
+        spread = self._usual * np.where(present, weight, 1)
+        noise = spread * np.maximum(self._jumps[2] / self._jumps[3], 1)
+        parts = self._usual * present, spread, weight * value, weight * score, noise
+        covered, spread, value, score, noise = self._pool.total(np.stack(parts))
+        records = covered * self._whole / np.where(spread > 0, spread, 1)
+        noise = noise / (self._whole * np.maximum(covered, 1))
+        means = records, value / self._whole, score / self._whole, noise
+        return Means(*(part.ravel() for part in means))
+
+    def learn(self, totals: Totals, displaced: Bools) -> None:
+        """Add a cycle to the cells' means, but for the cells of `displaced` channels."""
+        self._learn_noise(totals)
+        quiet = np.ones(self._usual.shape, bool)
+        if displaced.any():
+            runs, members = np.nonzero(np.repeat(displaced, self._pool.size, axis=1))
+            quiet[runs, self._pool.cells[members]] = False
+        self._sums += np.stack(totals) * quiet
+
+    def _learn_noise(self, totals: Totals) -> None:
+        """From the jumps between a cell's successive means, relative to what its scale predicts."""
+        if not self._has_scalars:
+            return
+        last, last_records, squares, jumps = self._jumps
+        records = totals.records
+        mean = totals.score / np.maximum(records, 1)
+        weight = records * last_records / np.maximum(records + last_records, 1)
+        largest = _LARGEST_JUMP * np.maximum(squares / jumps, 1)
+        squares += np.minimum(weight * (mean - last) ** 2, largest)
+        jumps += weight > 0
+        np.copyto(self._jumps[:2], [mean, records], where=records > 0)
+
+    def state(self) -> State:
+        return {"cell_sums": self._sums, "cell_jumps": self._jumps}

@@ -1,0 +1,70 @@
+"""What a rate model is given, and what it must provide. Every model runs many agents at once."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from dedrift.analysis.anytime.pool import Pool
+from dedrift.analysis.table import Layout
+from dedrift.model.config import AnytimeSettings, MaterialitySettings
+from dedrift.stats.arrays import Bools, Floats, Ints
+
+State = dict[str, NDArray[Any]]
+
+
+class Totals(NamedTuple):
+    """One cycle, as runs x cells."""
+
+    records: Floats
+    value: Floats  # the sum of the values, on the scale where they are averaged
+    score: Floats  # the sum of their standard scores; for a rate, the same as `value`
+
+
+@dataclass(frozen=True)
+class Terms:
+    """All that is fixed at the start of an epoch."""
+
+    layout: Layout
+    golden: list[Totals]
+    wobble: Floats  # per cell of a scalar: the largest ordinary wobble, in standard scores
+    settings: AnytimeSettings
+    materiality: MaterialitySettings
+    epoch: int = 0
+
+    @property
+    def share(self) -> float:
+        """The part of the budget that this epoch may spend."""
+        geometric = self.settings.epoch_allocation == "geometric"
+        return 0.5 ** min(self.epoch + 1, 1000) if geometric else 1.0
+
+
+class Change(NamedTuple):
+    """What stands on a channel. Cycles are numbered from 0 within the epoch."""
+
+    baseline: float  # on the scale where the signature is averaged
+    current: float
+    onset: int
+    interval: tuple[int, int] | None
+
+
+class Model(Protocol):
+    """Channels of all runs are numbered together, run by run."""
+
+    pool: Pool
+    log_threshold: Floats  # runs x channels; infinite where a run has no golden data
+
+    def step(self, cycle: int, totals: Totals) -> Bools:
+        """Bet on a cycle. Returns, as runs x channels, where an alert stands."""
+
+    def log_wealth(self) -> Floats:
+        """As runs x channels."""
+
+    def change(self, channel: int) -> Change:
+        """Of a channel on which an alert stands."""
+
+    def cycles_in_use(self) -> Ints:
+        """The cycles that a later `change` may name, besides landmarks."""
+
+    def state(self) -> State:
+        """The arrays that `step` changes. Writing saved values into them resumes the model."""

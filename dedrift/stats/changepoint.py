@@ -1,0 +1,171 @@
+"""An e-process for a step, at an unknown time, in a series that wobbles.
+
+Null: score = level + wobble + noise, where the level is unknown, the noise has a known variance and
+the wobble is one of a few AR(1) processes. A Kalman filter for each gives its likelihood. A step adds
+a known pattern to a filter's innovations, so two running sums give its Bayes factor (Willsky and
+Jones, 1976). The wealth is the mixture over wobbles, onsets and steps, over the likeliest null.
+
+Arrays have channels on the last axis, wobbles before that, and candidate onsets before that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dedrift.stats.arrays import Bools, Floats, Ints
+from dedrift.stats.special import log_sum_exp
+
+
+class Wobble(NamedTuple):
+    sigma: float  # the stationary deviation, in the channel's unit of wobble
+    phi: float
+    prior: float
+
+
+NO_WOBBLE = (Wobble(0.0, 0.0, 1.0),)
+WOBBLES = (
+    Wobble(0.0, 0.0, 0.70),
+    Wobble(0.5, 0.0, 0.05),
+    Wobble(1.1, 0.0, 0.05),
+    Wobble(2.2, 0.2, 0.05),
+    Wobble(0.5, 0.9, 0.05),
+    Wobble(1.0, 0.6, 0.05),
+    Wobble(1.1, 0.9, 0.05),
+)
+CANDIDATES = 6
+
+# The step is normal, with one of these deviations, in deviations of one record, and these chances.
+_STEPS = ((0.35, 0.75), (1.5, 0.25))
+_ONSET_SCALE = 16
+_FLAT = 1e8  # the level's prior variance
+_NOTHING = -1e4  # the log of no wealth
+
+
+class Scores(NamedTuple):
+    """One cycle. Where a channel is not `present`, the rest is ignored, but must be finite."""
+
+    present: Bools
+    score: Floats
+    variance: Floats  # of the sampling noise
+    unit: Floats  # of wobble
+
+
+def log_onset_prior(bet: Floats) -> Floats:
+    """The log chance that the step comes at this bet, counting from 1. The chances sum to 1."""
+    prior: Floats = np.log(
+        (1 + (bet - 1) / _ONSET_SCALE) ** -0.5 - (1 + bet / _ONSET_SCALE) ** -0.5
+    )
+    return prior
+
+
+class StepFilter:
+    """Learns from the `golden` cycles, then takes `open` and `update` once for each later one."""
+
+    def __init__(self, golden: list[Scores], wobbles: tuple[Wobble, ...]) -> None:
+        sigma, self._phi, prior = np.array(wobbles, np.float32).T[:, :, None]
+        self._spread, self._log_prior = sigma**2, np.log(prior)
+        shape = len(wobbles), len(golden[0].score)
+        # The means of level and wobble, then the level's variance, their covariance, the wobble's.
+        self.moments: Floats = np.zeros((5, *shape))
+        self.moments[2], self.moments[4] = _FLAT, self._spread * golden[0].unit ** 2
+        self.fit: Floats = np.zeros(shape)  # each null's log likelihood, less the greatest
+        for scores in golden:
+            self._filter(scores)
+        self.moments, self.fit = self.moments.astype(np.float32), self.fit.astype(np.float32)
+        # What a unit step has added to the two means; its innovations times the real ones; squared.
+        self.steps = np.zeros((4, CANDIDATES, *shape), np.float32)
+        self.log_stake = np.full((CANDIDATES, shape[1]), _NOTHING, np.float32)
+        self.evidence = np.full_like(self.log_stake, _NOTHING)  # log wealth for a stake of 1
+
+    def open(self, log_stake: Floats, present: Bools) -> Bools:
+        """Stake on an onset in the coming cycle, and return which candidates made way for it.
+
+        The least likely one goes, and what it is worth is added to the stake of the likeliest.
+        """
+        slots = np.arange(CANDIDATES)[:, None]
+        worst = (slots == self.evidence.argmin(axis=0)) & present
+        best = (slots == self.evidence.argmax(axis=0)) & present
+        worth = ((self.log_stake + self.evidence) * worst).sum(axis=0) - self.evidence.max(axis=0)
+        merged = np.logaddexp((self.log_stake * best).sum(axis=0), worth)
+        np.copyto(self.log_stake, merged, where=best)
+        np.copyto(self.log_stake, log_stake, where=worst)
+        self.steps *= (~worst).astype(np.float32)[:, None]
+        np.copyto(self.evidence, 0, where=worst)
+        return worst
+
+    def update(self, scores: Scores) -> Floats:
+        """Take in a cycle, and return each channel's log wealth."""
+        scores = Scores(scores.present, *(part.astype(np.float32) for part in scores[1:]))
+        surprise, precision, level_gain, wobble_gain = self._filter(scores)
+        in_level, in_wobble, cross, square = self.steps
+        in_wobble *= self._phi
+        pattern = 1 - in_level - in_wobble
+        in_level += pattern * level_gain
+        in_wobble += pattern * wobble_gain
+        cross += pattern * (surprise * precision)
+        square += pattern * pattern * precision
+        live = self.evidence > _NOTHING
+        np.copyto(self.evidence, self._evidence(), where=live & scores.present)
+        return log_sum_exp(self.log_stake + self.evidence)
+
+    def _filter(self, scores: Scores) -> tuple[Floats, Floats, Floats, Floats]:
+        level, wobble, level_var, covariance, wobble_var = self.moments
+        wobble *= self._phi
+        covariance *= self._phi
+        wobble_var *= self._phi**2
+        wobble_var += (1 - self._phi**2) * self._spread * scores.unit**2
+        with_level, with_wobble = level_var + covariance, covariance + wobble_var
+        variance = with_level + with_wobble + scores.variance
+        surprise, precision = scores.score - level - wobble, scores.present / variance
+        level_gain, wobble_gain = with_level * precision, with_wobble * precision
+        level += level_gain * surprise
+        wobble += wobble_gain * surprise
+        level_var -= level_gain * with_level
+        covariance -= level_gain * with_wobble
+        wobble_var -= wobble_gain * with_wobble
+        self.fit -= 0.5 * (np.log(variance) * scores.present + surprise**2 * precision)
+        self.fit -= self.fit.max(axis=0)
+        return surprise, precision, level_gain, wobble_gain
+
+    def _evidence(self) -> Floats:
+        _, _, cross, square = self.steps
+        gain, base = 0.5 * cross * cross, self.fit + self._log_prior
+        shrinks = [1 / (square + deviation**-2) for deviation, _ in _STEPS]
+        exponents = [base + gain * shrink for shrink in shrinks]
+        top = exponents[-1].max(axis=1, keepdims=True)
+        total = np.zeros_like(self.evidence)
+        for (deviation, chance), shrink, exponent in zip(_STEPS, shrinks, exponents, strict=True):
+            terms = np.exp(np.maximum(exponent - top, -60)) * np.sqrt(shrink)
+            total += terms.sum(axis=1) * (chance / deviation)
+        evidence: Floats = top[:, 0] + np.log(total)
+        return evidence
+
+    def fit_with_step(self, channels: Ints, candidate: Ints) -> Floats:
+        """What `fit` would be, had these steps been allowed for."""
+        cross, square = self.steps[2:, candidate, :, channels].transpose(1, 2, 0)
+        square = square + _STEPS[-1][0] ** -2
+        fit: Floats = self.fit[:, channels] + 0.5 * (cross**2 / square - np.log(square))
+        return fit - fit.max(axis=0)
+
+    def wobble_variance(self, channels: Ints, unit: Floats) -> Floats:
+        """Of the likeliest wobble."""
+        variance: Floats = self._spread[self.fit[:, channels].argmax(axis=0), 0] * unit**2
+        return variance
+
+    def restart(self, channels: Ints, mean: Scores, cycles: Floats, fit: Floats) -> None:
+        """Drop all stakes, and go on from a level known as the `mean` of so many `cycles`."""
+        spread = self._spread * mean.unit**2
+        lasting = np.minimum(1, (1 + self._phi) / (1 - self._phi) / cycles)
+        start = mean.score, 0, mean.variance + spread * lasting, 0, spread
+        self.moments[:, :, channels] = np.broadcast_arrays(*start)
+        self.fit[:, channels] = fit
+        self.log_stake[:, channels] = self.evidence[:, channels] = _NOTHING
+
+    def skip_ahead(self, unit: Floats) -> None:
+        """Let so much time pass that the wobble seen so far says nothing of the next."""
+        self.moments[[1, 3]] = 0
+        self.moments[4] = self._spread * unit**2
+
+    def state(self) -> dict[str, Floats]:
+        names = "moments", "fit", "steps", "log_stake", "evidence"
+        return {name: getattr(self, name) for name in names}
