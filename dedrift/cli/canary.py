@@ -1,8 +1,14 @@
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import click
 
 from dedrift.cli import common
+from dedrift.model.errors import DedriftError
 
 
 @click.group()
@@ -41,8 +47,40 @@ def run(
     from dedrift.workflows import run as workflow
 
     request = workflow.RunRequest(suite, agent, model, cycles, candidate)
-    with common.progress_bar("Calling the agent", streaming=False) as progress:
-        for done in workflow.run(directory, request, progress):
-            common.note(*done.notes)
-            if not quiet:
-                common.say(*render.summary(done))
+    finished = []
+    try:
+        with common.progress_bar("Calling") as progress, _stdout_to_stderr(), _sigterm_interrupts():
+            for summary in workflow.run(directory, request, progress):
+                finished.append(summary)
+    except KeyboardInterrupt:
+        raise DedriftError(
+            "Interrupted. The answers so far are saved: run the same command to resume."
+        ) from None
+    finally:
+        for summary in finished:
+            common.note(*summary.notes)
+            common.say(*([] if quiet else render.summary(summary)))
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """What the agent prints, from Python, C or a child process, is no result of ours."""
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(original, 1)
+        os.close(original)
+
+
+@contextmanager
+def _sigterm_interrupts() -> Iterator[None]:
+    """So that a stop by `timeout` or systemd also ends the commands in flight."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,60 @@
+"""Where an endpoint is, and the credentials that it is given: only those that the config names."""
+
+import os
+from base64 import b64encode
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from dedrift.agents.scrubbing import SECRET_NAME
+from dedrift.model.agent_config import AgentSettings
+from dedrift.model.errors import DedriftError
+
+
+@dataclass(frozen=True)
+class Access:
+    url: str  # without credentials or query, so that it can be recorded
+    query: dict[str, str] = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    secrets: list[str] = field(repr=False)
+
+    @property
+    def public_query(self) -> dict[str, str]:
+        return {name: value for name, value in self.query.items() if not SECRET_NAME.search(name)}
+
+
+def read_access(settings: AgentSettings) -> Access:
+    parts = urlsplit(settings.base_url or "")
+    query = dict(parse_qsl(parts.query, keep_blank_values=True))
+    headers = {name.title(): value.strip() for name, value in settings.headers.items()}
+    secrets = [value for name, value in (query | headers).items() if SECRET_NAME.search(name)]
+    if parts.username or parts.password:
+        user, password = unquote(parts.username or ""), unquote(parts.password or "")
+        headers["Authorization"] = "Basic " + b64encode(f"{user}:{password}".encode()).decode()
+        secrets += [password or user, headers["Authorization"]]
+    if settings.api_key_env:
+        headers["Authorization"] = "Bearer " + _variable(settings.api_key_env, "api_key_env")
+        secrets.append(headers["Authorization"])
+    for name, variable in settings.headers_env.items():
+        headers[name.title()] = _variable(variable, f"headers_env.{name}")
+        secrets.append(headers[name.title()])
+    for name, value in headers.items():
+        if not (value.isascii() and value.isprintable()):
+            raise DedriftError(
+                f"The value for the {name} header holds a line break or a character outside ASCII."
+                " Check the key and the headers of [agent]."
+            )
+    secrets += [secret.rpartition(" ")[2] for secret in secrets]  # without "Bearer" or "Basic"
+    url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+    return Access(url, query, headers, secrets)
+
+
+def _variable(name: str, key: str) -> str:
+    """A lower-case name is not quoted: it may be a key that was pasted in its place."""
+    value = os.environ.get(name, "").strip()
+    if not value:
+        shown = f" {name}" if name.isupper() else ""
+        raise DedriftError(
+            f"The environment variable{shown}, which agent.{key} names, is not set. Export it;"
+            " note that cron and systemd do not read your shell's profile."
+        )
+    return value

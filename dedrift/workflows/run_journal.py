@@ -1,0 +1,126 @@
+"""A running cycle in the store: begun, added to, resumed and closed."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+
+from filelock import FileLock, Timeout
+
+from dedrift.model.cycle import Cycle
+from dedrift.model.errors import DedriftError
+from dedrift.model.record import Record
+from dedrift.model.suite import digest
+from dedrift.model.text import counted
+from dedrift.model.times import parse_duration, spell_duration
+from dedrift.workflows.arrival import store_cycle
+from dedrift.workflows.run_plan import Plan
+from dedrift.workflows.workspace import STORE_FILE, Workspace
+
+_RUNS = "cycles run"
+
+
+@contextmanager
+def sole_run(workspace: Workspace, candidate: str | None) -> Iterator[None]:
+    """The history and each candidate have their own lock. It ends with its process."""
+    name = f"run-{digest(candidate)}.lock" if candidate else "run.lock"
+    lock = FileLock((workspace.directory / STORE_FILE).with_name(name), mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise DedriftError(
+            f"Another `dedrift canary run` is already running in {workspace.directory.resolve()},"
+            " so this one made no calls. If that is common, run less often, or raise"
+            " agent.concurrency."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class Journal:
+    """One cycle, of the history or a candidate. It is stored from its first record on."""
+
+    def __init__(self, workspace: Workspace, plan: Plan, candidate: str | None) -> None:
+        self._workspace = workspace
+        self._store = workspace.store
+        self._plan = plan
+        self._candidate = candidate
+        self._key = f"run plan {candidate or ''}"
+        self._cycle: Cycle | None = None
+        self.records: list[Record] = []
+
+    def resume(self) -> list[str]:
+        """Take up what an earlier run left, or put it away. Returns notes on what was done."""
+        with self._store.writing():
+            cycle = self._left_over()
+            if cycle is None:
+                return []
+            records = self._store.records.of(cycle)
+            terms, planned = json.loads(self._store.get(self._key) or '["", 0]')
+            obstacle = self._obstacle(cycle, records, terms)
+            if obstacle is None:
+                self._cycle, self.records = cycle, records
+                return [f"Resumed {cycle.id}, which had {counted(len(records), 'call')} saved."]
+            if cycle.candidate:
+                self._store.cycles.remove(cycle)
+                return []
+            closed = self._close(cycle, records, planned, max(r["ts"] for r in records))
+            return [
+                f"Closed the interrupted cycle {cycle.id}{' as partial' * closed.partial}, with"
+                f" {len(records):,} of its {counted(planned, 'call')}: {obstacle}."
+            ]
+
+    def save(self, records: Sequence[Record]) -> None:
+        if not records:
+            return
+        with self._store.writing():
+            cycle = self._cycle or self._begin()
+            for record in records:
+                record["cycle_id"] = cycle.id
+            self._store.records.append(cycle, records)
+        self._cycle = cycle
+        self.records += records
+
+    def close(self) -> Cycle:
+        assert self._cycle, "a cycle is closed only once it has a record"
+        with self._store.writing():
+            return self._close(self._cycle, self.records, len(self._plan.calls), time.time())
+
+    def _left_over(self) -> Cycle | None:
+        if self._candidate is None:
+            running = self._store.cycles.in_state("running")
+            return next((cycle for cycle in running if not cycle.candidate), None)
+        cycle = self._store.cycles.get(self._candidate)
+        if cycle and not cycle.candidate:
+            raise DedriftError(f"{cycle.id!r} is a cycle of the history. Name the candidate anew.")
+        return cycle
+
+    def _obstacle(self, cycle: Cycle, records: Sequence[Record], terms: str) -> str | None:
+        """Why the cycle cannot be resumed, if it cannot."""
+        if cycle.state != "running":
+            return "it is finished"
+        if terms != self._plan.terms:
+            return "the suite or the agent's settings have changed since it began"
+        age = time.time() - min(record["ts"] for record in records)
+        if age > parse_duration(self._workspace.config.agent.resume_within):
+            return f"it began {spell_duration(age)} ago, which is beyond agent.resume_within"
+        return None
+
+    def _begin(self) -> Cycle:
+        self._store.put(self._key, json.dumps([self._plan.terms, len(self._plan.calls)]))
+        name = self._candidate or self._next_name()
+        return self._store.cycles.add(name, "running", time.time(), candidate=bool(self._candidate))
+
+    def _next_name(self) -> str:
+        numbers = count(int(self._store.get(_RUNS) or 0) + 1)
+        number = next(n for n in numbers if not self._store.cycles.get(f"r{n:05}"))
+        self._store.put(_RUNS, str(number))
+        return f"r{number:05}"
+
+    def _close(self, cycle: Cycle, records: Sequence[Record], planned: int, now: float) -> Cycle:
+        cycle = replace(cycle, partial=len(records) < planned)
+        return store_cycle(self._workspace, cycle, self._plan.in_order(records), "closed", now)

@@ -1,0 +1,61 @@
+"""Times `canary run` on 126 calls of 200 ms, one at a time and with the default concurrency.
+
+    python -m tests.benchmarks.runner
+
+Each figure is the wall time of the whole command, start-up included.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.chat_server import chat_server, completion
+from tests.running import DEDRIFT, RUN, project
+
+CALL_SECONDS = 0.2
+AGENTS = f"""\
+import asyncio, time
+
+def sync(question):
+    time.sleep({CALL_SECONDS})
+    return "Hello."
+
+async def concurrent(question):
+    await asyncio.sleep({CALL_SECONDS})
+    return "Hello."
+"""
+
+
+def slowly(request):
+    time.sleep(CALL_SECONDS)
+    return completion()
+
+
+def seconds(**agent):
+    with tempfile.TemporaryDirectory() as directory:
+        Path(directory, "sleepy.py").write_text(AGENTS)
+        project(18, 7, directory, **agent)
+        start = time.perf_counter()
+        printed = subprocess.check_output([*DEDRIFT, *RUN], cwd=directory, text=True)
+        assert "126 calls, 0 failed" in printed, printed
+        return time.perf_counter() - start
+
+
+def main():
+    with chat_server(slowly) as server:
+        ways = {
+            "sync function": {"callable": "sleepy:sync"},
+            "async function": {"callable": "sleepy:concurrent"},
+            "command": {"command": ["sh", "-c", f"sleep {CALL_SECONDS}; echo Hello."]},
+            "endpoint": {"base_url": server.url, "model": "small"},
+        }
+        for name, agent in ways.items():
+            serial, default = seconds(**agent, concurrency=1), seconds(**agent)
+            print(f"{name}: {serial:.1f} s serially, {default:.1f} s, {serial / default:.1f} times")
+            sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()
