@@ -12,22 +12,24 @@ import numpy as np
 
 from dedrift.stats.arrays import Floats
 
-# Deviation, lag-1 correlation, prior weight. Large wobble is never slow: that would be a ramp.
+# Deviation, lag-1 correlation and prior weight. Up to 2 is ordinary, and more needs evidence.
 KINDS = np.array(
     [
         (0.0, 0.0, 0.23),
         (0.5, 0.0, 0.05),
         (1.0, 0.0, 0.05),
         (2.0, 0.0, 0.45),
+        (3.5, 0.0, 0.02),
+        (6.0, 0.3, 3e-4),
+        (10.0, 0.3, 5e-5),
+        (20.0, 0.3, 1e-5),
+        (50.0, 0.3, 1e-6),
         (1.0, 0.9, 0.03),
         (2.0, 0.9, 0.17),
-        (3.5, 0.0, 0.02),
-        (4.0, 0.6, 1e-3),
-        (6.5, 0.4, 3e-4),
-        (10.0, 0.4, 5e-5),
-        (16.0, 0.4, 1e-5),
-        (28.0, 0.4, 3e-6),
-        (50.0, 0.4, 1e-6),
+        (5.0, 0.9, 1e-3),
+        (9.0, 0.9, 5e-4),
+        (16.0, 0.9, 1e-4),
+        (30.0, 0.9, 1e-5),
     ]
 )
 _SIGMA, _PHI, _PRIOR = KINDS.T
