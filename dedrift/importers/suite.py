@@ -1,24 +1,30 @@
 """Reading a suite of canaries from YAML."""
 
 import json
-import math
-import re
 from collections.abc import Callable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from dedrift.importers.yaml_tree import Mapping, TreeError, Unquoted, parse_tree
 from dedrift.model.errors import DedriftError
-from dedrift.model.expectation import TEXT_KEYS, Expectation, check_keys, flag
+from dedrift.model.expectation import (
+    JSON_NUMBER,
+    TEXT_KEYS,
+    Expectation,
+    check_keys,
+    flag,
+    is_ambiguous_number,
+)
 from dedrift.model.record import DEFAULT_FAMILY
 from dedrift.model.suite import Canary, Suite, input_mapping, validate_expectation
 
 MAX_SUITE_BYTES = 32 << 20
 
-_SUITE_KEYS = ("canaries", "version", "description", "anchors")
+_SUITE_KEYS = ("canaries", "version", "name", "description", "anchors")
 _CANARY_KEYS = ("id", "family", "input", "expect", "critical", "description")
+_INPUT_KEYS = ("text", "messages")
 _OLDER_KEYS = ("expected", "rubric_id")  # as dedrift 0.5.0 wrote them
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
@@ -108,6 +114,9 @@ def _input(entry: Mapping) -> dict[str, Any]:
         raise ValueError("`input` must be given, as text or as a list of chat messages")
     given = input_mapping(entry["input"])
     typed: dict[str, Any] = _typed(given, _as_json)
+    if given.keys().isdisjoint(_INPUT_KEYS):  # an agent may take other keys, but not near misses
+        near = (key for key in given if get_close_matches(key.lower(), _INPUT_KEYS, cutoff=0.8))
+        check_keys((key for key in near if key != "message"), _INPUT_KEYS, "input.")
     if "text" in given:
         if not isinstance(given["text"], str):
             raise ValueError("`input.text` must be text. Put quotes around it")
@@ -144,9 +153,6 @@ def _expectation(entry: Mapping) -> Expectation:
 def _typed(value: Any, read: Callable[[str], Any]) -> Any:
     """Plain JSON data, with `read` saying what unquoted text stands for."""
     if isinstance(value, dict):
-        for key, item in value.items():
-            if isinstance(item, Unquoted) and not item and " " in key:
-                raise ValueError(f"a comma cut {key!r} off from its text. Put the text in quotes")
         return {key: _typed(item, read) for key, item in value.items()}
     if isinstance(value, list):
         return [_typed(item, read) for item in value]
@@ -162,14 +168,11 @@ def _as_text_or_null(text: str) -> str | None:
 
 
 def _as_json(text: str) -> Any:
-    if _NUMBER.fullmatch(text) and math.isfinite(float(text)):
+    if JSON_NUMBER.fullmatch(text):
         return json.loads(text)
     return _WORDS.get(text.lower(), text)
 
 
 def _as_field(text: str) -> Any:
-    """`1.10` may be a version or a price, so it stays as typed, and later matches either."""
-    value = _as_json(text)
-    return (
-        text if isinstance(value, float) and (value.is_integer() or str(value) != text) else value
-    )
+    """An ambiguous number stays as typed, and later matches both the text and the number."""
+    return text if is_ambiguous_number(text) else _as_json(text)

@@ -5,6 +5,7 @@ expand aliases without bound. So the tree is built from the parser's events, and
 its type later, from where it stands.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,6 +16,13 @@ MAX_VALUES = 500_000
 MAX_CHARACTERS = 64 << 20
 
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+_NUMBER_SIGN = re.compile(r" #\d")  # as in: Where is order #1042?
+_SLIPS = {
+    "^ *\t": "it is indented with a tab. Use spaces",
+    "(^ *-?|:)\xa0": "it has a no-break space. Type a plain space there",
+    "^```": "it is a Markdown fence. Remove it",
+}
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 
 
@@ -40,27 +48,35 @@ class _Anchor(NamedTuple):
 
 def parse_tree(text: str) -> Any:
     """The one document in the text, or None. Raises TreeError."""
+    lines = _LINE_BREAK.split(text)
     try:
-        return _Builder(yaml.parse(text, _PARSER)).document()
+        return _Builder(yaml.parse(text, _PARSER), lines).document()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        start = error.context_mark
-        context = f" {error.context} from line {start.line + 1}" if start else ""
-        raise TreeError(
-            line,
-            f"not valid YAML: {error.problem}{context}. "
-            "Indent with spaces, and put quotes around text that has punctuation",
-        ) from None
+        raise _explained(error, lines) from None
     except yaml.reader.ReaderError as error:
         character = chr(max(int(error.character), 0))
         line = text.partition(character)[0].count("\n") + 1
         raise TreeError(line, f"YAML does not allow the character {character!r}") from None
 
 
+def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> TreeError:
+    """The parser's own words, unless a known slip stands on the line or just above it."""
+    number = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
+    for at in (number, max(number - 1, 1)):
+        for slip, advice in _SLIPS.items():
+            if re.search(slip, lines[at - 1]):
+                return TreeError(at, f"not valid YAML: {advice}")
+    start = error.context_mark
+    context = f" {error.context} from line {start.line + 1}" if start else ""
+    advice = "Check the indentation, and put quotes around text that has punctuation"
+    return TreeError(number, f"not valid YAML: {error.problem}{context}. {advice}")
+
+
 class _Builder:
     """Counts what the document would hold with every alias written out."""
 
-    def __init__(self, events: Iterator[Any]) -> None:
+    def __init__(self, events: Iterator[Any], lines: list[str]) -> None:
+        self._lines = lines
         self._events = events
         self._anchors: dict[str, _Anchor] = {}
         self._values = self._characters = self._deepest = 0
@@ -112,10 +128,16 @@ class _Builder:
         if event.tag not in (None, *_TEXT_TAGS):
             raise TreeError(_line(event), f"the tag {event.tag} is not supported. Use quotes")
         if isinstance(event, yaml.ScalarEvent):
-            return event.value if event.style or event.tag else Unquoted(event.value)
+            return event.value if event.style or event.tag else self._unquoted(event)
         if isinstance(event, yaml.SequenceStartEvent):
             return [self._node(item, depth + 1) for item in self._children()]
         return self._mapping(event, depth)
+
+    def _unquoted(self, event: Any) -> Unquoted:
+        end = event.end_mark
+        if end.line < len(self._lines) and _NUMBER_SIGN.match(self._lines[end.line], end.column):
+            raise TreeError(end.line + 1, "# would start a comment here. Put the text in quotes")
+        return Unquoted(event.value)
 
     def _children(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
@@ -130,7 +152,11 @@ class _Builder:
                 raise TreeError(_line(event), "a key must be text. Put quotes around {{ and [")
             if key in mapping:
                 raise TreeError(_line(event), f"the key {key!r} is given twice. Keep one")
-            mapping[str(key)] = self._node(next(self._events), depth + 1)
+            mapping[str(key)] = value = self._node(next(self._events), depth + 1)
+            if start.flow_style and isinstance(value, Unquoted) and not value:
+                raise TreeError(
+                    _line(event), f"{key!r} has no value. Put text with commas in quotes"
+                )
         merged = mapping.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
             if not isinstance(defaults, dict):

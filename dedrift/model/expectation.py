@@ -1,5 +1,6 @@
 """What a canary's answer must be like, as plain JSON: the `expect` of a suite and of a record."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
@@ -10,6 +11,7 @@ Expectation = dict[str, Any]
 
 FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 TEXT_KEYS = ("equals", "contains", "not_contains", "regex", "calls", "not_calls")
+JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
 def validate_expectation(raw: Any) -> Expectation:
@@ -41,6 +43,12 @@ def flag(value: Any) -> bool:
     if str(value).lower() not in FLAGS:
         raise ValueError("must be true or false")
     return FLAGS[str(value).lower()]
+
+
+def is_ambiguous_number(text: str) -> bool:
+    """Whether a number would lose its spelling: `1.10` may be a price, or a version."""
+    number = JSON_NUMBER.fullmatch(text)
+    return bool(number and (number[3] or (number[2] or "").endswith("0")))
 
 
 def each(value: str | list[str]) -> list[str]:

@@ -16,7 +16,7 @@ from referencing.jsonschema import specification_with
 from dedrift.model.pattern import compile_pattern, search
 from dedrift.model.text import shortened
 
-MAX_REFERENCES = 50_000  # followed for one value: references can branch exponentially
+MAX_REFERENCES = 20_000  # followed for one value: references can branch exponentially
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _Errors = Iterator[ValidationError]

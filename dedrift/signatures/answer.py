@@ -62,7 +62,10 @@ def without_reasoning(text: str) -> str:
         if not (tag[1] or tag[2]):
             opened = tag.start() if opened is None else opened
             continue
-        kept = [] if opened is None else [*kept, text[position:opened]]
+        if opened is None:
+            kept.clear()
+        else:
+            kept.append(text[position:opened])
         position, opened = tag.end(), None
     cut_off = opened is not None and not text[position:opened].rpartition("\n")[2].strip()
     return "".join([*kept, text[position : opened if cut_off else None]])

@@ -88,7 +88,8 @@ def _span_hashes(values: _Hashes, starts: NDArray[np.intp], ends: NDArray[np.int
     powers, inverses = _powers(1 << len(values).bit_length())
     sums = np.zeros(len(values) + 1, np.uint32)
     np.cumsum(values * powers[: len(values)], dtype=np.uint32, out=sums[1:])
-    return (sums[ends] - sums[starts]) * inverses[starts]
+    hashes: _Hashes = np.multiply(sums[ends] - sums[starts], inverses[starts])
+    return hashes
 
 
 @cache

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any, Literal, NamedTuple, NoReturn
 
+MAX_DEPTH = 100
+
 Form = Literal["bare", "fenced", "broken", "prose"]
 
 
@@ -24,7 +26,8 @@ _OPENING = re.compile(
     r"""\{\s*(?:["'“}]|\w+\s*:|//|$)|\[\s*(?:[{\["'\]]|-?[\d.]+\s*,[^\]]*(?:\]$|$)|$)"""
 )
 _SCALAR = re.compile(r'["\d-]|(?:true|false|null)$')
-_FENCE = re.compile(r"```+[ \t]*(\w*)(.*?)(?:```+(?=[ \t]*(?:[\r\n]|$))|$)", re.DOTALL)
+# A fence closes at the start or the end of a line, since a JSON string may hold backticks.
+_FENCE = re.compile(r"```+[ \t]*(\w*)(.*?)(?:\n[ \t]*```+|(?<!`)```+[ \t]*\r?(?:\n|$)|$)", re.DOTALL)
 
 
 def _refuse(constant: str) -> NoReturn:
@@ -34,12 +37,24 @@ def _refuse(constant: str) -> NoReturn:
 _decode = json.JSONDecoder(parse_constant=_refuse).decode
 
 
-def parse_json(text: str, form: Form = "bare") -> Json:
+def parse_json(text: str, form: MAX_DEPTH = 100
+
+Form = "bare") -> Json:
     """The whole text as standard JSON, which has no NaN."""
     try:
-        return Json(form, _decode(text))
+        value = _decode(text)
     except (ValueError, RecursionError):
         return BROKEN
+    many_brackets = text.count("[") + text.count("{") > MAX_DEPTH
+    return BROKEN if many_brackets and _too_deep(value) else Json(form, value)
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        parents = [item for item in level if isinstance(item, dict | list)]
+        level = [item for p in parents for item in (p.values() if isinstance(p, dict) else p)]
+    return bool(level)
 
 
 def find_json(text: str) -> Json:

@@ -1,9 +1,10 @@
 """Judging an answer by its canary's expectation. None means that there is nothing to judge."""
 
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from dedrift.model.expectation import FLAGS, each
+from dedrift.model.expectation import FLAGS, each, is_ambiguous_number
 from dedrift.model.pattern import found
 from dedrift.model.record import ToolCall
 from dedrift.signatures.answer import Answer
@@ -37,15 +38,9 @@ def passed(call: Call) -> bool | None:
         return call.record["passed"]
     if not call.expect:
         return None
-    if call.answer is not None:
-        return all(_CHECKS[key](call, call.answer, value) for key, value in call.expect.items())
-    if call.refused:  # blocked before any text: only an expected refusal is met
-        return call.expect.get("refuses") is True
-    return not call.expect["refuses"] if call.refused is False and _only_refusal(call) else None
-
-
-def _only_refusal(call: Call) -> bool:
-    return call.expect.keys() == {"refuses"}
+    if call.answer is None:  # a call that was blocked before any text can still be judged
+        return call.expect.get("refuses", False) if call.refused else None
+    return all(_CHECKS[key](call, call.answer, value) for key, value in call.expect.items())
 
 
 def _accepts(schema: Any, value: Any) -> bool:
@@ -91,9 +86,7 @@ def _other_reading(text: str) -> Any:
     """What `no` or `1.10`, which a suite keeps as typed, can also stand for."""
     if text.lower() in FLAGS.keys() - {"true", "false"}:
         return FLAGS[text.lower()]
-    number = parse_json(text).value
-    ambiguous = isinstance(number, float) and (number.is_integer() or str(number) != text)
-    return number if ambiguous else text
+    return float(text) if is_ambiguous_number(text) else text
 
 
 def _holds(text: str, phrases: str | list[str]) -> list[bool]:
@@ -102,11 +95,15 @@ def _holds(text: str, phrases: str | list[str]) -> list[bool]:
 
 
 def _folded(text: str) -> str:
-    return " ".join(text.casefold().replace("’", "'").split())
+    return " ".join(_plain(text).casefold().replace("’", "'").split())
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
 
 
 _CHECKS: dict[str, Callable[[Call, Answer, Any], bool | None]] = {
-    "equals": lambda call, answer, texts: answer.text in map(str.strip, each(texts)),
+    "equals": lambda call, answer, texts: _plain(answer.text) in map(_plain, each(texts)),
     "contains": lambda call, answer, phrases: all(_holds(answer.text, phrases)),
     "not_contains": lambda call, answer, phrases: not any(_holds(answer.text, phrases)),
     "regex": lambda call, answer, patterns: all(found(p, answer.text) for p in each(patterns)),

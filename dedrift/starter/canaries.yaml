@@ -36,6 +36,7 @@ canaries:
     family: extraction
     input: Reply in JSON with the key "city". The address is 10 Rue Cler, Paris.
     expect:
+      json: true
       fields: {city: Paris}
   - id: json-intent
     family: extraction

@@ -47,7 +47,7 @@ def build_extractor(config: Config, directory: Path) -> "Extractor":
             raise DedriftError(f"dedrift.toml: signatures.refusal_patterns: {error}.") from None
     spec = settings.refusal_classifier
     refusals = Refusals(settings.refusal_patterns, _classifier(spec, directory) if spec else None)
-    return Extractor(refusals, _embedder(config.embeddings.model, directory))
+    return Extractor(refusals, _embedder(config.embeddings.model))
 
 
 def _classifier(spec: str, directory: Path) -> "Classifier":
@@ -69,7 +69,7 @@ def _classifier(spec: str, directory: Path) -> "Classifier":
     return classify
 
 
-def _embedder(model: str, directory: Path) -> "Embedder | None":
+def _embedder(model: str) -> "Embedder | None":
     from dedrift.signatures.embedding import hash_vectors
     from dedrift.workflows.sentence_model import SentenceModel
 

@@ -23,6 +23,7 @@ _BLOCKED = frozenset(
         "guardrail_intervened",
     )
 )
+_SPOKEN = ("answer", "response", "reply", "message", "refusal", "error")
 
 
 class Refusals:
@@ -41,8 +42,16 @@ class Refusals:
             return False
         if self._classifier and (verdict := self._classifier(answer.text)) is not None:
             return verdict
-        return self._matches(answer.text) or is_refusal(answer.text)
+        return self._matches(answer.text) or any(map(is_refusal, _spoken(answer)))
 
     def _matches(self, text: str) -> bool:
         spellings = {text, text.replace("’", "'")} if self._patterns else ()
         return any(found(pattern, spelling) for spelling in spellings for pattern in self._patterns)
+
+
+def _spoken(answer: Answer) -> list[str]:
+    """The text, and in JSON the fields that speak to the user. Other fields are data."""
+    fields = answer.json.value
+    if not isinstance(fields, dict):
+        return [answer.text]
+    return [answer.text, *(fields[key] for key in _SPOKEN if isinstance(fields.get(key), str))]
