@@ -11,6 +11,7 @@ from dedrift.analysis.levels import Levels
 from dedrift.analysis.table import Golden, Layout, Table
 from dedrift.analysis.traits import trait_of
 from dedrift.model.baseline import Grant
+from dedrift.signatures.formats import json_canaries, prose_as_invalid
 from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.signatures.units import NEW_TOOL, TOOL, UNITS
 from dedrift.stats.arrays import Bools, Floats, Ints
@@ -87,14 +88,17 @@ class Baseline:
         rows = self._rows[cycle]
         return np.where(golden[rows], rows, -1)
 
+    def _golden_for(self, signature: str) -> list[tuple[Frame, Ints]]:
+        return [(frame, self._golden_rows(name, signature)) for name, frame in self._frames.items()]
+
     def _granted(self, cycle: str) -> Bools:
         return np.array([cycle in grant.cycles for grant in self.grants])
 
     def _golden_tools(self) -> set[str]:
         return {
             tool
-            for name, frame in self._frames.items()
-            for index in set(frame.sequence[self._golden_rows(name, NEW_TOOL) >= 0].tolist())
+            for frame, canary in self._golden_for(NEW_TOOL)
+            for index in set(frame.sequence[canary >= 0].tolist())
             if index >= 0
             for tool in frame.sequences[index]
         }
@@ -124,7 +128,7 @@ class Baseline:
     def _distances(self) -> dict[str, Distance]:
         distances = {}
         for signature in sorted({"semantic", "tool_sequence"} & set(self.layout.signatures)):
-            golden = [(frame, self._golden_rows(n, signature)) for n, frame in self._frames.items()]
+            golden = self._golden_for(signature)
             encoder = embeddings if signature == "semantic" else one_hot_sequences(golden)
             distances[signature] = Distance(encoder, golden, len(self.canaries))
         return distances
@@ -139,7 +143,13 @@ class Baseline:
                 column[rows >= 0] = distance.of(frame, rows, golden=True)[rows >= 0]
         return columns
 
-    def _column(self, signature: str, frame: Frame) -> Floats:
+    @cached_property
+    def _held_to_json(self) -> Bools:
+        return json_canaries(self._golden_for("format_valid"), self.layout.family_of)
+
+    def _column(self, signature: str, frame: Frame, canary: Ints) -> Floats:
+        if signature == "format_valid":
+            return prose_as_invalid(frame.column, self._held_to_json[canary])
         if signature == NEW_TOOL:
             return calls(frame, lambda tool: tool not in self.tools)
         if signature.startswith(TOOL):
@@ -150,7 +160,9 @@ class Baseline:
         """A cycle's known canaries. With `grants`, only the cells that the marked ones own."""
         canary, far = self._locate(frame), self.distances(cycle, frame)
         names = self.layout.signatures
-        values = np.column_stack([far[s] if s in far else self._column(s, frame) for s in names])
+        values = np.column_stack(
+            [far[s] if s in far else self._column(s, frame, canary) for s in names]
+        )
         kept = canary >= 0
         if grants is not None and not grants.all():
             cells = grants[self.owner[canary]]

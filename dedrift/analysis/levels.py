@@ -67,5 +67,7 @@ class Levels:
         support = np.nan_to_num(np.clip(self.shares(finding, newest_first), 0, 1) - 0.5)
         runs = np.cumsum(support)
         return (
-            replace(finding, onset=newest_first[runs.argmax()].cycle) if runs.max() > 0 else finding
+            replace(finding, onset=newest_first[int(runs.argmax())].cycle)
+            if runs.max() > 0
+            else finding
         )

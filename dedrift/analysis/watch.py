@@ -79,7 +79,7 @@ class Watch(ABC):
     def _outlasts(self, mark: Mark, share: float, doubted: bool) -> bool:
         """Whether a mark that the engine did not raise still stands.
 
-        `share` is how much of its change the cycle shows, and `doubted` that it has too little data.
+        `share` is how much of its change the cycle shows, `doubted` that it has too little data.
         """
 
     def result(self, newest: Cycle) -> CheckResult:

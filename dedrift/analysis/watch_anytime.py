@@ -18,8 +18,8 @@ from dedrift.model.cycle import Cycle
 from dedrift.model.incident import Mark
 from dedrift.model.verdict import CheckResult, Verdict
 
-# A finding carried over from an earlier epoch gains 1 for each cycle back at the baseline, and loses
-# 1 for each cycle at its changed level. It is over at this total.
+# A finding carried over from an earlier epoch gains 1 for each cycle back at the baseline, and
+# loses 1 for each cycle at its changed level. It is over at this total.
 _RECOVERED = 2.75
 _CAUSES = {
     "suite": "the suite changed",
@@ -66,12 +66,12 @@ class AnytimeWatch(Watch):
         reference.reach(self._head)
 
     def resume(self, newest: Cycle) -> None:
-        """If anything was changed since the epoch began, start the next after all that is visible."""
+        """If anything changed since the epoch began, start the next after all that is visible."""
         if self._terms(self.epoch.terms["suite"]) != self.epoch.terms:
             self.declare(newest)
 
     def declare(self, after: Cycle, suite: str = "") -> None:
-        """Open an epoch after this cycle, if the terms then in force differ from the current ones."""
+        """Open an epoch after this cycle, if the terms then in force differ from the old ones."""
         self.reference.reach(after)
         old = self.epoch.terms
         terms = self._terms(suite or old["suite"])

@@ -56,6 +56,5 @@ def log(
     common.note(*done.notes)
     known = f" {done.known:,} were already stored." if done.known else ""
     held = f" Cycle {done.held} is held open." if done.held else ""
-    common.say(
-        f"Imported {counted(done.added, 'record')} into {counted(done.cycles, 'cycle')}.{known}{held}"
-    )
+    added, cycles = counted(done.added, "record"), counted(done.cycles, "cycle")
+    common.say(f"Imported {added} into {cycles}.{known}{held}")

@@ -1,5 +1,6 @@
 """Reading `dedrift.toml`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import tomli
@@ -8,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from dedrift.model.config import Config
 from dedrift.model.errors import DedriftError, did_you_mean
+from dedrift.signatures.units import METRIC, TOOL, UNITS
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -19,7 +21,7 @@ def read_config(path: Path) -> Config:
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise DedriftError(f"{path} is larger than the limit of 1 MiB.")
     try:
-        return Config.model_validate(tomli.loads(path.read_text(encoding="utf-8-sig")))
+        config = Config.model_validate(tomli.loads(path.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError as error:
         raise DedriftError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (tomli.TOMLDecodeError, RecursionError) as error:
@@ -27,6 +29,22 @@ def read_config(path: Path) -> Config:
     except ValidationError as error:
         problems = " ".join(map(_explain, error.errors()))
         raise DedriftError(f"{path}: {problems}") from None  # the cause would quote any secret
+    _check_signatures(path, "signatures.ignore", config.signatures.ignore)
+    _check_signatures(path, "materiality.signatures", config.materiality.signatures)
+    if "had_error" in config.signatures.ignore:
+        raise DedriftError(
+            f"{path}: signatures.ignore: had_error cannot be ignored, as nothing else counts a failed"
+            " call. Raise its gate in [materiality.signatures] instead."
+        )
+    return config
+
+
+def _check_signatures(path: Path, key: str, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in UNITS and not name.startswith((TOOL, METRIC)):
+            raise DedriftError(
+                f"{path}: {key}: no signature is {name!r}.{did_you_mean(name, UNITS)}"
+            )
 
 
 def _keys(model: type[BaseModel] = Config, prefix: str = "") -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 def counted(number: int, noun: str) -> str:
     """`1 cycle`, `1,200 cycles`, `2 canaries`."""
-    plural = noun[:-1] + "ies" if noun.endswith("ry") else noun + "s"
+    plural = noun[:-1] + "ies" if noun.endswith(("ry", "ly")) else noun + "s"
     return f"{number:,} {noun if number == 1 else plural}"
 
 

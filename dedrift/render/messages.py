@@ -18,10 +18,13 @@ def _message(project: str, event: str, title: str, lines: list[str]) -> Document
 
 
 def incident_message(project: str, event: str, incident: Incident) -> Document:
-    lines = [wording.headline(incident), *wording.changes(incident.telling)[1:4]]
+    """All messages about one incident share a title, by which pagers match them up."""
+    news = "rose and cleared" if event == "over" else event
+    lines = [f"{incident.id} {news}: {wording.headline(incident)}"]
+    lines += wording.changes(incident.telling)[1:4]
     lines += [] if incident.active else [f"It was {wording.standing(incident)}."]
-    title = f"{incident.id} {'rose and cleared' if event == 'over' else event}"
-    return {**_message(project, event, title, lines), "incident": documents.incident(incident)}
+    message = _message(project, event, incident.id, lines)
+    return {**message, "incident": documents.incident(incident)}
 
 
 def reason_message(project: str, reason: Reason) -> Document:

@@ -77,21 +77,22 @@ def changes(marks: Sequence[Mark]) -> list[str]:
     for mark in sorted([m for m in marks if not m.echo] or marks, key=_priority):
         found = mark.finding
         groups.setdefault((found.signature, found.direction, found.basis), []).append(found)
-    sentences = []
-    for first, *others in groups.values():
-        named = [name(found.canary) for found in others if found.canary is not None]
-        families = [name(f.family) for f in others if f.scope == "family" and f.family]
-        if first.scope == "suite":
-            more = f", notably on {listed(named, 3)}" if named else ""
-        else:
-            more = f"; likewise in {listed(families, 3)}" if families else ""
-            more += (
-                f"; {'seen' if first.canary is None else 'likewise'} on {listed(named, 3)}"
-                if named
-                else ""
-            )
-        sentences.append(finding(first) + more)
-    return sentences
+    return [finding(first) + _elsewhere(first, others) for first, *others in groups.values()]
+
+
+def _elsewhere(first: Finding, others: Sequence[Finding]) -> str:
+    """The canaries inside the first finding's scope, and the places outside it."""
+    families = {found.family for found in others if found.scope == "family"}
+    inside, outside = [], []
+    for found in others:
+        if first.scope == "suite" or (first.scope == "family" and found.family == first.family):
+            inside += [name(found.canary)] if found.canary is not None else []
+        elif found.canary is None:
+            outside.append(f"the family {name(found.family or '')}")
+        elif found.family not in families:
+            outside.append(name(found.canary))
+    notably = f" (notably {listed(inside, 3)})" if inside else ""
+    return notably + (f", and likewise for {listed(outside, 3)}" if outside else "")
 
 
 def moment(cycle: str, ts: float | None) -> str:
@@ -128,7 +129,8 @@ def standing(incident: Incident) -> str:
 
 
 def extent(incident: Incident) -> str:
-    return f"{counted(len(incident.telling), 'finding')} on {counted(len(incident.canaries), 'canary')}"
+    findings, canaries = len(incident.telling), len(incident.canaries)
+    return f"{counted(findings, 'finding')} on {counted(canaries, 'canary')}"
 
 
 def guarantee(inference: Inference, level: float) -> str:

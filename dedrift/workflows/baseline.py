@@ -70,7 +70,7 @@ def _choose(workspace: Workspace, choice: Choice) -> list[Cycle]:
         )
     if len(cycles) < wanted:
         raise DedriftError(
-            f"The project has {counted(len(cycles), 'finished cycle')}, and {wanted} were asked for."
+            f"The project has {counted(len(cycles), 'finished cycle')}, not {wanted}."
             " Add more with `dedrift canary run` or `dedrift log`."
         )
     for cycle in cycles:

@@ -28,10 +28,12 @@ def webhook(url: str, message: Document) -> str | None:
 def through_apprise(url: str, message: Document) -> str | None:
     import apprise
 
+    if url.lower().startswith("pagerduty://") and "action=" not in url:
+        url += "&action=map" if "?" in url else "?action=map"  # or good news would page too
     sender = apprise.Apprise()
     if not sender.add(url):
         return "Apprise does not recognise the URL"
-    good = message["event"] in ("resolved", "accepted", "over")
+    good = message["event"] in ("resolved", "accepted")
     sent = sender.notify(
         title=_inert(message["title"]),
         body=_inert(message["text"]),

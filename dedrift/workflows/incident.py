@@ -100,7 +100,7 @@ def _accept(workspace: Workspace, incident: Incident, decision: Decision) -> Act
     covers = {name: traits for name, traits in _touched(incident).items() if name in answered}
     if not covers:
         raise DedriftError(
-            f"{incident.id} has no healthy cycle to take as the new baseline. Acknowledge it instead."
+            f"{incident.id} has no healthy cycle for a new baseline. Acknowledge it instead."
         )
     names = tuple(cycle.id for cycle in cycles)
     reason = f"{incident.id} was accepted: {decision.reason}"
@@ -126,7 +126,7 @@ def _changed_cycles(workspace: Workspace, incident: Incident, newest: Cycle) -> 
 
 def _touched(incident: Incident) -> dict[str, tuple[str, ...]]:
     """Per canary, the traits that changed. What changes an answer changes its text too."""
-    traits = defaultdict(set)
+    traits: defaultdict[str, set[str]] = defaultdict(set)
     for mark in [mark for mark in incident.telling if not mark.echo] or incident.causes:
         signature = mark.finding.signature
         for canary in mark.canaries:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
+from dedrift.importers.credentials import mask_credentials
 from dedrift.model.cycle import Cycle
 from dedrift.model.errors import DedriftError
 from dedrift.model.progress import Progress, silent
@@ -18,6 +19,7 @@ from dedrift.workflows.merge import new_records
 from dedrift.workflows.workspace import Workspace, open_workspace
 
 _REPORT_EVERY = 1000
+_FIELDS = tuple(Record.__annotations__)
 
 
 class RecordSource(Protocol):
@@ -56,6 +58,7 @@ def log(
         total = 0
         for number, source in enumerate(sources):
             for placed in source:
+                mask_credentials(placed[1])
                 spool.add(number, placed)
                 total += 1
                 if total % _REPORT_EVERY == 0:
@@ -115,8 +118,8 @@ class _Import:
         if not self.options.skip_closed:
             raise DedriftError(
                 f"{fresh[0][0]}: cycle {name!r} is closed, as a baseline, a check or a run has used"
-                f" it, so it cannot take {counted(len(fresh), 'more record')}. Nothing was imported."
-                " --skip-closed imports the rest, and --keep-open holds a growing cycle back."
+                f" it, so it cannot take {counted(len(fresh), 'more record')}. Nothing was"
+                " imported. --skip-closed imports the rest; --keep-open holds a growing cycle back."
             )
         self.late[name] = len(fresh)
 
@@ -174,4 +177,5 @@ def export(
             progress(done, len(cycles))
             if candidate or not cycle.candidate:
                 for record in workspace.store.records.of(cycle):
-                    yield {**record, "ts": iso(record["ts"])} if "ts" in record else {**record}
+                    row = {key: value for key in _FIELDS if (value := record.get(key)) is not None}
+                    yield row | {"ts": iso(record["ts"])} if "ts" in record else row

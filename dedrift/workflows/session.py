@@ -69,7 +69,7 @@ class Session:
         return replace(result, new_epochs=tuple(self.store.epochs.announce()))
 
     def declare_epoch(self) -> int | None:
-        """After a change to the baseline: open the next epoch now, so that new cycles fall in it."""
+        """After a change to the baseline: open the next epoch now, so new cycles fall in it."""
         if not (self.reference and self.newest and self.store.epochs.current()):
             return None
         watch = self._resume(self.reference)

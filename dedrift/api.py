@@ -1,0 +1,132 @@
+"""The commands, for Python programs. Every mistake raises `DedriftError`."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args
+
+from dedrift.analysis.summary import Grouping, SignatureRow
+from dedrift.importers.objects import Objects
+from dedrift.importers.source import ImportOptions, Source
+from dedrift.model.baseline import Frozen
+from dedrift.model.config import Inference
+from dedrift.model.cycle import Cycle
+from dedrift.model.errors import DedriftError
+from dedrift.model.incident import Incident
+from dedrift.model.run import RunSummary
+from dedrift.model.status import Status
+from dedrift.model.verdict import CheckResult, Comparison
+from dedrift.workflows import baseline, check, incident, log, start, status
+from dedrift.workflows.log import Imported
+
+StrPath = str | os.PathLike[str]
+Format = Literal["markdown", "html"]
+_Choice = TypeVar("_Choice")
+
+
+def _one_of(name: str, value: _Choice, choices: object) -> _Choice:
+    if value is not None and value not in get_args(choices):
+        raise DedriftError(f"{name} is {value!r}. Choose from: {', '.join(get_args(choices))}.")
+    return value
+
+
+class Project:
+    """A project directory. Each call opens the store and closes it, as a command does."""
+
+    def __init__(self, directory: StrPath = ".") -> None:
+        self.directory = Path(directory).absolute()
+
+    def init(self) -> None:
+        start.init(self.directory)
+
+    def sim(
+        self, cycles: int, *, canaries: int = 18, change_cycle: int | None = None, seed: int = 0
+    ) -> list[Cycle]:
+        plan = start.Simulation(cycles, canaries, change_cycle, seed=seed)
+        return start.sim(self.directory, plan, time.time())
+
+    def run(
+        self,
+        agent: str | Callable[[dict[str, Any]], Any] | None = None,
+        *,
+        suite: StrPath | None = None,
+        model: str | None = None,
+        cycles: int = 1,
+        candidate: str | None = None,
+    ) -> list[RunSummary]:
+        from dedrift.workflows.run import RunRequest, run
+
+        request = RunRequest(Path(suite) if suite else None, agent, model, cycles, candidate)
+        return list(run(self.directory, request))
+
+    def log(
+        self,
+        *files: StrPath,
+        map: Mapping[str, str] | None = None,
+        where: Mapping[str, str] | None = None,
+        date_format: str | None = None,
+        **options: bool,
+    ) -> Imported:
+        """`options` are the command's flags: keep_open, replace, skip_closed and mixed_models."""
+        reading = ImportOptions(map or {}, where or {}, date_format)
+        sources = [Source(os.fspath(path), reading) for path in files]
+        return log.log(self.directory, sources, log.LogOptions(**options), time.time())
+
+    def log_records(self, records: Iterable[Mapping[str, Any]], **options: bool) -> Imported:
+        return log.log(self.directory, [Objects(records)], log.LogOptions(**options), time.time())
+
+    def export(self, candidate: str | None = None) -> Iterator[dict[str, Any]]:
+        return log.export(self.directory, candidate)
+
+    def set_baseline(
+        self,
+        cycles: Sequence[str] = (),
+        *,
+        first: int | None = None,
+        last: int | None = None,
+        reason: str = "",
+        by: str | None = None,
+    ) -> Frozen:
+        choice = baseline.Choice(first, last, [cycles] if isinstance(cycles, str) else cycles)
+        return baseline.set_baseline(self.directory, choice, reason, by, time.time())
+
+    def baseline(self) -> Frozen:
+        return baseline.show_baseline(self.directory)
+
+    def check(self, inference: Inference | None = None) -> CheckResult:
+        return check.check(self.directory, _one_of("inference", inference, Inference), time.time())
+
+    def replay(self, inference: Inference | None = None) -> Iterator[CheckResult]:
+        return check.replay(self.directory, _one_of("inference", inference, Inference))
+
+    def compare(self, a: str | Sequence[str], b: str | Sequence[str]) -> Comparison:
+        return check.compare(self.directory, a, b)
+
+    def report(
+        self, inference: Inference | None = None, *, since: str = "7d", format: Format = "markdown"
+    ) -> str:
+        from dedrift.workflows.report import report_text
+
+        mode = _one_of("inference", inference, Inference)
+        return report_text(self.directory, mode, since, _one_of("format", format, Format))
+
+    def status(self) -> Status:
+        return status.status(self.directory, time.time())
+
+    def signatures(self, by: Grouping = "family", last: int | None = None) -> list[SignatureRow]:
+        return list(status.signatures(self.directory, _one_of("by", by, Grouping), last))
+
+    def incidents(self) -> list[Incident]:
+        return incident.list_incidents(self.directory)[0]
+
+    def ack(self, name: str, reason: str = "", *, by: str | None = None) -> Incident:
+        return incident.acknowledge(
+            self.directory, incident.Decision(name, reason, by, time.time())
+        )
+
+    def accept(self, name: str, reason: str, *, by: str | None = None) -> Incident:
+        return incident.accept(self.directory, incident.Decision(name, reason, by, time.time()))
+
+    def undo(self, name: str, reason: str = "", *, by: str | None = None) -> Incident:
+        return incident.undo(self.directory, incident.Decision(name, reason, by, time.time()))

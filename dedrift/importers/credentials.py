@@ -1,0 +1,45 @@
+"""Masking the credentials that logs tend to hold: in a client's settings, and echoed in errors."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from dedrift.model.record import Record
+
+MASK = "[secret]"
+
+_FIELD = re.compile(
+    r"(api.?key|(access|secret|private).?key|secret|password|authorization|cookie"
+    r"|(^|api.?|auth.?|access.?|bearer.?)token)$",
+    re.IGNORECASE,
+)
+_IN_TEXT = re.compile(
+    r"\bsk-[\w-]{16,}"
+    r"|(?<=Bearer )[\w.~+/=-]{16,}"
+    r"|(?<=key=)[\w-]{16,}"
+    r"|(?<=://)[^\s/@:]{0,200}:[^\s/@]{1,500}(?=@)"
+)
+
+
+def mask_text(text: str) -> str:
+    return _IN_TEXT.sub(MASK, text)
+
+
+@lru_cache(maxsize=1024)
+def _mask_setting(name: str, value: str) -> str:
+    return MASK if _FIELD.search(name) else mask_text(value)
+
+
+def _mask_settings(settings: dict[str, Any]) -> None:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            _mask_settings(value)
+        elif isinstance(value, str):
+            settings[name] = _mask_setting(name, value)
+
+
+def mask_credentials(record: Record) -> None:
+    if "config" in record:
+        _mask_settings(record["config"])
+    if "errors" in record:
+        record["errors"] = list(map(mask_text, record["errors"]))
