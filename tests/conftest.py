@@ -3,7 +3,9 @@ import json
 import os
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 from hypothesis import settings
@@ -51,3 +53,28 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the public data sets are not beside the checkout")
     return DATA
+
+
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.server.status == 200:
+            self.server.messages.append(body)
+        self.send_response(self.server.status)
+        self.send_header("Location", self.path)
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    """A loopback server that keeps what it is sent. $HOOK holds its URL, with a secret in it."""
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.messages, server.status = [], 200
+        monkeypatch.setenv("HOOK", f"http://127.0.0.1:{server.server_port}/s3cret")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

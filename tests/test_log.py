@@ -1,0 +1,124 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.histories import MODES, check, cycle, feed, onboard, refuses, sql, write
+
+BARE = {"cycle_id": "a", "canary_id": "q", "output": "Paris"}
+
+
+def exported(dedrift, *options):
+    return [json.loads(line) for line in dedrift("export", *options).out.splitlines()]
+
+
+def test_a_second_import_adds_nothing(dedrift):
+    assert "126 records into 2 cycles" in feed(dedrift, [1, 2]).out
+    assert "0 records" in dedrift("log", "log.jsonl").out
+    assert len(exported(dedrift)) == 126
+
+
+def test_equal_answers_are_separate_repetitions_and_a_growing_log_adds_only_its_tail(dedrift):
+    dedrift("log", write([BARE] * 3))
+    assert "Imported 2 records" in dedrift("log", write([BARE] * 5)).out
+    assert [record["repetition"] for record in exported(dedrift)] == [1, 2, 3, 4, 5]
+
+
+def test_rows_in_any_order_give_the_same_signatures(dedrift):
+    records = cycle(1) + cycle(2) + cycle(3)
+    dedrift("log", write(records), "--project", "a")
+    shuffled = sorted(reversed(records), key=lambda record: record["canary_id"])
+    dedrift("log", write(shuffled), "--project", "b")
+    one, other = (dedrift("signatures", "--json", "--project", name).json for name in "ab")
+    assert [row["cycle"] for row in other] == [row["cycle"] for row in one]
+    assert [row["values"] for row in other] == [pytest.approx(row["values"]) for row in one]
+
+
+def test_a_bad_row_in_any_file_leaves_nothing_behind(dedrift):
+    bad = write([BARE, {**BARE, "latency_ms": "slow"}], "bad.jsonl")
+    error = dedrift("log", write(cycle(1)), bad, code=1).err
+    assert all(part in error for part in ("bad.jsonl", "line 2", "latency_ms"))
+    assert exported(dedrift) == []
+
+
+def test_the_same_calls_under_another_map_do_not_count_twice(dedrift):
+    path = write([{**BARE, "good": True}, {**BARE, "good": False}])
+    dedrift("log", path)
+    assert "--replace" in dedrift("log", path, "--map", "passed=good", code=1).err
+    dedrift("log", path, "--map", "passed=good", "--replace")
+    assert [record["passed"] for record in exported(dedrift)] == [True, False]
+
+
+def test_one_repetition_cannot_have_two_answers(dedrift):
+    rows = [{**BARE, "repetition": 1}, {**BARE, "repetition": 1, "output": "Lyon"}]
+    assert "line 2" in dedrift("log", write(rows), code=1).err
+
+
+def test_a_used_cycle_takes_no_more_records(dedrift):
+    onboard(dedrift, 4)
+    check(dedrift)
+    late = {**cycle(4)[0], "repetition": 99}
+    path = write([late, *cycle(5)])
+    assert "'c004' is closed" in dedrift("log", path, code=1).err
+    assert dedrift("status", "--json").json["cycles"] == 4
+    assert "1 late record" in dedrift("log", path, "--skip-closed").err
+    assert dedrift("status", "--json").json["records"] == 5 * 63
+
+
+def test_keep_open_holds_the_newest_cycle_back(dedrift):
+    onboard(dedrift, 4)
+    dedrift("log", write(cycle(5)[:10]), "--keep-open")
+    assert [check(dedrift, mode)["cycle"] for mode in MODES] == ["c004", "c004"]
+    assert "held" in dedrift("baseline", "set", "c005", code=1).err
+    dedrift("log", write(cycle(5)))
+    assert check(dedrift)["cycle"] == "c005"
+
+
+def test_mixed_models_are_named(dedrift):
+    path = write([{**BARE, "model": "alpha"}, {**BARE, "model": "beta"}])
+    assert "alpha, beta" in dedrift("log", path, code=1).err
+    dedrift("log", path, "--where", "model=beta")
+    routed = [{**BARE, "cycle_id": "b", "canary_id": name, "model": name} for name in "xy"]
+    assert "Mixed models (x, y)" in dedrift("log", write(routed)).err
+
+
+def test_cycles_without_time_stamps_keep_the_order_of_import(dedrift):
+    for name in ("z", "a", "m"):
+        dedrift("log", write([{**BARE, "cycle_id": name}]))
+    assert [row["cycle"] for row in dedrift("signatures", "--json").json] == ["z", "a", "m"]
+
+
+def test_the_suite_gives_imported_records_their_expectations(dedrift):
+    Path("canaries.yaml").write_text(
+        "canaries:\n- {id: q, family: geo, input: Capital?, expect: {equals: Paris}}\n"
+    )
+    dedrift("log", write([BARE, {**BARE, "output": "Lyon"}]))
+    (row,) = dedrift("signatures", "--by", "canary", "--json").json
+    assert (row["family"], row["n"], row["values"]["passed"]) == ("geo", 2, 0.5)
+    assert "0 records" in dedrift("log", "log.jsonl").out
+
+
+def test_an_export_rebuilds_the_same_signatures_and_verdicts(dedrift):
+    onboard(dedrift)
+    feed(dedrift, [9, 10, 11], refuses("faq-1"))
+    odd = {**BARE, "cycle_id": "c011", "output": "a\u2028b \ud83d", "metrics": {"score": 0.1}}
+    dedrift("log", write([odd]))
+    Path("all.jsonl").write_text(dedrift("export").out)
+    dedrift("log", "all.jsonl", "--project", "copy")
+    dedrift("baseline", "set", "--first", 3, "--project", "copy")
+    replays = [("replay", "--inference", mode, "--json") for mode in MODES]
+    for command in [("export",), ("signatures", "--by", "canary", "--json"), *replays]:
+        assert dedrift(*command).out == dedrift(*command, "--project", "copy").out
+    assert "0 records" in dedrift("log", "all.jsonl").out
+
+
+def test_secrets_in_a_logged_config_are_not_stored(dedrift):
+    config = {"temperature": 0, "max_tokens": 9, "client": {"api_key": "sk-live-123"}}
+    dedrift("log", write([{**BARE, "config": config}]))
+    assert "sk-live" not in dedrift("export").out + str(sql("SELECT stack FROM cycles"))
+    assert exported(dedrift)[0]["config"]["max_tokens"] == 9
+
+
+def test_the_store_is_smaller_than_its_input(dedrift):
+    feed(dedrift, range(1, 41))
+    assert Path(".dedrift/state.db").stat().st_size < Path("log.jsonl").stat().st_size
