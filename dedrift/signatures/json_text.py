@@ -27,7 +27,9 @@ _OPENING = re.compile(
 )
 _SCALAR = re.compile(r'["\d-]|(?:true|false|null)$')
 # A fence closes at the start or the end of a line, since a JSON string may hold backticks.
-_FENCE = re.compile(r"```+[ \t]*(\w*)(.*?)(?:\n[ \t]*```+|(?<!`)```+[ \t]*\r?(?:\n|$)|$)", re.DOTALL)
+_FENCE = re.compile(
+    r"```+[ \t]*(\w*)(.*?)(?:\n[ \t]*```+|(?<!`)```+[ \t]*\r?(?:\n|$)|$)", re.DOTALL
+)
 
 
 def _refuse(constant: str) -> NoReturn:
@@ -37,9 +39,7 @@ def _refuse(constant: str) -> NoReturn:
 _decode = json.JSONDecoder(parse_constant=_refuse).decode
 
 
-def parse_json(text: str, form: MAX_DEPTH = 100
-
-Form = "bare") -> Json:
+def parse_json(text: str, form: Form = "bare") -> Json:
     """The whole text as standard JSON, which has no NaN."""
     try:
         value = _decode(text)
