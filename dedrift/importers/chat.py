@@ -34,15 +34,16 @@ def tool_call(call: Any) -> ToolCall:
 
 
 def read_transcript(messages: list[Any]) -> dict[str, Any]:
-    """The record fields that the assistant's turns imply. The answer is their last text."""
+    """The record fields that the assistant's turns imply."""
     if not all(isinstance(message, dict) for message in messages):
         raise ValueError("each message must be an object with a `role`")
     turns = [message for message in messages if message.get("role") == "assistant"]
     if not turns:
         return {}
     last = _read_message(turns[-1])
+    if last["tool_calls"]:  # it ended on a tool, so the answer is what the user heard last
+        last["output"] = {"text": next(filter(None, map(_text, reversed(turns))), "")}
     return last | {
-        "output": {"text": next(filter(None, map(_text, reversed(turns))), "")},
         "tool_calls": [call for turn in turns for call in _calls(turn)],
         "steps": len(turns),
     }
@@ -64,7 +65,7 @@ def read_reply(reply: Any) -> dict[str, Any] | None:
 
 
 def _read_message(message: dict[str, Any]) -> dict[str, Any]:
-    found = {"output": {"text": _text(message)}, "tool_calls": _calls(message)}
+    found: dict[str, Any] = {"output": {"text": _text(message)}, "tool_calls": _calls(message)}
     if _refusal(message):
         found["refusal"] = True
     if reason := message.get("finish_reason") or message.get("stop_reason"):

@@ -1,6 +1,7 @@
 """One reader for each field of a record. Each gives None for a missing value, or a ValueError."""
 
 import json
+import marshal
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -79,7 +80,7 @@ def _repetition(value: Any) -> int | str | None:
 
 
 def _time(date_format: str | None, value: Any) -> float | None:
-    text = str(value) if value.__class__ is int and value < 10**14 else value
+    text = str(value) if value.__class__ is int and 0 < value < 10**14 else value
     if not date_format and isinstance(text, str) and (digits := _DIGITS_OF_A_DATE(text)):
         # Not seconds into 1970: 20260102, 202601021030 or 20260102_103000.
         value = "{}-{}-{}T{}:{}:{}".format(*filter(None, digits.groups()), "00", "00", "00")
@@ -204,12 +205,13 @@ def _config(value: Any) -> dict[str, Any] | None:
 
 
 def _expect(value: Any) -> dict[str, Any] | None:
-    expectation = as_object(value)
-    return _validated(json.dumps(plain(expectation))) if expectation else None
+    expectation = plain(as_object(value))
+    return _validated(marshal.dumps(expectation, 2)) if expectation else None
 
 
 @lru_cache(maxsize=4096)
-def _validated(expectation: str) -> dict[str, Any] | None:
-    from dedrift.model.suite import validate_expectation
+def _validated(expectation: bytes) -> dict[str, Any] | None:
+    """Once for each distinct expectation. `marshal` makes the quickest exact key of plain data."""
+    from dedrift.model.expectation import validate_expectation
 
-    return validate_expectation(json.loads(expectation)) or None
+    return validate_expectation(marshal.loads(expectation)) or None

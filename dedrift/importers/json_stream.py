@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from dedrift.importers.limits import TOO_DEEP
+from dedrift.importers.limits import MAX_VALUES, TOO_DEEP, TOO_LARGE
 from dedrift.importers.text import Text
 from dedrift.model.errors import DedriftError
 
@@ -159,6 +159,8 @@ class JsonStream:
             raise self._cut_short() from None
 
     def _extend(self) -> bool:
+        if self._buffer.count(",", self._at) > MAX_VALUES:
+            raise self.text.error(self.line, TOO_LARGE)
         piece = self.text.read(len(self._buffer) - self._at, self.line)
         if piece:
             self._buffer = self._buffer[self._counted :] + piece

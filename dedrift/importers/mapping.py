@@ -54,8 +54,7 @@ class Layout:
         for target, key, inside in indirect:
             value = descend(row[key], inside)
             if value is not ABSENT:
-                if value is not None or not inside or row[key] is None:
-                    self.unseen.pop(target, None)
+                self.unseen.pop(target, None)
                 _put(raw, target, value)
         return raw
 
@@ -110,7 +109,7 @@ def _target(name: str) -> str | None:
     field = FIELDS.get(fold(head))
     if not dot:
         return field
-    if field in ("input", "output") or fold(member) == "model":
+    if field in ("input", "output") or not head.islower():  # METRICS.SCORE, but not metrics.BLEU
         member = member.lower()
     if field not in _OBJECTS or not member or (field == "output" and member not in _OUTPUT):
         return None

@@ -19,7 +19,7 @@ def name(value: object) -> str | None:
     """An id or a name as text: 1, 1.0 and "1" are the same. None if blank."""
     if isinstance(value, str):
         text = value.strip()
-        return (text if text.isascii() else text.encode(errors="backslashreplace").decode()) or None
+        return text or None if text.isascii() else text.encode(errors="backslashreplace").decode()
     value = plain(value)
     if isinstance(value, (bool, dict, list)):
         raise ValueError(f"{quoted(value)} is neither text nor a number")
@@ -27,9 +27,8 @@ def name(value: object) -> str | None:
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """A copy as strict JSON data, within the limit on nesting. NaN and infinity become null."""
-    kind = value.__class__
-    if kind in _AS_THEY_ARE:
+    """As strict JSON data, within the limit on nesting. NaN and infinity become null."""
+    if value.__class__ in _AS_THEY_ARE or (not depth and _is_plain(value, MAX_DEPTH)):
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
@@ -37,15 +36,25 @@ def plain(value: Any, depth: int = 0) -> Any:
         raise ValueError(TOO_DEEP)
     depth += 1
     if isinstance(value, dict):
-        return {
-            key if key.__class__ is str else str(plain(key)): (
-                item if item.__class__ in _AS_THEY_ARE else plain(item, depth)
-            )
-            for key, item in value.items()
-        }
+        return {str(plain(key, depth)): plain(item, depth) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [plain(item, depth) for item in value]
     return plain(_from_python(value), depth)
+
+
+def _is_plain(value: Any, room: int) -> bool:
+    """Nearly everything is, and looking is faster than copying."""
+    if value.__class__ is dict and room:
+        for key in value:
+            if key.__class__ is not str:
+                return False
+        value = value.values()
+    elif value.__class__ is not list or not room:
+        return value.__class__ is float and math.isfinite(value)
+    for item in value:
+        if item.__class__ not in _AS_THEY_ARE and not _is_plain(item, room - 1):
+            return False
+    return True
 
 
 def _from_python(value: Any) -> Any:

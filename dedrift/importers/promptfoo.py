@@ -98,15 +98,17 @@ class PromptfooResults(Results):
 
 def _run_fields(run: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     provider, label = members(result, "provider"), dig(result, "prompt", "label")
+    # An HTTP provider's id is its URL, which may hold a key.
+    provider_id = re.sub(r"(?<=://)[^/]*@|\?.*", "", str(provider.get("id") or ""))
     prompts, index = items(run, "prompts"), result.get("promptIdx")
     known = isinstance(index, int) and 0 <= index < len(prompts)
     return {
         "cycle_id": run.get("evalId") or run.get("timestamp"),
         "ts": run.get("timestamp"),
-        "model": provider.get("id"),
+        "model": provider_id,
         "config": {"prompt": dig(prompts[result["promptIdx"]], "raw") if known else label},
-        "provider": provider.get("label") or provider.get("id"),
-        "provider.id": provider.get("id"),
+        "provider": provider.get("label") or provider_id,
+        "provider.id": provider_id,
         "provider.label": provider.get("label"),
         "prompt": label,
         "prompt.label": label,

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from dedrift.importers import chat, fields
-from dedrift.importers.plain import dig, whole
+from dedrift.importers.plain import dig, members, plain, whole
 from dedrift.importers.values import Numbers
 from dedrift.model.record import Record
 
 _ORDER = tuple(Record.__annotations__)
+_ANSWER = frozenset(["text", "structured"])
 _REQUIRED = ("cycle_id", "canary_id")
 
 
@@ -27,7 +28,8 @@ class Converter:
         self._readers = fields.readers(Numbers(delimiter), date_format)
 
     def record(self, raw: Mapping[str, Any]) -> Record:
-        found = self._read(raw)
+        found: dict[str, Any] = {}
+        self._add(raw, found)
         for field in _REQUIRED:
             if field not in found:
                 raise FieldError(field, "a value is required")
@@ -35,29 +37,28 @@ class Converter:
             found["errors"] = list(dict.fromkeys(found["error"] + found.get("errors", [])))
         if "latency_s" in found:
             milliseconds = whole(round(found["latency_s"] * 1000.0, 6))
-            found = self._read({"latency_ms": milliseconds}) | found
+            self._add({"latency_ms": milliseconds}, found)
         # What a row says itself outranks what its other fields imply.
         for field, implications in _IMPLYING:
             if field in found:
                 try:
-                    implied = implications(found)
-                    if implied:
-                        found = self._read(implied) | found
+                    if implied := implications(found):
+                        self._add(implied, found)
                 except ValueError as error:
                     raise FieldError(field, str(error)) from None
         return cast(Record, {field: found[field] for field in _ORDER if field in found})
 
-    def _read(self, raw: Mapping[str, Any]) -> dict[str, Any]:
-        found, readers = {}, self._readers
+    def _add(self, raw: Mapping[str, Any], found: dict[str, Any]) -> None:
+        """Reads the fields that have no value yet."""
+        readers = self._readers
         try:
             for field, value in raw.items():
-                if value is not None and field in readers:
+                if value is not None and field in readers and field not in found:
                     value = readers[field](value)
                     if value is not None:
                         found[field] = value
         except ValueError as error:
             raise FieldError(field, str(error)) from None
-        return found
 
 
 def to_record(raw: Mapping[str, Any]) -> Record:
@@ -68,20 +69,21 @@ def to_record(raw: Mapping[str, Any]) -> Record:
 def _from_output(found: dict[str, Any]) -> dict[str, Any] | None:
     """Reduces the output to `text` and `structured`, and gives what else it held."""
     output = found["output"]
-    if len(output) == 1 and isinstance(output, dict) and isinstance(output.get("text"), str):
+    if len(output) == 1 and output.__class__ is dict and output.get("text").__class__ is str:
         return None
-    if isinstance(output, dict) and ("text" in output or "structured" in output):
+    if isinstance(output, dict) and not _ANSWER.isdisjoint(output):
         text, structured = output.get("text"), output.get("structured")
         answer = {} if text is None else {"text": text if isinstance(text, str) else _json(text)}
         found["output"] = answer if structured is None else answer | {"structured": structured}
         if not found["output"]:
             del found["output"]
-        if len(output) > 2 or not output.keys() <= {"text", "structured"}:
-            signals = {key: output.get(key) for key in ("tool_calls", "finish_reason")}
-            return signals | {"refusal": True if output.get("refusal") else None}
-        return None
+        if output.keys() <= _ANSWER:
+            return None
+        signals = {key: output.get(key) for key in ("tool_calls", "finish_reason")}
+        return signals | {"refusal": True if output.get("refusal") else None}
     reply = chat.read_reply(output)
-    found["output"] = reply["output"] if reply else {"text": _json(output), "structured": output}
+    itself = {"text": _json(output), "structured": output}
+    found["output"] = reply["output"] if reply else plain(itself)
     if reply and "messages" in found and not reply["tool_calls"]:
         del reply["tool_calls"]  # the transcript knows of earlier turns
     return reply
@@ -92,12 +94,10 @@ def _from_messages(found: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_input(found: dict[str, Any]) -> dict[str, Any] | None:
-    metadata = dig(found["input"], "metadata")
-    if metadata is None:
+    if not (metadata := members(found["input"], "metadata")):
         return None
     expected = dig(metadata, "_dedrift", "expected")  # as version 0.5.0 keeps it
-    expect = {"fields": expected} if expected else None
-    return {"family": dig(metadata, "family"), "expect": expect}
+    return {"family": metadata.get("family"), "expect": {"fields": expected} if expected else None}
 
 
 def _from_config(found: dict[str, Any]) -> dict[str, Any] | None:

@@ -91,11 +91,13 @@ class Source:
         if field in self._layout.unseen:
             return no_such_column(place, self._layout.unseen[field], row, f"--map {field}")
         if field not in ("cycle_id", "canary_id"):
-            advice = "" if column else f" To leave the column out, add --map {field}="
+            advice = "" if column else f" (`--map {field}=` leaves the column out.)"
         elif row.get("source") not in (None, "", "canary") and "config_fingerprint" in row:
             advice = " Only canary calls belong to a cycle: keep them with --where source=canary."
         elif field not in self._layout.fields_of(row) and not column:
             advice = f" Name its column with --map {field}=COLUMN. The row has: {spell(row)}."
+            if self._rows.delimiter:
+                advice += " If these are not the columns, remove the rows above the header."
         else:
             advice = ""
         origin = f" (column {column!r})" if column else ""

@@ -21,6 +21,7 @@ class Table:
         self.delimiter = ","
         self.unfinished: int | None = None  # the line of a last row that is still being written
         self._done = 0  # the last line of the latest row that held anything
+        self._tail = ""  # the latest whole lines
         self._exhausted = False
         self._open_ended = False  # the last line is being read, and has no line end
 
@@ -32,7 +33,7 @@ class Table:
         reader = csv.reader(
             chain([first], lines), delimiter=self.delimiter, skipinitialspace=spaced, strict=True
         )
-        line = skipped + 1
+        line, width = skipped + 1, 0
         try:
             heading = next(reader)
             header, width = self._names(heading, line), len(heading)
@@ -46,7 +47,7 @@ class Table:
                         yield line, dict(zip(header, cells))  # noqa: B905 (a keyword is slow here)
                 line = end + 1
         except csv.Error as error:
-            if not (self._exhausted and self._open_ended):
+            if not self._ends_mid_cell(skipped + reader.line_num - line, width):
                 quotes = "a quote is unmatched. Inside a quoted cell, write each quote twice"
                 raise self.text.error(
                     line, TOO_LARGE if "limit" in str(error) else quotes
@@ -60,19 +61,29 @@ class Table:
             pending += len(piece)
             rest += piece
             cut = max(rest.rfind("\n"), rest.rfind("\r", 0, -1)) + 1  # a last CR may be half a CRLF
-            yield io.StringIO(rest[:cut], newline="")
-            rest = rest[cut:]
+            if cut:
+                self._tail, rest = rest[:cut], rest[cut:]
+                yield io.StringIO(self._tail, newline="")
             if self._done != done:
                 pending, done = len(rest), self._done
         self._open_ended = bool(rest) and not rest.endswith("\r")
         yield io.StringIO(rest, newline="")
         self._exhausted = True
 
+    def _ends_mid_cell(self, further_lines: int, width: int) -> bool:
+        """Whether an open quote at the end is a cell being written, and has swallowed no rows."""
+        if not (self._exhausted and self._open_ended):
+            return False
+        inside = self._tail.rsplit("\n", further_lines)[1:-1]
+        return 2 * sum(line.count(self.delimiter) == width - 1 for line in inside) <= len(inside)
+
     def _find_header(self, lines: Iterator[str]) -> tuple[int, str]:
         """The number of lines above the header, and its first line. Settles the delimiter."""
         for skipped, line in enumerate(lines):
             if line.strip(_DELIMITERS + " \r\n") and not re.fullmatch(r"sep=.\s*", line):
                 self.delimiter = max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", line).count)
+                if line.startswith(("```", "//")):
+                    raise self.text.error(skipped + 1, "remove this code fence or comment")
                 if "\0" in line or line.count(self.delimiter) > _MAX_COLUMNS:
                     raise self.text.error(skipped + 1, "this is neither CSV nor JSON in UTF-8")
                 return skipped, line

@@ -17,8 +17,8 @@ from dedrift.model.text import shortened
 
 MISSING_WORDS = frozenset(["", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"])
 _BOOLEANS = {
-    **dict.fromkeys(["true", "t", "yes", "y", "pass", "passed", "1"], True),
-    **dict.fromkeys(["false", "f", "no", "n", "fail", "failed", "0"], False),
+    **dict.fromkeys(["true", "t", "yes", "y", "pass", "passed", "correct", "1"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "fail", "failed", "incorrect", "0"], False),
 }
 _LONGEST_LITERAL = 200_000
 
@@ -186,7 +186,7 @@ def _seconds(moment: datetime) -> float:
 
 def _read_epoch(value: Any) -> float:
     try:
-        number = float(value)
+        number = float(value if value.__class__ is not bool else "")
     except (ValueError, TypeError, OverflowError):
         if is_missing(value):
             return math.nan
@@ -235,10 +235,9 @@ def _readings(text: str) -> set[datetime]:
             raise ValueError(name)  # CST, IST and their like each name several zones
         return offset or 0
 
-    def read(default: datetime = _EPOCH, **order: bool) -> datetime:
-        return parser.parse(text, None, default=default, tzinfos=zone, **order).astimezone(
-            timezone.utc
-        )
+    def read(default: datetime = _EPOCH, day: bool = False, year: bool = False) -> datetime:
+        moment = parser.parse(text, default=default, tzinfos=zone, dayfirst=day, yearfirst=year)
+        return moment.astimezone(timezone.utc)
 
     # People write GMT+1 for east of Greenwich, and dateutil reads it as POSIX does, for west.
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)| \([\w ]+\)$", "", text)
@@ -246,6 +245,6 @@ def _readings(text: str) -> set[datetime]:
     moment = read()
     if moment != read(datetime(1972, 3, 3)):
         return set()
-    if re.match(r"\d{4}", text):
-        return {moment}
-    return {moment, read(dayfirst=True), read(yearfirst=True)}
+    if re.match(r"\d{4}[-/.](1[3-9]|[23]\d)", text):  # after the year comes the month
+        return set()
+    return {moment} if text[:4].isdecimal() else {moment, read(day=True), read(year=True)}

@@ -40,6 +40,12 @@ class Where:
         self._conditions = [_Condition(*pair) for pair in conditions.items()]
         self._name = name
 
+    def matches(self, row: Row) -> bool:
+        keep = True
+        for condition in self._conditions:  # all of them, so that each sees the choices
+            keep &= condition.holds(row)
+        return keep
+
     def filter(
         self, rows: Iterable[tuple[_Place, dict[str, Any]]]
     ) -> Iterator[tuple[_Place, dict[str, Any]]]:
@@ -51,10 +57,7 @@ class Where:
     ) -> Iterator[tuple[_Place, dict[str, Any]]]:
         placed = None
         for placed in rows:
-            keep = True
-            for condition in self._conditions:
-                keep &= condition.holds(placed[1])
-            if keep:
+            if self.matches(placed[1]):
                 yield placed
         for condition in self._conditions:
             if placed and condition.text and not condition.seen:
