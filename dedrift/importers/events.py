@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from dedrift.importers.columns import ABSENT, find_key, fold, lookup, no_such_column, spell
@@ -25,7 +25,7 @@ _TIME_NAME = re.compile(
 ).fullmatch
 _COUNT_NAME = re.compile(r"count|cnt|n|value|total|events|errors|requests|hits|refusals").fullmatch
 _DETAIL_NAME = re.compile(r".*(id|seq|index|status|code|level|ms|tokens)|(latency|duration).*|i")
-_LONGEST_HEAD = 20_000
+_LONGEST_HEAD = 1000
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class EventOptions:
 
 
 class Events:
-    """Reads the first rows at once, to find the columns and the cadence, and the rest on demand."""
+    """Reads the first rows at once, to find the columns, and the rest on demand."""
 
     def __init__(self, path: str, options: EventOptions) -> None:
         self._rows = Rows(path)
@@ -49,18 +49,17 @@ class Events:
         self.line = 0
         """Of the latest row."""
         self._where = Where(options.where, self.name)
-        self._no_column: DedriftError | None = None
         self._rest = iter(self._rows)
         first = next(self._rest, None)
         if first is None:
             raise DedriftError(f"{self.name} has no rows. It needs a header and a row an event.")
         self._numbers = Numbers(self._rows.delimiter)
         self._time = self._time_column(first[1])
+        if self._rows.delimiter:
+            for column in (name for name in options.where if "." not in name):
+                self._column(first[1], column, "--where")
         self._rest = chain([first], self._rest)
         self.count_column = options.count and self._column(first[1], options.count, "--count")
-        self.stamps: Counter[float] = Counter()
-        """The first few time stamps, with the number of rows at each."""
-        self._read_head()
         if not (options.count or options.events):
             self.count_column = self._guess_count(first[1])
 
@@ -75,7 +74,8 @@ class Events:
     def _single(self) -> Iterator[Event]:
         """The usual case, kept lean: a million rows pass through here in a second or two."""
         column, date_format = self._time, self._options.date_format
-        for self.line, row in self._rest:
+        for line, row in self._rest:
+            self.line = line
             try:
                 ts = parse_time(row[column], date_format)
             except (KeyError, ValueError):
@@ -84,40 +84,33 @@ class Events:
 
     def _counted(self) -> Iterator[Event]:
         usable = False
-        for self.line, row in self._rest:
-            if self._matches(row):
+        for line, row in self._rest:
+            self.line = line
+            if self._where.matches(row):
                 count = self._count(row, self.count_column) if self.count_column else 1.0
                 if count is not None:
                     usable = True
                     yield self._stamp(row), count
             elif not self.count_column and (ts := self._any_stamp(row)) is not None:
                 yield ts, 0.0
-        if not usable and self._no_column and not self._where.choices():
-            raise self._no_column
+        if not usable and self._options.where:
+            choices = self._where.choices() or f"None has {spell(self._options.where)}."
+            raise DedriftError(f"No usable row of {self.name} matches --where. {choices}")
         if not usable:
-            wanted = "matches --where" if self._options.where else "has a count"
-            raise DedriftError(f"No row of {self.name} {wanted}. {self._where.choices()}".strip())
+            raise DedriftError(f"No row of {self.name} has a count in {self.count_column!r}.")
 
-    def _read_head(self) -> None:
+    def _keeps_a_beat(self) -> bool:
+        """Whether the first rows come evenly, and as many at each stamp. They stay to be read."""
         head: list[Numbered] = []
-        for self.line, row in self._rest:
-            head.append((self.line, row))
-            if self._matches(row):
-                self.stamps[self._stamp(row)] += 1
-            elif not self.count_column and (ts := self._any_stamp(row)) is not None:
-                self.stamps[ts] += 1
-            if len(self.stamps) == cadence.ENOUGH_STAMPS or len(head) == _LONGEST_HEAD:
+        rows_at: Counter[float] = Counter()
+        for line, row in islice(self._rest, _LONGEST_HEAD):
+            head.append((line, row))
+            if (ts := self._any_stamp(row)) is not None:
+                rows_at[ts] += 1
+            if len(rows_at) == cadence.ENOUGH_STAMPS:
                 break
         self._rest = chain(head, self._rest)
-
-    def _matches(self, row: Row) -> bool:
-        try:
-            return not self._options.where or any(self._where.filter([(self.line, row)]))
-        except DedriftError as error:  # no row has had the column yet
-            if self._rows.delimiter:
-                raise
-            self._no_column = error
-            return False
+        return cadence.is_regular(rows_at) and len(set(list(rows_at.values())[1:-1])) == 1
 
     def _stamp(self, row: Row) -> float:
         ts = self._cell(row, self._time, lambda value: parse_time(value, self._options.date_format))
@@ -148,7 +141,7 @@ class Events:
 
     def _column(self, row: Row, name: str, option: str) -> str:
         # Only a CSV header speaks for every row: in JSONL, --where may leave this one out.
-        if lookup(row, name) is ABSENT and (self._rows.delimiter or self._matches(row)):
+        if lookup(row, name) is ABSENT and (self._rows.delimiter or self._where.matches(row)):
             raise no_such_column(self.name, name, row, option)
         return find_key(row, name) or name
 
@@ -174,10 +167,10 @@ class Events:
         others = [key for key in row if key and key not in known]
         numeric = [k for k in others if _is_number(row[k]) and not _DETAIL_NAME.fullmatch(fold(k))]
         named = [key for key in numeric if _COUNT_NAME(fold(key))]
-        regular = cadence.is_regular(self.stamps) and len({*[*self.stamps.values()][1:-1]}) == 1
+        regular = bool(numeric) and self._keeps_a_beat()
         if len(named) == 1 and (regular or others == named or fold(named[0]) == "count"):
             return named[0]
-        if numeric and regular:
+        if regular:
             raise DedriftError(
                 f"The rows of {self.name} come at a steady beat, like counts per interval. Name the"
                 f" count with --count ({spell(numeric)}), or pass --events if a row is one event."

@@ -1,11 +1,15 @@
 """A picture of a stream of any length, kept in bounded memory."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 from dedrift.model.text import printable
 from dedrift.model.times import utc
 from dedrift.render.bursts import unit_of
 from dedrift.stats.bursts import BurstDetector, Episode
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_COLUMNS = 4000
 _COLOURS = {"burst": "tab:red", "shift": "tab:purple"}
@@ -46,40 +50,43 @@ class Trace:
         self._spans[key] = self._spans.get(key, (start, end))[0], end
 
     def save(self, path: Path, title: str) -> None:
-        import numpy as np
-        from matplotlib import dates, ticker
+        from matplotlib import rc_context
         from matplotlib.figure import Figure
+
+        with rc_context({"date.converter": "concise"}):
+            figure = Figure(figsize=(12, 4.5), layout="constrained")
+            axes = figure.subplots()
+            self._draw_lines(axes)
+            self._draw_spans(axes)
+            axes.set_title(printable(Path(title).name), parse_math=False)
+            figure.legend(loc="outside right upper", frameon=False)
+            figure.savefig(path, dpi=120)
+
+    def _draw_lines(self, axes: "Axes") -> None:
+        import numpy as np
 
         seconds, unit = self._unit
         points = np.array(sorted(self._points.values())).reshape(-1, 4)
-        days = dates.date2num([utc(ts) for ts in points[:, 0]])
+        times = np.array([utc(ts) for ts in points[:, 0]])
         rate, background, threshold = seconds * points[:, 1:].T
-        figure = Figure(figsize=(12, 4.5), layout="constrained")
-        axes = figure.subplots()
-        axes.plot(days, rate, color="tab:blue", linewidth=0.6, label="rate")
-        axes.plot(days, background, color="black", linewidth=1, label="background")
-        axes.plot(days, threshold, color="tab:orange", linewidth=1, label="threshold")
-        for kind, colour in _COLOURS.items():
-            spans = [span for (_, of), span in self._spans.items() if of == kind]
-            ends = [dates.date2num([utc(start), utc(end)]) for start, end in spans]
-            axes.broken_barh(
-                [(start, end - start) for start, end in ends],
-                (0, 1),
-                transform=axes.get_xaxis_transform(),
-                color=colour,
-                alpha=0.25,
-                label=kind if spans else None,
-            )
-        usual = float(np.median(threshold)) if len(days) else 0.0
+        axes.plot(times, rate, color="tab:blue", linewidth=0.6, label="rate")
+        axes.plot(times, background, color="black", linewidth=1, label="background")
+        axes.plot(times, threshold, color="tab:orange", linewidth=1, label="threshold")
+        usual = float(np.median(threshold)) if len(times) else 0.0
         if usual and rate.max() > _LINEAR_RANGE * usual:
-            axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
-            axes.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
+            axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(usual)), linscale=0.5)
+            axes.yaxis.set_major_formatter("{x:,g}")
         axes.set_ylim(bottom=0)
         axes.margins(x=0.01)
-        locator = dates.AutoDateLocator()
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
         axes.set(xlabel="UTC", ylabel=f"events {unit}")
-        axes.set_title(printable(title), parse_math=False)
-        figure.legend(loc="outside right upper", frameon=False)
-        figure.savefig(path, dpi=120)
+
+    def _draw_spans(self, axes: "Axes") -> None:
+        for kind, colour in _COLOURS.items():
+            spans = [
+                (utc(a), utc(b) - utc(a)) for (_, of), (a, b) in self._spans.items() if of == kind
+            ]
+            if spans:
+                across = axes.get_xaxis_transform()
+                axes.broken_barh(
+                    cast(Any, spans), (0, 1), transform=across, color=colour, alpha=0.25, label=kind
+                )

@@ -1,6 +1,7 @@
 """The burst study: horizons and alarm rates on Poisson streams, read once a second."""
 
 import math
+from collections import Counter
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import numpy as np
 from dedrift.model.progress import Progress, silent
 from dedrift.stats.arrays import Floats, Ints
 from dedrift.stats.bursts import BurstDetector
+from dedrift.stats.bursts.cadence import ENOUGH_STAMPS, reading_interval
 from dedrift.stats.bursts.gauge import Gauge
 from dedrift.stats.bursts.guarded import GuardedGauge
 from dedrift.stats.bursts.published import HALF_LIFE, PublishedGauge, ceiling, poisson_variance
@@ -142,9 +144,10 @@ def oracle_horizons(streams: int, rng: np.random.Generator) -> dict[int, float]:
 
 def false_episodes(rate: float, days: int, rng: np.random.Generator) -> Paging:
     """Episodes at the paging defaults on still streams, each a day long and calibrated afresh."""
-    interval = max(5.0, 2 / rate)
     episodes = 0
     for _ in range(days):
+        first_stamps = rng.exponential(1 / rate, ENOUGH_STAMPS).cumsum().tolist()
+        interval = reading_interval(Counter(first_stamps))
         detector = BurstDetector(interval)
         for reading, count in enumerate(
             rng.poisson(rate * interval, int(_DAY / interval)).tolist()

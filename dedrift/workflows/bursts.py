@@ -1,8 +1,10 @@
 """`dedrift bursts`: run the detector over a file or a pipe."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from dedrift.importers.events import EventOptions, Events
 from dedrift.model.errors import DedriftError
@@ -11,7 +13,6 @@ from dedrift.stats.bursts import BurstDetector, Episode, cadence
 
 _MOST_LATE_IN_A_ROW = 20
 _MOST_LATE_SHARE = 0.01
-_LEAST_INTERVAL = 5.0
 _PUBLISHED_INTERVAL = 1.0
 
 
@@ -31,14 +32,23 @@ class Scan:
 
     def __init__(self, path: str, options: EventOptions, tuning: Tuning) -> None:
         self.events = Events(path, options)
-        self.detector = _detector(self.events, tuning)
-        self.rows = 0
+        self._rest = iter(self.events)
+        # The first stamps give the cadence. Any number of rows may share one.
+        self._head: defaultdict[float, float] = defaultdict(float)
+        rows_at: Counter[float] = Counter()
+        for ts, count in self._rest:
+            self._head[ts] += count
+            rows_at[ts] += 1
+            if len(rows_at) == cadence.ENOUGH_STAMPS:
+                break
+        self.detector = _detector(rows_at, bool(self.events.count_column), tuning)
+        self.rows = rows_at.total() - len(rows_at)
 
     def __iter__(self) -> Iterator[Episode]:
         detector, add = self.detector, self.detector.add
         rows = late = in_a_row = last_late = 0
         with suppress(KeyboardInterrupt):  # the way to end a live pipe
-            for rows, (ts, count) in enumerate(self.events, 1):
+            for rows, (ts, count) in enumerate(chain(sorted(self._head.items()), self._rest), 1):
                 if news := add(ts, count):
                     yield from news
                 if detector.late != late:
@@ -46,7 +56,7 @@ class Scan:
                     last_late = rows
                     if in_a_row > _MOST_LATE_IN_A_ROW:
                         raise _unsorted(self.events.place(), in_a_row)
-        self.rows = rows
+        self.rows += rows
         if late > max(1, _MOST_LATE_SHARE * rows):
             raise _unsorted(self.events.name, late)
         if late:
@@ -61,12 +71,11 @@ def _unsorted(place: str, rows: int) -> DedriftError:
     )
 
 
-def _detector(events: Events, tuning: Tuning) -> BurstDetector:
-    stamps = events.stamps
-    least = _LEAST_INTERVAL if tuning.scale == "guarded" else _PUBLISHED_INTERVAL
+def _detector(stamps: Counter[float], has_counts: bool, tuning: Tuning) -> BurstDetector:
+    least = cadence.LEAST_INTERVAL if tuning.scale == "guarded" else _PUBLISHED_INTERVAL
     interval = cadence.counting_interval(stamps)
     # Counts at quick, uneven stamps are weights of events, and are summed like events.
-    per_interval = bool(events.count_column) and (cadence.is_regular(stamps) or interval >= least)
+    per_interval = has_counts and (cadence.is_regular(stamps) or interval >= least)
     if not per_interval:
         interval = cadence.reading_interval(stamps, least)
         if tuning.half_life:

@@ -1,13 +1,15 @@
 """How often to read a stream, judged from its first time stamps."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from statistics import median_low
 
 ENOUGH_STAMPS = 16
+LEAST_INTERVAL = 5.0
+_MINUTE = 60
 _DAY = 86400
-_ROUND_INTERVALS = (1, 2, 5, 10, 20, 30, 60, 120, 180, 300, 600, 1200, 1800, 3600, 7200, 21600)
+_ROUND_INTERVALS = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600)
 
 
 def _gaps(stamps: Iterable[float]) -> list[float]:
@@ -30,7 +32,14 @@ def counting_interval(stamps: Iterable[float]) -> float:
     return round(found[len(found) // 4], 6) if found else 1.0
 
 
-def reading_interval(stamps: Iterable[float], least: float) -> float:
-    """A round interval that holds a couple of events, and two ticks of a coarse clock."""
-    wanted = max(least, 2 * median_low(_gaps(stamps) or [0.0]))
+def reading_interval(rows_at: Mapping[float, int], least: float = LEAST_INTERVAL) -> float:
+    """A round interval that holds a couple of events, given the rows at each of the first stamps.
+
+    A storm is short however rare the events are, so a minute is the most. A coarse clock, which
+    gives many rows one stamp, lifts that limit.
+    """
+    wanted = 2 * median_low(_gaps(rows_at) or [0.0])
+    if median_low(rows_at.values() or [1]) == 1:
+        wanted = min(wanted, _MINUTE)
+    wanted = max(wanted, least)
     return next((i for i in _ROUND_INTERVALS if i >= wanted), _DAY * math.ceil(wanted / _DAY))

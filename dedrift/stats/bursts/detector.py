@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from dataclasses import asdict
+from typing import Any
 
 from dedrift.model.errors import DedriftError
 from dedrift.stats.bursts import guarded, published
-from dedrift.stats.bursts.gauge import Gauge
+from dedrift.stats.bursts.episodes import Episode, Spike
+from dedrift.stats.bursts.gauge import NOTHING, Gauge
 from dedrift.stats.bursts.habit import Habit
 
 SCALES = ("guarded", *published.THRESHOLDS)
@@ -17,21 +18,8 @@ _STATE_VERSION = 1
 _HABIT_HALF_LIFE = 3.5 * 86400
 _LATE_SECONDS = 60.0
 _SAME_STAMP = 0.1  # of an interval: counts this close together are parts of one reading
-_NOTHING = 1e-200  # a decaying rate never quite reaches zero
 _RARE = 3.0  # events a reading, below which a missing row is more likely a zero than an outage
-_SAVED = ("late", "readings", "_open", "_count", "_last", "_surplus", "_height", "_announced")
-
-
-@dataclass(frozen=True)
-class Episode:
-    """A stretch of high rate. Times are in seconds, and rates in events a second."""
-
-    start: float
-    end: float
-    kind: Literal["burst", "shift"]
-    peak_rate: float
-    background_rate: float
-    ongoing: bool
+_SAVED = ("late", "readings", "_open", "_count", "_last")
 
 
 class BurstDetector:
@@ -81,14 +69,12 @@ class BurstDetector:
         """Calls left out for being over a minute, and over two intervals, behind."""
         self.readings = 0
         """Readings that could have alarmed."""
-        self._habit = Habit(max(_HABIT_HALF_LIFE, 2 * half_life * self.ratio) / interval)
+        slow = half_life * self.ratio
+        self._habit = Habit(slow / interval, max(_HABIT_HALF_LIFE, 2 * slow) / interval)
         self._open: float | None = None  # when the reading that is being summed began
         self._count = 0.0
         self._last = 0.0
-        self._spike: Episode | None = None
-        self._announced = False  # a spike is an episode only once it is announced
-        self._surplus = 0.0
-        self._height = 0.0
+        self._spike: Spike | None = None
         self._since, self._until, self._room = math.inf, -math.inf, math.inf
 
     def add(self, ts: float, count: float = 1.0) -> tuple[Episode, ...]:
@@ -123,7 +109,8 @@ class BurstDetector:
     @property
     def episode(self) -> Episode | None:
         """The episode that is going on."""
-        return self._spike if self._announced else None
+        spike = self._spike
+        return spike.episode(self.interval, ongoing=True) if spike and spike.announced else None
 
     def state(self) -> dict[str, Any]:
         """All that the detector knows, as JSON-safe data for `restore`."""
@@ -148,7 +135,7 @@ class BurstDetector:
                 setattr(detector, name, state["stream"][name.lstrip("_")])
             for part, saved in (detector.gauge, state["gauge"]), (detector._habit, state["habit"]):
                 vars(part).update({name: deepcopy(saved[name]) for name in vars(part)})
-            detector._spike = state["spike"] and Episode(**state["spike"])
+            detector._spike = state["spike"] and Spike(**state["spike"])
             detector._prepare()
         except (KeyError, TypeError) as error:
             raise DedriftError(f"This is not a state that `state()` gave: {error!r}.") from error
@@ -163,10 +150,9 @@ class BurstDetector:
         self._since = self._open - before * self.interval
         self._until = self._open + after * self.interval
         gauge = self.gauge
-        self._room = math.inf if self._announced else gauge.room()
-        if self._habit.peaks:
-            needed = self._habit.bar(self.readings) - gauge.rate
-            self._room = max(self._room, gauge.rate + needed / gauge.fast_gain)
+        self._room = math.inf if self._spike and self._spike.announced else gauge.room()
+        if bar := self._habit.bar(self.readings):
+            self._room = max(self._room, gauge.rate + (bar - gauge.rate) / gauge.fast_gain)
 
     def _add_late(self, ts: float, count: float) -> tuple[Episode, ...]:
         if ts < self._since - max(_LATE_SECONDS, 2 * self.interval):
@@ -204,62 +190,52 @@ class BurstDetector:
             return ()
         news: tuple[Episode, ...] = ()
         for done in range(readings):
-            calm = gauge.ready and gauge.rate <= gauge.background + _NOTHING
+            calm = gauge.ready and gauge.rate <= gauge.background + NOTHING
             if calm and not self._spike and done > 8 * gauge.half_life:
                 gauge.rest(readings - done)
                 self.readings += readings - done
+                self._report(since + readings * self.interval)
                 break
             news += self._read(0.0, since + (done + 1) * self.interval)
         return news
 
     def _announce(self) -> tuple[Episode, ...]:
-        self._spike = self._spike or self._new_spike(self._count)
-        self._announced, self._room = True, math.inf
-        return (self._spike,)
+        spike = self._spike = self._spike or self._new_spike(self._count)
+        if not spike.shift:  # what came before was the stream's habit
+            spike.start = spike.end = self._last
+        spike.announced, self._room = True, math.inf
+        return (spike.episode(self.interval, ongoing=True),)
 
-    def _new_spike(self, count: float) -> Episode:
-        self._surplus = self._height = 0.0
-        peak, background = count / self.interval, self.gauge.background / self.interval
-        return Episode(self._last, self._last, "burst", peak, background, ongoing=True)
+    def _new_spike(self, count: float) -> Spike:
+        return Spike(self._last, self._last, count, self.gauge.background)
 
     def _read(self, count: float, at: float) -> tuple[Episode, ...]:
         gauge = self.gauge
         self.readings += gauge.ready
         alarm = gauge.read(count)
-        if self.on_reading and gauge.ready:
-            level = max(gauge.background + gauge.margin, self._habit.bar(self.readings))
-            rates = (rate / self.interval for rate in (gauge.rate, gauge.background, level))
-            self.on_reading(at, *rates)
+        if self.on_reading:
+            self._report(at)
         if self._spike or alarm:
             return self._follow(self._spike or self._new_spike(count), count)
         return ()
 
-    def _follow(self, spike: Episode, count: float) -> tuple[Episode, ...]:
-        """Extend a spike by one reading, and close it once the rate is half way back down."""
+    def _report(self, at: float) -> None:
         gauge = self.gauge
-        halfway = gauge.background + gauge.margin / 2
-        # The rate remembers a burst long after it. The end moves only while the arrivals
-        # themselves, summed since the last end, are high.
-        self._surplus = max(self._surplus + count - halfway, -gauge.margin / gauge.fast_gain / 2)
-        if self._surplus > 0 or gauge.shifted:
-            self._surplus = 0.0
-            spike = replace(
-                spike,
-                end=max(spike.end, self._last),
-                kind="shift" if gauge.shifted else spike.kind,
-                peak_rate=max(spike.peak_rate, count / self.interval),
-            )
-        self._spike, self._height = spike, max(self._height, gauge.rate)
-        news = self._announce() if gauge.shifted and not self._announced else ()
-        if gauge.ready and gauge.rate > halfway + _NOTHING:
+        if self.on_reading and gauge.ready:
+            level = max(gauge.background + gauge.margin, self._habit.bar(self.readings))
+            rates = (rate / self.interval for rate in (gauge.rate, gauge.background, level))
+            self.on_reading(at, *rates)
+
+    def _follow(self, spike: Spike, count: float) -> tuple[Episode, ...]:
+        self._spike = spike
+        goes_on = spike.follow(self.gauge, count, self._last, self._habit.bar(self.readings))
+        news = self._announce() if spike.shift and not spike.announced else ()
+        if goes_on:
             return news
-        if self._announced:
-            news += (replace(spike, ongoing=False),)
-        if self.scale == "guarded" and spike.kind == "burst":
-            length = 1 + (spike.end - spike.start) / self.interval
-            self._habit.note(self.readings, length, self._height)
-        self._spike, self._announced = None, False
-        return news
+        self._spike = None
+        if self.scale == "guarded" and not spike.shift:
+            self._habit.note(self.readings, spike.high_readings, spike.height)
+        return (*news, spike.episode(self.interval, ongoing=False)) if spike.announced else ()
 
 
 def _within(name: str, value: float, least: float, most: float) -> float:

@@ -3,6 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 
+NOTHING = 1e-200  # a decaying rate never quite reaches zero
+
 
 class Gauge(ABC):
     """Takes one count per reading. Time is in readings, and rates are in events per reading.
@@ -16,8 +18,8 @@ class Gauge(ABC):
     def __init__(self, half_life: float, ratio: float, z: float) -> None:
         self.half_life = half_life
         self.z = z
-        self.fast_gain = 1 - 0.5 ** (1 / half_life)
-        self.slow_gain = 1 - 0.5 ** (1 / (half_life * ratio))
+        self.fast_gain: float = 1 - 0.5 ** (1 / half_life)
+        self.slow_gain: float = 1 - 0.5 ** (1 / (half_life * ratio))
         self.rate = 0.0
         self.background = 0.0
         self.variance = 0.0
@@ -37,6 +39,9 @@ class Gauge(ABC):
     @abstractmethod
     def rest(self, readings: int) -> None:
         """Pass any number of empty readings at once. The rate must be down to the background."""
+
+    def forget(self) -> None:  # noqa: B027 (the published gauges never forget)
+        """Drop a burst that is over from the rate, so that the next one is told apart from it."""
 
     def room(self) -> float:
         """The count above which the next reading alarms."""

@@ -17,7 +17,7 @@ _CALIBRATION = 2.5
 _DOUBT = 6.0
 _LONGEST = 32.0
 
-_SLOPE_GAIN = 0.25  # times the slow gain squared: critical damping
+_SLOPE_GAIN = 0.5  # times the slow gain squared: the quickest with no resonance
 _FINEST_CHANGE = 0.01  # of the background: the least deviation granted to any stream
 _OUTAGE = 12.0  # events expected in a silence; a Poisson stream is that quiet once in 160,000 gaps
 _MAD_TO_DEVIATION = 1.4826
@@ -41,7 +41,8 @@ class GuardedGauge(Gauge):
         self.whole = True
         """Whether the stream is of counts, which are at least as noisy as Poisson's."""
         self.grain = 1.0
-        """The size of one event: less than 1 only for a stream of small fractions."""
+        """The size of one event: 1, or the smallest step in a stream of fractions."""
+        self._previous = 0.0
         self.former: list[float] = []
         """The background, variance, deviation and age from before a shift."""
         self._noise_gain = self.fast_gain / (
@@ -51,8 +52,9 @@ class GuardedGauge(Gauge):
         self._skew = (z * z - 1) * self.fast_gain / 9
 
     def read(self, count: float) -> bool:
-        if count % 1:
-            self.whole, self.grain = False, min(self.grain, count)
+        if count % 1 or not self.whole:
+            self.grain = min(self.grain, abs(count - self._previous) or 1.0)
+            self.whole, self._previous = False, count
         if not self.ready:
             self._calibrate(count)
             return False
@@ -83,6 +85,9 @@ class GuardedGauge(Gauge):
         self.slope = 0.0
         self.age += readings
         self._set_margin()
+
+    def forget(self) -> None:
+        self.rate, self.paused_for = min(self.rate, self.background), 0
 
     def _learn(self, excess: float) -> None:
         self.age += 1
