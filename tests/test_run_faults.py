@@ -205,10 +205,10 @@ def test_a_bad_key_does_not_spoil_the_cycle_that_it_would_resume(dedrift):
     assert (summary.resumed, summary.cycle.calls, summary.cycle.failed) == (2, 4, 0)
 
 
-def test_a_candidate_and_the_history_resume_apart(dedrift):
+def test_an_interrupted_candidate_starts_afresh_and_leaves_the_history_to_resume(dedrift):
     project(canaries=4, concurrency=1)
     interrupt_after(1)
     interrupt_after(3, candidate="new")
-    assert run_with(lambda question: "late")[0].resumed == 1
-    assert run_with(lambda question: "late", candidate="new")[0].resumed == 3
     assert run_with(lambda question: "late", candidate="new")[0].resumed == 0
+    interrupt_after(3, candidate="other")
+    assert run_with(lambda question: "late")[0].resumed == 1

@@ -53,9 +53,8 @@ def run(
             for summary in workflow.run(directory, request, progress):
                 finished.append(summary)
     except KeyboardInterrupt:
-        raise DedriftError(
-            "Interrupted. The answers so far are saved: run the same command to resume."
-        ) from None
+        saved = "" if candidate else " The answers so far are saved: run it again to resume."
+        raise DedriftError(f"Interrupted.{saved}") from None
     finally:
         for summary in finished:
             common.note(*summary.notes)

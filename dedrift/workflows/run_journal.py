@@ -20,6 +20,7 @@ from dedrift.workflows.run_plan import Plan
 from dedrift.workflows.workspace import STORE_FILE, Workspace
 
 _RUNS = "cycles run"
+_PLAN = "plan of the running cycle"
 
 
 @contextmanager
@@ -49,25 +50,25 @@ class Journal:
         self._store = workspace.store
         self._plan = plan
         self._candidate = candidate
-        self._key = f"run plan {candidate or ''}"
         self._cycle: Cycle | None = None
         self.records: list[Record] = []
 
     def resume(self) -> list[str]:
         """Take up what an earlier run left, or put it away. Returns notes on what was done."""
         with self._store.writing():
-            cycle = self._left_over()
+            if self._candidate:
+                self._discard(self._candidate)
+                return []
+            running = self._store.cycles.in_state("running")
+            cycle = next((cycle for cycle in running if not cycle.candidate), None)
             if cycle is None:
                 return []
             records = self._store.records.of(cycle)
-            terms, planned = json.loads(self._store.get(self._key) or '["", 0]')
-            obstacle = self._obstacle(cycle, records, terms)
+            terms, planned = json.loads(self._store.get(_PLAN) or '["", 0]')
+            obstacle = self._obstacle(records, terms)
             if obstacle is None:
                 self._cycle, self.records = cycle, records
                 return [f"Resumed {cycle.id}, which had {counted(len(records), 'call')} saved."]
-            if cycle.candidate:
-                self._store.cycles.remove(cycle)
-                return []
             closed = self._close(cycle, records, planned, max(r["ts"] for r in records))
             return [
                 f"Closed the interrupted cycle {cycle.id}{' as partial' * closed.partial}, with"
@@ -90,19 +91,18 @@ class Journal:
         with self._store.writing():
             return self._close(self._cycle, self.records, len(self._plan.calls), time.time())
 
-    def _left_over(self) -> Cycle | None:
-        if self._candidate is None:
-            running = self._store.cycles.in_state("running")
-            return next((cycle for cycle in running if not cycle.candidate), None)
-        cycle = self._store.cycles.get(self._candidate)
+    def _discard(self, candidate: str) -> None:
+        """Even if unfinished: its code may have been edited since, which no setting shows."""
+        cycle = self._store.cycles.get(candidate)
         if cycle and not cycle.candidate:
-            raise DedriftError(f"{cycle.id!r} is a cycle of the history. Name the candidate anew.")
-        return cycle
+            raise DedriftError(
+                f"{candidate!r} is a cycle of the history. Give the candidate another name."
+            )
+        if cycle:
+            self._store.cycles.remove(cycle)
 
-    def _obstacle(self, cycle: Cycle, records: Sequence[Record], terms: str) -> str | None:
+    def _obstacle(self, records: Sequence[Record], terms: str) -> str | None:
         """Why the cycle cannot be resumed, if it cannot."""
-        if cycle.state != "running":
-            return "it is finished"
         if terms != self._plan.terms:
             return "the suite or the agent's settings have changed since it began"
         age = time.time() - min(record["ts"] for record in records)
@@ -111,9 +111,10 @@ class Journal:
         return None
 
     def _begin(self) -> Cycle:
-        self._store.put(self._key, json.dumps([self._plan.terms, len(self._plan.calls)]))
-        name = self._candidate or self._next_name()
-        return self._store.cycles.add(name, "running", time.time(), candidate=bool(self._candidate))
+        if self._candidate:
+            return self._store.cycles.add(self._candidate, "running", time.time(), candidate=True)
+        self._store.put(_PLAN, json.dumps([self._plan.terms, len(self._plan.calls)]))
+        return self._store.cycles.add(self._next_name(), "running", time.time())
 
     def _next_name(self) -> str:
         numbers = count(int(self._store.get(_RUNS) or 0) + 1)
