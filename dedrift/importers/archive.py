@@ -27,7 +27,7 @@ def open_archive(stream: io.BufferedReader, name: str) -> Iterator[zipfile.ZipFi
     try:
         with zipfile.ZipFile(stream) as archive:
             yield archive
-    except (zipfile.BadZipFile, zstd.ZstdError, RuntimeError, UnicodeDecodeError) as error:
+    except (zipfile.BadZipFile, zstd.ZstdError, RuntimeError, ValueError) as error:
         raise damaged(name, error) from error
 
 

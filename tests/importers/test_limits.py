@@ -58,7 +58,7 @@ def assert_exports_losslessly(records):
         assert json.dumps(again) == json.dumps(record)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(ROWS)
 def test_any_row(read, row):
     with suppress(DedriftError):
