@@ -115,6 +115,13 @@ def test_a_stray_old_row_is_left_out_and_said_so(dedrift):
         ("date,time", [("2024-01-01", "10:00")], [], "--time: date, time"),
         ("ts,n", [(START, -1)], [], "line 2, n: a count must be"),
         ("ts,n", [(START, "")], [], "has a count"),
+        (
+            "ts,value",
+            [(START - 300, "#DIV/0!"), *COUNTS],
+            [],
+            "line 2, value: '#DIV/0!' is not a number",
+        ),
+        ("ts,problems", [COUNTS[row] for row in (0, 1, 4, 6, 13, 22)], [], "--count (problems)"),
         ("ts,value", COUNTS, ["--count", "valeu"], "Did you mean 'value'?"),
         ("ts,value", COUNTS, ["--half-life", "1s"], "half-life must be from 150"),
         ("ts,value", COUNTS, ["--plot", "out.txt"], ".png"),

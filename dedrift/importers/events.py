@@ -24,7 +24,9 @@ _TIME_NAME = re.compile(
     r"@?(event)?(t|ts|time|timestamp|datetime|date|when|epoch|created|createdat)(utc|s|ms)?"
 ).fullmatch
 _COUNT_NAME = re.compile(r"count|cnt|n|value|total|events|errors|requests|hits|refusals").fullmatch
-_DETAIL_NAME = re.compile(r".*(id|seq|index|status|code|level|ms|tokens)|(latency|duration).*|i")
+_DETAIL_NAME = re.compile(
+    r"(?i)(.*[_ .(-])?(i|id|seq|index|status|code|level|ms|latency|duration)\)?"
+).fullmatch
 _LONGEST_HEAD = 1000
 
 
@@ -61,7 +63,7 @@ class Events:
         self._rest = chain([first], self._rest)
         self.count_column = options.count and self._column(first[1], options.count, "--count")
         if not (options.count or options.events):
-            self.count_column = self._guess_count(first[1])
+            self.count_column = self._guess_count()
 
     def __iter__(self) -> Iterator[Event]:
         if self._options.where or self.count_column:
@@ -99,8 +101,8 @@ class Events:
         if not usable:
             raise DedriftError(f"No row of {self.name} has a count in {self.count_column!r}.")
 
-    def _keeps_a_beat(self) -> bool:
-        """Whether the first rows come evenly, and as many at each stamp. They stay to be read."""
+    def _peek(self) -> tuple[list[Row], bool]:
+        """The first rows, and whether they come at a steady beat. They stay to be read."""
         head: list[Numbered] = []
         rows_at: Counter[float] = Counter()
         for line, row in islice(self._rest, _LONGEST_HEAD):
@@ -110,7 +112,8 @@ class Events:
             if len(rows_at) == cadence.ENOUGH_STAMPS:
                 break
         self._rest = chain(head, self._rest)
-        return cadence.is_regular(rows_at) and len(set(list(rows_at.values())[1:-1])) == 1
+        as_many_at_each = len(set(list(rows_at.values())[1:-1])) == 1
+        return [row for _, row in head], as_many_at_each and cadence.is_regular(rows_at)
 
     def _stamp(self, row: Row) -> float:
         ts = self._cell(row, self._time, lambda value: parse_time(value, self._options.date_format))
@@ -157,20 +160,20 @@ class Events:
         if len(found) != 1:
             raise DedriftError(
                 f"Cannot tell which column of {self.name} holds the time. Name it with --time:"
-                f" {spell(found or row)}."
+                f" {spell(found or row)}. The header must be the first line."
             )
         return found[0]
 
-    def _guess_count(self, row: Row) -> str | None:
+    def _guess_count(self) -> str | None:
         """Counts that were read as single events would look like a perfectly quiet stream."""
-        known = {self._time, *(find_key(row, column) for column in self._options.where)}
-        others = [key for key in row if key and key not in known]
-        numeric = [k for k in others if _is_number(row[k]) and not _DETAIL_NAME.fullmatch(fold(k))]
+        rows, regular = self._peek()
+        known = {fold(column) for column in (self._time, *self._options.where, "")}
+        others = [key for key in dict.fromkeys(chain(*rows)) if fold(key) not in known]
+        numeric = [key for key in others if _may_count(key, [row.get(key) for row in rows])]
         named = [key for key in numeric if _COUNT_NAME(fold(key))]
-        regular = bool(numeric) and self._keeps_a_beat()
         if len(named) == 1 and (regular or others == named or fold(named[0]) == "count"):
             return named[0]
-        if regular:
+        if numeric and regular:
             raise DedriftError(
                 f"The rows of {self.name} come at a steady beat, like counts per interval. Name the"
                 f" count with --count ({spell(numeric)}), or pass --events if a row is one event."
@@ -178,15 +181,16 @@ class Events:
         return None
 
 
+def _may_count(name: str, values: list[object]) -> bool:
+    if all(map(is_missing, values)):
+        return bool(_COUNT_NAME(fold(name)))
+    return not _DETAIL_NAME(name) and any(map(_is_number, values))
+
+
 def _is_number(value: object) -> bool:
-    """Or missing, since a later row may have one."""
-    if isinstance(value, str) and re.fullmatch(r"\s*[+-]?\d[\d.,]*\s*", value):
-        return True
     with suppress(ValueError):
-        return not isinstance(value, bool) and (
-            is_missing(value) or parse_number(value) is not None
-        )
-    return False
+        return not isinstance(value, bool) and parse_number(value) is not None
+    return bool(re.fullmatch(r"[\d.,]+", str(value)))  # only the file can settle 1,234
 
 
 def _looks_like_time(value: object) -> bool:

@@ -23,6 +23,15 @@ with open(sys.argv[1], newline="") as file:
     for row in csv.DictReader(file) if sys.argv[1].endswith("csv") else map(json.loads, file):
         datetime.fromisoformat(row["ts"]).timestamp()
 """
+BARE_CSV = """
+import csv, sys
+from datetime import datetime
+def parse(rows):
+    next(rows)
+    for cells in rows:
+        datetime.fromisoformat(cells[0]).timestamp()
+parse(csv.reader(open(sys.argv[1], newline="")))
+"""
 
 
 def cpu_seconds(command):
@@ -45,8 +54,11 @@ def speed():
             path = Path(directory, f"events.{suffix}")
             path.write_text(header + "".join(row % stamp for stamp in stamps))
             parse = cpu_seconds([sys.executable, "-c", PARSE_ONLY, path])
+            bare = cpu_seconds([sys.executable, "-c", BARE_CSV, path]) if header else None
             whole = cpu_seconds([*DEDRIFT, path])
         print(f"{suffix} at {rate:.3g}/s: {whole:.2f} s / {parse:.2f} s = {whole / parse:.1f}")
+        if bare:
+            print(f"  against unnamed, unchecked cells: {bare:.2f} s, {whole / bare:.1f}")
 
 
 def score(path, windows, episodes):

@@ -18,12 +18,14 @@ def _gaps(stamps: Iterable[float]) -> list[float]:
 
 
 def is_regular(stamps: Iterable[float]) -> bool:
-    """Whether most stamps keep to a beat, as those of counts per interval do."""
+    """Whether the stamps keep to a beat, as those of counts per interval do."""
     found = _gaps(stamps)
-    beat = median_low(found or [0.0])
-    return (
-        len(found) > 2 and sum(abs(gap - beat) <= beat / 10 for gap in found) >= len(found) * 2 / 3
-    )
+    if len(found) < 3:
+        return False
+    if found[0] > LEAST_INTERVAL and not any(gap % found[0] for gap in found):
+        return True  # with the empty intervals left out
+    beat = median_low(found)
+    return sum(abs(gap - beat) <= beat / 10 for gap in found) >= len(found) * 2 / 3
 
 
 def counting_interval(stamps: Iterable[float]) -> float:
