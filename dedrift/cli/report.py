@@ -1,3 +1,5 @@
+import io
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,4 +35,6 @@ def report(directory: Path, inference: "Inference | None", since: str, out: Path
             workflow.write_report(directory, out, inference, since, progress)
             return
         text = workflow.report_text(directory, inference, since, progress=progress)
-    click.echo(text.encode(), nl=False)  # Markdown is UTF-8, whatever the locale of cron
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as Markdown is, whatever the locale
+    click.echo(text, nl=False)

@@ -100,6 +100,6 @@ def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Pro
 
 def _case(workspace: Workspace, story: Story, detailed: bool) -> Case:
     marks = telling_first(story.lead.incident)
-    examples = Examples(workspace, workspace.store.records.of)
-    affected = examples.of(marks, workspace.reference()) if detailed else ()
+    examples = Examples(workspace, workspace.store.records.of, workspace.reference)
+    affected = examples.of(marks) if detailed else ()
     return Case(story, marks[0].finding, affected)

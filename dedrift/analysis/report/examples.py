@@ -1,17 +1,19 @@
-"""The canaries that a finding affects most, each with a typical call before and after."""
+"""The canaries that an incident affects most, each with a typical call before and after."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile, zip_longest
 
 import numpy as np
 
 from dedrift.analysis.baseline import Baseline
 from dedrift.analysis.history import History
-from dedrift.analysis.levels import Levels, column_of, scope_of
+from dedrift.analysis.levels import Levels, column_of
 from dedrift.analysis.reference import Reference
 from dedrift.analysis.report.availability import ReadRecords
 from dedrift.analysis.table import Golden, Layout, Table
+from dedrift.analysis.traits import OPERATIONAL
 from dedrift.model.cycle import Cycle
 from dedrift.model.finding import Finding
 from dedrift.model.incident import Mark
@@ -19,6 +21,7 @@ from dedrift.model.record import Record
 from dedrift.signatures.units import to_plain, unit_of
 
 MOST_AFFECTED = 3
+_SHARE_OF_LARGEST = 0.25  # a canary that moved less is not shown
 _CYCLES = 4  # looked at from each end of a change, and before it
 
 
@@ -31,6 +34,7 @@ class Side:
 @dataclass(frozen=True)
 class Affected:
     canary: str
+    signature: str
     before: Side
     after: Side
 
@@ -39,37 +43,54 @@ class Affected:
 class Examples:
     history: History
     records: ReadRecords
+    new_reference: Callable[[], Reference | None]  # a reference only moves forward
 
-    def of(self, marks: Sequence[Mark], reference: Reference | None) -> tuple[Affected, ...]:
-        """For the first mark's signature. `reference` must not have been moved forward."""
-        finding = marks[0].finding
-        baseline = self._baseline_before(finding, reference)
+    def of(self, marks: Sequence[Mark]) -> tuple[Affected, ...]:
+        """The marks come most telling first. A later signature counts if it adds a canary."""
+        by_signature = defaultdict(list)
+        for mark in marks:
+            found = mark.finding
+            everywhere = found.scope == "suite" and found.signature in OPERATIONAL
+            if found.aspect == "level" and not everywhere:  # no canary stands out in an outage
+                by_signature[found.signature].append(mark)
+        rankings: list[list[Affected]] = []
+        covered: set[str] = set()
+        for alike in by_signature.values():
+            fresh = {name for mark in alike for name in mark.canaries} - covered
+            if fresh and len(rankings) < MOST_AFFECTED:
+                rankings.append(self._most_affected(alike[0], fresh))
+                covered |= fresh
+        in_turn = filter(None, chain.from_iterable(zip_longest(*rankings)))
+        return tuple(islice(in_turn, MOST_AFFECTED))
+
+    def _most_affected(self, mark: Mark, canaries: Collection[str]) -> list[Affected]:
+        finding, signature = mark.finding, mark.finding.signature
+        baseline = self._baseline_before(finding)
         column = column_of(finding, baseline.layout) if baseline else None
-        if baseline is None or column is None or finding.aspect != "level":
-            return ()
-        layout, changed = baseline.layout, self._changed(marks[0], baseline)
+        if baseline is None or column is None:
+            return []
+        layout, changed = baseline.layout, self._changed(mark, baseline)
         before = baseline.levels.means[:, column]
         after = Levels(Golden(layout, tuple(changed))).means[:, column]
-        alike = [mark.finding for mark in marks if mark.finding.signature == finding.signature]
-        inside = np.any([scope_of(found, layout) for found in alike], axis=0)
         sign = 1 if finding.direction == "up" else -1
+        inside = [name in canaries for name in layout.canaries]
         moves = np.where(inside, np.nan_to_num(sign * (after - before)), 0)
         affected = []
         for row in np.argsort(-moves, kind="stable")[:MOST_AFFECTED].tolist():
-            if moves[row] > moves.max() / 4:
-                old, new = to_plain(finding.signature, np.array([before[row], after[row]])).tolist()
+            if moves[row] > max(moves.max(), 0) * _SHARE_OF_LARGEST:
+                old, new = to_plain(signature, np.array([before[row], after[row]])).tolist()
                 # Any one call is 0 or 1 on a rate: show the kind of call that became commoner.
-                aim = max(sign, 0) if unit_of(finding.signature) == "rate" else new
+                aim = max(sign, 0) if unit_of(signature) == "rate" else new
                 sides = (
                     Side(old, self._typical(layout, baseline.golden.tables, row, column, old)),
                     Side(new, self._typical(layout, changed, row, column, aim)),
                 )
-                affected.append(Affected(layout.canaries[row], *sides))
-        return tuple(affected)
+                affected.append(Affected(layout.canaries[row], signature, *sides))
+        return affected
 
-    def _baseline_before(self, finding: Finding, reference: Reference | None) -> Baseline | None:
+    def _baseline_before(self, finding: Finding) -> Baseline | None:
         """The golden cycles in force at the onset, or failing that the cycles just before it."""
-        onset = self.history.cycle(finding.onset)
+        onset, reference = self.history.cycle(finding.onset), self.new_reference()
         if reference and reference.follows_baseline(onset) and finding.reference == "golden":
             reference.reach(next(self.history.before(onset)))
             return reference.baseline

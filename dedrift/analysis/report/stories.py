@@ -19,6 +19,7 @@ class Account:
 
     incident: Incident
     stored: bool  # until a check stores it, its number may go to another
+    end_unstored: bool  # it is over, but the store still has it as active
     start: Position  # its earliest plausible onset
     latest_onset: Position
     end: Position  # the first cycle without it
@@ -64,14 +65,15 @@ def accounts_of(
     history: History,
 ) -> list[Account]:
     """The stored incidents, brought up to date by those that were just evaluated."""
-    known = {(incident.inference, incident.number) for incident in stored}
+    known = {(incident.inference, incident.number): incident for incident in stored}
     current = {(i.inference, i.number): i for i in (*stored, *evaluated)}
     accounts = []
     for key, incident in current.items():
         start, latest = (history.cycle(name).position for name in incident.onset_interval)
         end = history.cycle(incident.ended).position if incident.ended else _NEVER
         done = tuple(a for a in actions if key in known and a.incident == incident.number)
-        accounts.append(Account(incident, key in known, start, latest, end, done))
+        end_unstored = key in known and known[key].active and not incident.active
+        accounts.append(Account(incident, key in known, end_unstored, start, latest, end, done))
     return accounts
 
 
@@ -81,7 +83,8 @@ def stories_of(accounts: Iterable[Account], chosen: Inference, since: Position) 
     def claim_to_lead(account: Account) -> tuple[bool, ...]:
         incident = account.incident
         decisive = incident.state in ("open", "accepted")
-        return incident.active, account.stored, decisive, incident.inference == chosen
+        on_record = account.stored, not account.end_unstored
+        return incident.active, *on_record, decisive, incident.inference == chosen
 
     def urgency(story: Story) -> tuple[bool, bool, Position]:
         return story.lead.incident.state == "open", story.lead.incident.active, story.lead.start

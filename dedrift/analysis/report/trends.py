@@ -18,10 +18,11 @@ from dedrift.analysis.table import Table
 from dedrift.model.config import MaterialitySettings
 from dedrift.model.finding import Channel, Finding
 from dedrift.signatures.units import is_logarithmic, to_plain, to_scale, unit_of
-from dedrift.stats.arrays import Floats
+from dedrift.stats.arrays import Bools, Floats
 
 STANDARD_ERRORS = 2.5
 _FULL_HEAT_FACTOR = 4.0  # for lengths and latency; for the rest it is 1, or the golden mean
+_BORROWED_DEGREES = 2
 _NUDGE = 1e-3
 
 
@@ -75,7 +76,7 @@ class TrendReader:
         series = {}
         for channel, totals in zip(self._watched, np.array(self._totals).T, strict=True):
             signature = channel[0]
-            value, level, noise = _means(totals)
+            value, level, noise = _means(totals, np.array(unit_of(signature) == "rate"))
             level = level if golden else np.full(len(level), np.nan)
             margin = np.maximum(noise, _gate(signature, level, self._gates))
             if not np.isnan(value).all():
@@ -105,6 +106,7 @@ class _Gauge:
         self._sizes, self._variance = _golden_spread(baseline)
         self._gates = np.column_stack([_gate(s, means[:, n], gates) for n, s in enumerate(names)])
         self._full = np.column_stack([_full_heat(s, means[:, n]) for n, s in enumerate(names)])
+        self._rates = np.array([unit_of(name) == "rate" for name in names])
         self._only_up = np.array([unit_of(name) == "distance" for name in names])
 
     def cells(self, table: Table) -> Floats:
@@ -120,28 +122,31 @@ class _Gauge:
         return totals
 
     def heat(self, cells: Floats) -> Floats:
-        value, level, noise = _means(cells)
+        value, level, noise = _means(cells, self._rates)
         change = np.where(self._only_up, value - level, np.abs(value - level))
         outside = np.clip((change - np.maximum(noise, self._gates)) / self._full, 0, 1)
         heat: Floats = np.append(np.fmax.reduce(outside, axis=1), np.nan)[self._rows]
         return heat
 
 
-def _means(totals: Floats) -> tuple[Floats, Floats, Floats]:
+def _means(totals: Floats, rates: Bools) -> tuple[Floats, Floats, Floats]:
     """From the four sums: the mean, the golden mean, and the noise of their difference."""
     counts = np.where(totals[0] > 0, totals[0], np.nan)
-    return totals[1] / counts, totals[2] / counts, STANDARD_ERRORS * np.sqrt(totals[3]) / counts
+    noise = STANDARD_ERRORS * np.sqrt(totals[3]) + 0.5 * rates  # a continuity correction
+    return totals[1] / counts, totals[2] / counts, noise / counts
 
 
 def _golden_spread(baseline: Baseline) -> tuple[Floats, Floats]:
-    """The number of golden values, and their variance about their canary's mean."""
+    """The number of golden values, and their variance: a canary with few borrows the suite's."""
     layout, means = baseline.layout, baseline.levels.means
     totals = [
         layout.totals(table.canary, (layout.scaled(table.values) - means[table.canary]) ** 2)
         for table in baseline.golden.tables
     ]
     sizes, squares = np.sum(totals, axis=0)
-    return sizes, squares / np.maximum(sizes - 1, 1)
+    degrees = np.maximum(sizes - 1, 0)
+    pooled = squares.sum(axis=0) / np.maximum(degrees.sum(axis=0), 1)
+    return sizes, (squares + _BORROWED_DEGREES * pooled) / (degrees + _BORROWED_DEGREES)
 
 
 def _gate(signature: str, level: Floats, gates: MaterialitySettings) -> Floats:

@@ -1,5 +1,6 @@
 """The ledger, as one trajectory per signature."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,23 +16,24 @@ class Trajectory:
     """At each cycle, the signature's process that was nearest its threshold. NaN is no bet."""
 
     latest: Wealth
+    peak: Wealth  # the furthest towards, or past, its threshold; perhaps of another process
     log_wealth: Floats
     threshold: Floats
 
-    @property
-    def peak(self) -> float:
-        return float(np.nanmax(self.log_wealth))
-
 
 def trajectories_of(bets: Sequence[Bet | None]) -> tuple[Trajectory, ...]:
-    """From a bet, or none, for each cycle. Those that came nearest to an alert are first."""
-    paths: dict[str, Floats] = {}
-    latest: dict[str, Wealth] = {}
+    """From a bet, or none, for each cycle. First those past their threshold, then by their peak."""
+    by_signature: defaultdict[str, dict[int, Wealth]] = defaultdict(dict)
     for index, bet in enumerate(bets):
         for wealth in bet.wealth if bet else ():
-            if wealth.signature not in paths:
-                paths[wealth.signature] = np.full((2, len(bets)), np.nan)
-            paths[wealth.signature][:, index] = wealth.log_wealth, wealth.log_threshold
-            latest[wealth.signature] = wealth
-    found = (Trajectory(latest[signature], *path) for signature, path in paths.items())
-    return tuple(sorted(found, key=lambda path: -np.nanmax(path.log_wealth - path.threshold)))
+            by_signature[wealth.signature][index] = wealth
+    found = []
+    for rows in by_signature.values():
+        path, wealths = np.full((2, len(bets)), np.nan), list(rows.values())
+        path[:, list(rows)] = np.array([(w.log_wealth, w.log_threshold) for w in wealths]).T
+        found.append(Trajectory(wealths[-1], max(reversed(wealths), key=_margin), *path))
+    return tuple(sorted(found, key=lambda one: (_margin(one.latest) < 0, -_margin(one.peak))))
+
+
+def _margin(wealth: Wealth) -> float:
+    return wealth.log_wealth - wealth.log_threshold

@@ -15,6 +15,7 @@ from dedrift.analysis.report.result import Report
 from dedrift.analysis.report.trends import Series
 from dedrift.analysis.report.wealth import Trajectory
 from dedrift.model.cycle import Cycle
+from dedrift.model.incident import Incident
 from dedrift.model.text import printable, shortened
 from dedrift.model.times import utc
 from dedrift.render import wording
@@ -38,11 +39,12 @@ class Charts:
         self._report = report
         self._cycles = cycles = report.period.cycles
         self._x = binned(np.arange(len(cycles), dtype=float), MOST_POINTS)
+        self._incidents = [case.story.lead.incident for case in report.cases]
         self._names = (f"chart{number}" for number in count(1))
 
-    def signature(self, series: Series, title: str, onsets: Iterable[str], large: bool) -> Markup:
-        """A signature over time, on the baseline's band."""
-        axes = self._axes(4.4, 2.2) if large else self._axes(3.4, 1.5)
+    def signature(self, series: Series, title: str, incident: Incident | None = None) -> Markup:
+        """A signature over time, on the baseline's band. That of one incident is larger."""
+        axes = self._axes(3.9, 2.0) if incident else self._axes(3.4, 1.5)
         name = series.signature
         value, golden, margin = (
             binned(values, MOST_POINTS) for values in (series.value, series.golden, series.margin)
@@ -56,9 +58,10 @@ class Charts:
         axes.fill_between(self._steps(), low, high, color=COLOURS["golden"], alpha=0.16, lw=0)
         axes.plot(self._steps(), middle, color=COLOURS["golden"], lw=0.8)
         self._line(axes, to_plain(name, value))
-        axes.yaxis.set_major_locator(MaxNLocator(4 if large else 3, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(5 if incident else 4, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(lambda y, _: wording.value(name, y + 0.0))
-        self._mark_events(axes, onsets)
+        self._mark_outages(axes)
+        self._mark_events(axes, [incident] if incident else self._incidents)
         return self._finish(axes, f"{title}, cycle by cycle, against the baseline")
 
     def wealth(self, path: Trajectory, title: str) -> Markup:
@@ -67,7 +70,7 @@ class Charts:
         axes.axhline(0, color=COLOURS["muted"], lw=0.5)
         axes.plot(self._steps(), threshold, color=COLOURS["drift"], lw=1, ls=(0, (4, 2)))
         self._line(axes, binned(path.log_wealth, MOST_POINTS))
-        if np.nanmax(np.abs(path.log_wealth)) > 5 * _LINEAR_WEALTH:  # or the threshold is lost
+        if np.nanmax(np.abs(path.log_wealth)) > 10 * _LINEAR_WEALTH:  # or the threshold is lost
             axes.set_yscale("symlog", linthresh=_LINEAR_WEALTH)
             axes.minorticks_off()
         else:
@@ -78,10 +81,11 @@ class Charts:
         return self._finish(axes, f"Log-wealth of {title}, against its threshold")
 
     def heat(self, wide: bool) -> Markup:
-        """Canaries by cycle. Of a large suite, those that changed most."""
+        """Canaries by cycle. Of a large suite, those in incidents, then those that changed most."""
         trends = self._report.trends
-        totals = np.nansum(trends.heat, axis=1)
-        rows = np.sort(np.argsort(-totals, kind="stable")[:MOST_HEAT_ROWS])
+        alerted = {name for incident in self._incidents for name in incident.canaries}
+        order = -np.nansum(trends.heat, axis=1), [name not in alerted for name in trends.canaries]
+        rows = np.sort(np.lexsort(order)[:MOST_HEAT_ROWS])
         labels = [printable(shortened(trends.canaries[row], 28 if wide else 16)) for row in rows]
         left = 0.15 + 0.068 * max(map(len, labels))
         axes = self._axes(10.4 if wide else 3.6, 0.4 + 0.165 * len(rows), left)
@@ -93,7 +97,7 @@ class Charts:
         axes.hlines(np.arange(len(rows)) - 0.5, *extent[:2], color=COLOURS["rule"], lw=0.5)
         axes.set_yticks(range(len(rows)), labels)
         axes.grid(False)
-        self._rules(axes, (e.cycle for e in self._report.config_events), -0.5, "config", "--")
+        self._mark_events(axes, self._incidents)
         return self._finish(axes, "How far each canary was from its baseline, cycle by cycle")
 
     def _axes(self, width: float, height: float, left: float = 0.62) -> Axes:
@@ -120,13 +124,15 @@ class Charts:
         dots[-1] = True
         axes.plot(self._x, values, "o-", color=COLOURS["value"], ms=2.2, markevery=dots.tolist())
 
-    def _mark_events(self, axes: Axes, onsets: Iterable[str]) -> None:
+    def _mark_outages(self, axes: Axes) -> None:
         index = self._report.period.index
         for stretch in self._report.availability.outages[-MOST_POINTS:]:
             ends = index[stretch[0].id] - 0.5, index[stretch[-1].id] + 0.5
             axes.axvspan(*ends, color=COLOURS["outage"], alpha=0.25, lw=0.5)
+
+    def _mark_events(self, axes: Axes, incidents: Iterable[Incident]) -> None:
         self._rules(axes, (e.cycle for e in self._report.config_events), -0.5, "config", "--")
-        for x in self._places(onsets):
+        for x in self._places(incident.onset for incident in incidents):
             top = axes.get_xaxis_transform()
             axes.plot(x, 1, "v", color=COLOURS["drift"], ms=5, transform=top, clip_on=False)
 

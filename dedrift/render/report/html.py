@@ -38,6 +38,7 @@ def html(report: Report) -> str:
         incidents=told,
         left_out=incidents.left_out(report, len(told)),
         timeline=timeline(report, _MOST_EVENTS_OF_A_KIND),
+        availability=measures.availability(report, _MOST_CAUSES),
         causes=measures.causes(report, _MOST_CAUSES),
         **(_drawn(report) if report.period.cycles else {}),
     )
@@ -54,25 +55,20 @@ def _drawn(report: Report) -> dict[str, Any]:
     from dedrift.render.report.charts import MOST_HEAT_ROWS, MOST_POINTS, Charts
     from dedrift.render.report.svg import drawing
 
-    charts, onsets = Charts(report), [case.story.lead.incident.onset for case in report.cases]
+    charts, evidence = Charts(report), {}
     trends, trend_notes = measures.trends(report, _MOST_TRENDS)
+    paths = {measures.label(path.latest.signature): path for path in report.wealth[:_MOST_WEALTH]}
     with drawing():
-        evidence = {}
         for number, case in enumerate(report.cases[: incidents.MOST_DETAILED]):
-            found = case.finding
-            if series := report.trends.series.get(found.channel):
-                title = incidents.subject(found)
-                chart = charts.signature(series, title, [onsets[number]], large=True)
-                evidence[number] = title, chart
-        paths = {measures.process(path): path for path in report.wealth[:_MOST_WEALTH]}
+            if series := report.trends.series.get(case.finding.channel):
+                title = incidents.subject(case.finding)
+                evidence[number] = title, charts.signature(series, title, case.story.lead.incident)
         return {
             "evidence": evidence,
             "heat": [charts.heat(wide) for wide in (True, False) if report.trends.canaries],
             "heat_rows": MOST_HEAT_ROWS,
             "averaged": len(report.period.cycles) > MOST_POINTS,
-            "trends": [
-                (t, charts.signature(t.series, t.name, onsets, large=False)) for t in trends
-            ],
+            "trends": [(trend, charts.signature(trend.series, trend.name)) for trend in trends],
             "trend_notes": trend_notes,
             "wealth": [(name, path, charts.wealth(path, name)) for name, path in paths.items()],
         }

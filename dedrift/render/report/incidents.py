@@ -20,7 +20,6 @@ from dedrift.signatures.answer import answer_text
 MOST_DETAILED = 10
 _MOST_CHANGES = 3
 _QUESTION_CHARS = 160
-_SAME_WHEN_SLOW = ("latency_ms", "retries")  # the answers say nothing about these
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Example:
     canary: str
     question: str
     change: str
-    answers: tuple[str, str] | None  # before and after
+    answers: tuple[str, str]  # before and after
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def told(case: Case, answer_chars: int) -> Told:
         notes.append(Note(f"And {counted(len(others) - _MOST_CHANGES, 'more signature')}."))
     actions = _actions(story)
     notes += [Note(_course(story)), *actions, *_next_step(story)]
-    examples = [_example(case.finding.signature, a, answer_chars) for a in case.affected]
+    examples = [_example(affected, answer_chars) for affected in case.affected]
     headline = f"{first}, {wording.timing(incident)}."
     decisions = " ".join(action.text for action in actions)
     return Told(title(story), incident.state, headline, notes, decisions, examples)
@@ -87,12 +86,10 @@ def _course(story: Story) -> str:
     if earliest != latest:
         text += f" It began between {earliest} and {latest}."
     if story.others:
-        other = story.others[0]
-        held = f"{other.incident.id} is {other.incident.state}"
-        differs = other.stored and other.incident.state != incident.state
-        text += f" Seen in {other.incident.inference} mode too" + (
-            f", where {held}." if differs else "."
-        )
+        other = story.others[0].incident
+        differs = other.state != incident.state and incident.active
+        text += f" Seen in {other.inference} mode too"
+        text += f", where it is {other.state}." if differs else "."
     return text
 
 
@@ -116,9 +113,11 @@ def _actions(story: Story) -> list[Note]:
 
 def _next_step(story: Story) -> list[Note]:
     incident = story.lead.incident
+    check = f"`dedrift check --inference {incident.inference}`"
     if not story.lead.stored:
-        step = f"`dedrift check --inference {incident.inference}` will, and gives it an id."
-        return [Note("No check has stored it yet.", step)]
+        return [Note("No check has stored it yet.", f"{check} stores it, and gives it an id.")]
+    if story.lead.end_unstored:
+        return [Note("No check has seen it end.", f"{check} closes it.")]
     if incident.state != "open":
         return []
     step = f"`dedrift incident ack {incident.id}` stops the paging."
@@ -127,11 +126,12 @@ def _next_step(story: Story) -> list[Note]:
     return [Note("Next:", step)]
 
 
-def _example(signature: str, affected: Affected, most: int) -> Example:
-    sides = affected.before, affected.after
-    change = " → ".join(wording.value(signature, side.level) for side in sides)
+def _example(affected: Affected, most: int) -> Example:
+    signature, sides = affected.signature, (affected.before, affected.after)
+    levels = " → ".join(wording.value(signature, side.level) for side in sides)
+    change = f"{wording.name(signature)} {levels}"
     before, after = (_answer(signature, side.typical) for side in sides)
-    answers = None if signature in _SAME_WHEN_SLOW else _excerpts(before, after, most)
+    answers = _excerpts(before, after, most)
     return Example(
         wording.name(affected.canary), _question(affected.after.typical), change, answers
     )

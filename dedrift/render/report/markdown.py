@@ -58,7 +58,7 @@ def code(plain: str) -> str:
 
 def _quoted(answer: str) -> str:
     lines = (" ".join(line.split()) for line in answer.split("\n"))
-    return code(printable(" ⏎ ".join(filter(None, lines))))
+    return code(printable(" ⏎ ".join(filter(None, lines))) or " ")
 
 
 def _sentence(note: Note) -> str:
@@ -88,14 +88,12 @@ def _incidents(report: Report) -> _Blocks:
         yield "## Incidents"
     shown = report.cases[: _MOST_DETAILED + _MOST_BRIEF]
     told = [incidents.told(case, _ANSWER_CHARS) for case in shown]
-    for case, one in zip(shown, told[:_MOST_DETAILED], strict=False):
+    for one in told[:_MOST_DETAILED]:
         yield f"### {one.title}: {one.state}"
         yield text(one.headline)
         yield _bullets(one.notes)
-        head = ["Most affected", text(measures.label(case.finding.signature))]
-        head += ["Typical before", "Typical after"] * any(e.answers for e in one.examples)
-        rows = [[text(e.canary), e.change, *map(_quoted, e.answers or ())] for e in one.examples]
-        yield table(head, rows)
+        rows = [[text(e.canary), text(e.change), *map(_quoted, e.answers)] for e in one.examples]
+        yield table(("Most affected", "Change", "Typical before", "Typical after"), rows)
     if brief := told[_MOST_DETAILED:]:
         yield "### Other incidents"
         notes = [Note(f"{one.title}, {one.state}: {one.headline} {one.decisions}") for one in brief]
@@ -113,20 +111,22 @@ def _timeline(report: Report) -> _Blocks:
 
 def _availability(report: Report) -> _Blocks:
     yield "## Availability"
-    yield _paragraph(measures.availability(report))
-    yield _grid(measures.causes(report, _MOST_CAUSES))
+    yield _paragraph(measures.availability(report, _MOST_CAUSES))
+    causes = measures.causes(report, _MOST_CAUSES)
+    yield table(causes.head, [[_quoted(row[0]), *map(text, row[1:])] for row in causes.rows])
 
 
 def _trends(report: Report) -> _Blocks:
     trends, notes = measures.trends(report, _MOST_TRENDS)
     cycles, rows = len(report.period.cycles), []
+    columns = 6 if cycles > 2 else 3  # two cycles make no trend
     for trend in trends:
         outside = f"{trend.outside:,} of {cycles:,}" if report.grants else "–"
         cells = trend.name, trend.baseline, trend.newest, trend.mean, outside, _spark(trend.series)
-        rows.append(cells[: 6 if cycles > 1 else 3])
+        rows.append(cells[:columns])
     head = "Signature", "Baseline", "Newest", "Period", "Cycles outside band", "Trend"
     yield "## Trends"
-    yield _grid(Grid(head[: 6 if cycles > 1 else 3], rows))
+    yield _grid(Grid(head[:columns], rows))
     yield _paragraph(notes)
 
 
@@ -148,7 +148,9 @@ def _wealth(report: Report) -> _Blocks:
     yield text(measures.epoch(report)) + (f" {measures.READING_WEALTH}" if report.wealth else "")
     rows: list[tuple[str, ...]] = []
     for path in report.wealth[:_MOST_WEALTH]:
-        numbers = path.latest.log_wealth, path.peak, path.latest.log_threshold
         shares = np.clip(binned(path.log_wealth / path.threshold, _SPARK_WIDTH), 0, 1)
-        rows.append((measures.process(path), *(f"{n:,.1f}" for n in numbers), _bars(shares)))
-    yield _grid(Grid(("Process", "Log-wealth", "Peak", "Threshold", "From 0 to threshold"), rows))
+        newest, peak = map(measures.process, (path.latest, path.peak))
+        name = measures.label(path.latest.signature)
+        rows.append((name, newest, "the same" if peak == newest else peak, _bars(shares)))
+    head = "Signature", "Log-wealth against threshold", "Peak", "From 0 to threshold"
+    yield _grid(Grid(head, rows))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dedrift.analysis.anytime import Wealth
 from dedrift.analysis.report.result import Report
 from dedrift.analysis.report.trends import Series
-from dedrift.analysis.report.wealth import Trajectory
 from dedrift.model.text import counted, listed
 from dedrift.render import wording
 from dedrift.render.report.parts import Grid, Note, binned
@@ -42,7 +42,7 @@ def label(signature: str) -> str:
     return "any new tool" if signature == NEW_TOOL else wording.name(signature)
 
 
-def availability(report: Report) -> list[Note]:
+def availability(report: Report, most_causes: int) -> list[Note]:
     found = report.availability
     if not found.failed:
         lines = [f"None of the {counted(found.calls, 'call')} failed."]
@@ -55,19 +55,18 @@ def availability(report: Report) -> list[Note]:
         lines.append(f"Every call failed for {listed(map(wording.name, failing))}.")
     if (read := sum(cause.calls for cause in found.causes)) < found.failed:
         lines.append(f"The causes are those of the {read:,} failures in the worst cycles.")
+    if rest := found.causes[most_causes:]:
+        calls = counted(sum(cause.calls for cause in rest), "call")
+        lines.append(f"Not listed: {counted(len(rest), 'rarer cause')}, with {calls}.")
     return [Note(line) for line in lines]
 
 
 def causes(report: Report, most: int) -> Grid:
-    found = report.availability.causes
     rows: list[tuple[str, ...]] = []
-    for cause in found[:most]:
+    for cause in report.availability.causes[:most]:
         few = len(cause.canaries) <= 2
         canaries = listed(map(wording.name, cause.canaries)) if few else f"{len(cause.canaries):,}"
         rows.append((cause.message, f"{cause.calls:,}", f"{len(cause.by_cycle):,}", canaries))
-    if rest := found[most:]:
-        calls = sum(cause.calls for cause in rest)
-        rows.append((counted(len(rest), "other cause"), f"{calls:,}", _NO_DATA, _NO_DATA))
     return Grid(("Cause", "Calls", "Cycles", "Canaries"), rows)
 
 
@@ -116,9 +115,10 @@ def _trend(series: Series) -> Trend:
     )
 
 
-def process(trajectory: Trajectory) -> str:
-    latest = trajectory.latest
-    return f"{label(latest.signature)} {wording.place(latest.family, latest.canary)}"
+def process(wealth: Wealth) -> str:
+    """`12.9 against 10.2 on refund-1 (billing)`."""
+    where = wording.place(wealth.family, wealth.canary)
+    return f"{wealth.log_wealth:,.1f} against {wealth.log_threshold:.1f} {where}"
 
 
 def epoch(report: Report) -> str:

@@ -8,6 +8,8 @@ from dedrift.model.verdict import CheckResult, Verdict
 from dedrift.render import terminal, wording
 from dedrift.render.report.parts import Note
 
+_FEW_CYCLES = 3
+
 
 def tone(report: Report) -> Verdict:
     """The graver verdict: a report is never all clear while either mode says drift."""
@@ -38,6 +40,10 @@ def verdict_notes(report: Report) -> list[Note]:
         notes += _other_mode(report.chosen, report.other)
     if report.period.cycles:
         notes.append(Note(f"In this period: {_tally(report)}."))
+    if report.period.before and len(report.period.cycles) < _FEW_CYCLES:
+        notes.append(
+            Note("The period holds little of the history.", "A longer `--since` has more.")
+        )
     begun = [e for e in report.epochs if e.number and e.after in report.period.index]
     return notes + [Note(terminal.new_epoch(epoch)) for epoch in begun[-1:]]
 

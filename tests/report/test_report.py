@@ -1,0 +1,314 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.report.conftest import ANSWER, REFUSAL
+
+STORE = Path(".dedrift/state.db")
+
+
+def section(text, title):
+    return text.partition(f"\n## {title}\n")[2].partition("\n## ")[0]
+
+
+def verdict(text):
+    return text.splitlines()[2]
+
+
+def titles(text):
+    return re.findall("^### (.*)", text, re.M)
+
+
+def fails(record, cycle):
+    del record["output"]
+    record["error"] = f"HTTP 503: upstream down (request req_{cycle}x{record['latency_ms']})"
+
+
+def test_a_quiet_period_is_ok_in_both_modes(dedrift, watched):
+    text = dedrift("report").out
+    assert verdict(text) == "**OK at cycle c9 (fixed)**"
+    assert "Anytime mode agrees." in text
+    assert titles(text) == []
+    assert "None of the 280 calls failed." in text
+
+
+def test_a_regression_is_told_once_with_its_answers(dedrift, feed, watched, refuses):
+    feed(range(10, 16), refuses)
+    dedrift("check", "--inference", "anytime", code=2)
+    text = dedrift("report").out
+    assert verdict(text) == "**DRIFT at cycle c15 (fixed)**"
+    assert titles(text) == ["INC-1: open"]
+    assert text.count("refusal rose from 0% to") == 1
+    assert "Seen in fixed mode too." in text
+    assert f"| a | refusal 0% → 100% | `{ANSWER}` | `{REFUSAL}` |" in text
+    assert "| c10 | config | model changed from m1 to m2. |" in text
+    assert "`dedrift incident ack INC-1`" in text
+    assert "| refusal | 0% | 25% | 9.4% | 6 of 16 |" in text  # 6 x 7 of 16 x 28 answers
+
+
+def test_incidents_stored_by_both_modes_share_a_story(dedrift, feed, watched, refuses):
+    feed(range(10, 16), refuses)
+    dedrift("check", "--inference", "anytime", code=2)
+    dedrift("check", code=2)
+    assert titles(dedrift("report").out) == ["INC-2, INC-1: open"]
+
+
+def test_two_causes_stay_two_stories(dedrift, feed, watched, refuses):
+    def later_also_slow(record, cycle):
+        refuses(record, cycle)
+        if cycle >= 20 and record["canary_id"] == "d":
+            record["latency_ms"] *= 10
+
+    feed(range(10, 28), later_also_slow)
+    dedrift("check", "--inference", "anytime", code=2)
+    text = dedrift("report").out
+    assert titles(text) == ["INC-2: open", "INC-1: open"]
+    assert "| slow |" not in text  # the incident already tells of it
+
+
+def test_an_incident_that_no_check_stored_has_no_id(dedrift, feed, watched, refuses):
+    feed(range(10, 16), refuses)
+    text = dedrift("report", "--inference", "anytime").out
+    assert titles(text) == ["Unrecorded incident: open"]
+    assert "INC-" not in text
+    assert "`dedrift check --inference anytime`" in text
+
+
+def test_it_is_never_all_clear_while_the_other_mode_says_drift(dedrift, feed, watched, refuses):
+    feed(range(10, 16), refuses)
+    dedrift("check", code=2)
+    dedrift("incident", "ack", "INC-1")
+    assert verdict(dedrift("report").out).startswith("**No alert in fixed mode, but DRIFT")
+    dedrift("report", "--out", "r.html")
+    assert 'class="card verdict drift"' in Path("r.html").read_text()
+
+
+def test_decisions_and_the_new_epoch_appear(dedrift, feed, watched, refuses):
+    feed(range(10, 16), refuses)
+    dedrift("check", "--inference", "anytime", code=2)
+    dedrift("incident", "ack", "INC-1", "--by", "on-call")
+    dedrift("incident", "accept", "INC-1", "--by", "owner", "--reason", "new policy")
+    feed(range(16, 19), refuses)
+    text = dedrift("report").out
+    assert verdict(text).startswith("**OK")
+    assert titles(text) == ["INC-1: accepted"]
+    assert "on-call acknowledged INC-1" in text
+    assert "owner accepted INC-1: new policy" in text
+    assert "NEW EPOCH 1 after cycle c15" in text.partition("##")[0]
+    assert f"`{ANSWER}` | `{REFUSAL}`" in text  # against the baseline of that time
+    assert "| refusal | 25% | 25% |" in text
+
+
+def test_an_old_incident_leaves_the_period(dedrift, feed, watched, refuses):
+    feed([10], refuses)
+    dedrift("check", code=2)
+    feed([11], lambda record, cycle: record.update(model="m2"))
+    dedrift("check")
+    feed(range(12, 40), lambda record, cycle: record.update(model="m2"))
+    assert titles(dedrift("report").out) == ["INC-1: resolved"]
+    recent = dedrift("report", "--since", "5h").out
+    assert titles(recent) == []
+    assert "(c35) to Tue 2026-01-06 15:00 UTC (c39): 5 cycles" in recent
+    assert "model changed" not in recent
+
+
+def test_a_config_change_in_the_first_cycle_of_the_period_appears(dedrift, feed, watched):
+    feed([10], lambda record, cycle: record.update(model="m2"))
+    assert "model changed from m1 to m2" in dedrift("report", "--since", "1h").out
+
+
+def test_an_outage_that_no_check_saw_appears_with_its_cause(dedrift, feed, watched):
+    feed([10, 11], fails)
+    feed(range(12, 15))
+    text = dedrift("report").out
+    assert "| outage | 56 of 56 calls failed in 2 cycles, through c11. Main cause: HTTP 503" in text
+    assert re.findall(r"\| `HTTP 503.*\| (\d+) \| 2 \| 4 \|", section(text, "Availability")) == [
+        "56"
+    ]
+
+
+def test_causes_keep_their_http_status(dedrift, feed, watched):
+    def change(record, cycle):
+        if record["canary_id"] == "a":
+            record["error"] = f"Error code: {429 if cycle % 2 else 500} after {cycle}.5 s"
+
+    feed(range(10, 14), change)
+    text = section(dedrift("report", "--since", "4h").out, "Availability")
+    assert re.findall(r"Error code: (\d+).*\| 14 \| 2 \| a \|", text) == ["429", "500"]
+    assert "Every call failed for a." in text
+
+
+def test_one_slow_cycle_is_a_note(dedrift, feed, watched):
+    feed([10], lambda record, cycle: record.update(latency_ms=record["latency_ms"] * 1.6))
+    feed([11])
+    text = dedrift("report").out
+    assert verdict(text).startswith("**OK")
+    assert "| c10 | slow | Latency was 1.6 times the usual for 1 cycle." in text
+
+
+def test_canaries_that_come_go_or_change_appear(dedrift, feed, watched):
+    def edit(record, cycle):
+        if cycle >= 14 and record["canary_id"] == "b":
+            record["input"] = "Another question"
+
+    feed(range(10, 14), edit, canaries="abcde")
+    feed([14], edit, canaries="abde")
+    feed([30], edit, canaries="abcde")
+    text = dedrift("report").out
+    assert "| c10 | canary | Added: e. |" in text
+    assert "| c12 | canary | Warmed up, and joined the baseline: e. |" in text
+    assert "| c12 | epoch | Epoch 1 starts" in text
+    assert text.count("Edited, so warming up again: b.") == 1
+    assert "| c14 | missing | Not run: c (1 cycle). |" in text
+    assert "| c30 | gap | The first data in 16 hours. |" in text
+    assert "Warming up, and not yet watched: b (2 of 3)." in text
+
+
+def test_a_flood_of_one_kind_of_event_hides_no_other(dedrift, feed, watched):
+    feed([10], fails)
+    feed(range(11, 60), lambda record, cycle: record.update(config={"build": cycle}))
+    text = section(dedrift("report").out, "Timeline")
+    assert "| outage |" in text
+    assert "Earlier events left out: config (37)." in text
+
+
+def test_wealth_is_the_same_before_and_after_a_check(dedrift, feed, watched, refuses):
+    feed(range(10, 16), refuses)
+    before = section(dedrift("report").out, "Wealth")
+    dedrift("check", "--inference", "anytime", code=2)
+    assert section(dedrift("report").out, "Wealth") == before
+    wealth, threshold = re.search(r"\| refusal \| (\S+) against (\S+) ", before).groups()
+    assert float(wealth) > float(threshold) > 0
+    assert "no proof of stability" in before
+
+
+def test_the_same_data_gives_the_same_bytes_and_changes_no_state(dedrift, feed, watched, refuses):
+    feed(range(10, 14), refuses)
+    stored = STORE.read_bytes(), STORE.stat().st_mtime_ns
+    dedrift("report", "--out", "here.html")
+    Path("matplotlibrc").write_text("text.usetex: True\nfont.size: 30")
+    command = [sys.executable, "-m", "dedrift", "report", "--out", "there.html"]
+    elsewhere = {**os.environ, "TZ": "Asia/Tokyo", "PYTHONHASHSEED": "7", "LC_ALL": "C"}
+    done = subprocess.run(command, env=elsewhere, capture_output=True, check=True)
+    assert done.stdout + done.stderr == b""
+    assert Path("here.html").read_bytes() == Path("there.html").read_bytes()
+    assert (STORE.read_bytes(), STORE.stat().st_mtime_ns) == stored
+    assert list(STORE.parent.iterdir()) == [STORE]
+
+
+def test_markdown_in_a_file_is_what_is_printed(dedrift, watched):
+    assert dedrift("report", "--out", "report.md").out == ""
+    assert Path("report.md").read_bytes() == dedrift("report").out.encode()
+
+
+@pytest.mark.parametrize(
+    ("cycles", "golden", "change", "reason"),
+    [
+        (0, 0, None, "There is no baseline."),
+        (1, 0, None, "There is no baseline."),
+        (1, 0, fails, "28 of 28 calls failed"),
+        (1, 1, None, "There is no cycle after the baseline."),
+    ],
+)
+def test_a_young_project_is_inconclusive(dedrift, feed, cycles, golden, change, reason):
+    Path("dedrift.toml").touch()
+    if cycles:
+        feed(range(cycles), *filter(None, [change]))
+    if golden:
+        dedrift("baseline", "set", "--first", golden)
+    dedrift("report", "--out", "r.html")
+    for text in dedrift("report").out, Path("r.html").read_text():
+        assert "INCONCLUSIVE" in text
+        assert reason in text
+        assert not re.search(r"\bnan\b", text)
+
+
+def test_without_time_stamps_it_names_cycles_and_no_dates(dedrift, feed, refuses):
+    feed(range(4), timed=False)
+    feed([4], refuses, timed=False)
+    dedrift("baseline", "set", "--first", 3)
+    text = dedrift("report").out
+    assert "cycle c0 to cycle c4: 5 cycles" in text
+    assert "since cycle c4" in text
+    assert "UTC" not in text
+
+
+def test_a_bad_period_is_named(dedrift, watched):
+    assert "--since: 'week' is not a duration" in dedrift("report", "--since", "week", code=1).err
+
+
+def test_an_eventful_week_fits_in_150_lines(dedrift, feed, watched, refuses):
+    def change(record, cycle):
+        if cycle in (80, 81):
+            fails(record, cycle)
+        elif 30 <= cycle < 36 or cycle >= 160:
+            refuses(record, cycle)
+
+    feed(range(10, 168), change)
+    dedrift("check", "--inference", "anytime", code=2)
+    text = dedrift("report").out
+    assert titles(text) == ["INC-3: open", "INC-2: resolved", "INC-1: resolved"]
+    assert len(text.splitlines()) <= 150
+
+
+def test_an_end_that_no_check_has_seen_says_so(dedrift, feed, watched, refuses):
+    feed([10], refuses)
+    dedrift("check", code=2)
+    feed(range(11, 20))
+    text = dedrift("report").out
+    assert titles(text) == ["INC-1: resolved"]
+    assert "No check has seen it end. `dedrift check --inference fixed` closes it." in text
+
+
+def test_a_critical_canary_is_shown_without_a_baseline(dedrift, feed):
+    def change(record, cycle):
+        wrong = cycle == 2 and record["canary_id"] == "a"
+        record.update(critical=True, passed=not wrong, output="45" if wrong else "42")
+
+    feed(range(3), change)
+    dedrift("check", code=2)
+    text = dedrift("report").out
+    assert "| a | passed 100% → 0% | `42` | `45` |" in text
+    assert "incident accept" not in text  # no baseline excuses a rule
+
+
+def test_long_answers_are_shown_where_they_part(dedrift, feed):
+    def change(record, cycle):
+        wrong = cycle >= 3 and record["canary_id"] == "a"
+        record.update(
+            passed=not wrong, output=ANSWER * 20 + (" Total: 45" if wrong else " Total: 42")
+        )
+
+    feed(range(4), change)
+    dedrift("baseline", "set", "--first", 3)
+    assert re.search(r"`….*Total: 42` \| `….*Total: 45`", dedrift("report").out)
+
+
+def test_each_broken_canary_of_an_incident_gets_an_example(dedrift, feed, watched, refuses):
+    def change(record, cycle):
+        refuses(record, cycle)
+        if record["canary_id"] == "c":
+            record["output"] = "Kindly consult our handbook."
+
+    feed(range(10, 16), change)
+    text = section(dedrift("report").out, "Incidents")
+    assert f"`{REFUSAL}` |" in text
+    assert "`Kindly consult our handbook.` |" in text
+
+
+def test_gpt_4_from_march_to_june(dedrift, data):
+    """The published fall from 52% to 10% was code that came wrapped in a Markdown fence."""
+    fields = "cycle_id=model", "canary_id=id", "input=query", "output=answer"
+    maps = [f"--map={field}" for field in (*fields, "passed=Directly Usable")]
+    for version in "0314", "0613":
+        where = f"--where=model=openaichat/gpt-4-{version}"
+        dedrift("log", data / "llmdrift" / "LEETCODE_EASY_EVAL.csv", where, *maps)
+    dedrift("baseline", "set", "--first", 1)
+    text = dedrift("report").out
+    assert "passed fell from 52% to 10% across the suite" in text
+    assert "| passed | 52% | 10% |" in text
+    assert "| ```` ```python ⏎ class Solution" in text
