@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from dedrift.store import spool
 from tests.histories import MODES, check, cycle, feed, onboard, refuses, sql, write
 
 BARE = {"cycle_id": "a", "canary_id": "q", "output": "Paris"}
@@ -27,7 +28,7 @@ def test_equal_answers_are_separate_repetitions_and_a_growing_log_adds_only_its_
 def test_rows_in_any_order_give_the_same_signatures(dedrift):
     records = cycle(1) + cycle(2) + cycle(3)
     dedrift("log", write(records), "--project", "a")
-    shuffled = sorted(reversed(records), key=lambda record: record["canary_id"])
+    shuffled = sorted(records[::-1], key=lambda record: record["canary_id"])
     dedrift("log", write(shuffled), "--project", "b")
     one, other = (dedrift("signatures", "--json", "--project", name).json for name in "ab")
     assert [row["cycle"] for row in other] == [row["cycle"] for row in one]
@@ -117,6 +118,12 @@ def test_secrets_in_a_logged_config_are_not_stored(dedrift):
     dedrift("log", write([{**BARE, "config": config}]))
     assert "sk-live" not in dedrift("export").out + str(sql("SELECT stack FROM cycles"))
     assert exported(dedrift)[0]["config"]["max_tokens"] == 9
+
+
+def test_a_cycle_past_the_size_limit_is_refused(dedrift, monkeypatch):
+    monkeypatch.setattr(spool, "MAX_CYCLE_BYTES", 1 << 20)
+    path = write([{**BARE, "output": "x" * 400_000}] * 3)
+    assert "line 3: cycle 'a' is larger than the limit of 1 MiB" in dedrift("log", path, code=1).err
 
 
 def test_the_store_is_smaller_than_its_input(dedrift):

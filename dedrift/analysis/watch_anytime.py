@@ -89,10 +89,10 @@ class AnytimeWatch(Watch):
     def advance(self, cycle: Cycle) -> None:
         if cycle.position <= self.history.cycle(self.epoch.after).position:
             return
-        before = next(self.history.before(cycle))
         in_order = cycle.position > self._head.position
         if in_order and cycle.suite and self.epoch.terms["suite"] not in ("", cycle.suite):
-            self.declare(before, cycle.suite)  # the suite was chosen before this cycle ran
+            # The suite was chosen before this cycle ran, so the new epoch may bet on it.
+            self.declare(next(self.history.before(cycle)), cycle.suite)
         if self._monitor is None:
             settings = self.config.anytime, self.config.materiality
             golden = self.reference.baseline.golden

@@ -33,8 +33,8 @@ def read_config(path: Path) -> Config:
     _check_signatures(path, "materiality.signatures", config.materiality.signatures)
     if "had_error" in config.signatures.ignore:
         raise DedriftError(
-            f"{path}: signatures.ignore: had_error cannot be ignored, as nothing else counts a failed"
-            " call. Raise its gate in [materiality.signatures] instead."
+            f"{path}: signatures.ignore: had_error cannot be ignored, as nothing else counts a"
+            " failed call. Raise its gate in [materiality.signatures] instead."
         )
     return config
 

@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
+from dedrift.model.errors import DedriftError
 from dedrift.model.record import Record
 
 Placed = tuple[str, Record]
 """A record, after the place in its file where it stood."""
 
+MAX_CYCLE_BYTES = 256 << 20  # a cycle is held in memory while its signatures are computed
 _BUFFER_BYTES = 4 << 20
 
 
@@ -22,6 +24,7 @@ class Spool:
         self.cycles: dict[str, int] = {}
         self._buffer: defaultdict[tuple[int, int], list[bytes]] = defaultdict(list)
         self._size = 0
+        self._cycle_sizes: defaultdict[int, int] = defaultdict(int)
         db.execute("CREATE TEMP TABLE spool (cycle INTEGER, source INTEGER, body BLOB)")
         db.execute("CREATE INDEX temp.spool_by_cycle ON spool (cycle)")
 
@@ -30,6 +33,12 @@ class Spool:
         body = pickle.dumps(placed)
         self._buffer[cycle, source].append(body)
         self._size += len(body)
+        self._cycle_sizes[cycle] += len(body)
+        if self._cycle_sizes[cycle] > MAX_CYCLE_BYTES:
+            raise DedriftError(
+                f"{placed[0]}: cycle {placed[1]['cycle_id']!r} is larger than the limit of"
+                f" {MAX_CYCLE_BYTES >> 20} MiB. Check that cycle_id tells the runs apart."
+            )
         if self._size > _BUFFER_BYTES:
             self._flush()
 

@@ -56,11 +56,12 @@ class Session:
 
     def save(self, result: CheckResult, now: float) -> CheckResult:
         """Wealth, ledger, incidents and verdict, for the caller to commit together."""
-        used = [cycle.id for cycle in (*self._settled, self.newest) if cycle]
-        for grant in self.reference.grants[self._stored_grants :] if self.reference else ():
-            self.store.baselines.add(replace(grant, by="dedrift", at=now))
-            used += grant.cycles
-        self.store.cycles.set_state(used, "closed")
+        if self.reference and self.newest:
+            used = [cycle.id for cycle in (*self._settled, self.newest)]
+            for grant in self.reference.grants[self._stored_grants :]:
+                self.store.baselines.add(replace(grant, by="dedrift", at=now))
+                used += grant.cycles
+            self.store.cycles.set_state(used, "closed")
         self.store.incidents.save(result.incidents)
         if self.anytime is None:
             return result

@@ -105,7 +105,7 @@ def _write(directory, cycles, canaries, repetitions, extra):
 
 
 def history(root, cycles, canaries=18, repetitions=7, extra=1):
-    """A folder with history.jsonl and next0.jsonl. A child writes it, to keep this process small."""
+    """A folder with history.jsonl and next0.jsonl. A child writes it, so this stays small."""
     directory = Path(tempfile.mkdtemp(dir=root))
     arguments = directory, cycles, canaries, repetitions, extra
     writer = get_context("spawn").Process(target=_write, args=arguments)
