@@ -8,7 +8,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema import (
+    Draft3Validator,
+    Draft202012Validator,
+    SchemaError,
+    ValidationError,
+    validators,
+)
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
@@ -54,7 +60,7 @@ class Schema:
         self._followed = 0
         try:
             return bool(self._validator.is_valid(value))
-        except (TimeoutError, RecursionError, OverflowError):
+        except (TimeoutError, RecursionError, OverflowError, Unresolvable, ValueError):
             return False
 
 
@@ -67,7 +73,10 @@ def compile_schema(contents: Any) -> Schema:
 
 def _dialect(contents: Any) -> Any:
     named = isinstance(contents, dict) and isinstance(contents.get("$schema"), str)
-    return validators.validator_for(contents if named else {}, default=Draft202012Validator)
+    dialect = validators.validator_for(contents if named else {}, default=Draft202012Validator)
+    if dialect is Draft3Validator:
+        raise ValueError("draft 3 of JSON Schema is not supported. Use draft 4 or later")
+    return dialect
 
 
 def _prepared(contents: Any, dialect: Any) -> Any:
@@ -109,7 +118,7 @@ def _check(contents: Any, dialect: Any) -> None:
 def _resolve(resolver: Any, reference: Any) -> Any:
     try:
         return resolver.lookup(str(reference))
-    except (Unresolvable, ValueError, TypeError):
+    except (Unresolvable, ValueError, TypeError, AttributeError):
         raise ValueError(
             f"the reference {reference!r} is not within the schema, and nothing is fetched. "
             "Copy its target under $defs"

@@ -88,8 +88,7 @@ def _span_hashes(values: _Hashes, starts: NDArray[np.intp], ends: NDArray[np.int
     powers, inverses = _powers(1 << len(values).bit_length())
     sums = np.zeros(len(values) + 1, np.uint32)
     np.cumsum(values * powers[: len(values)], dtype=np.uint32, out=sums[1:])
-    hashes: _Hashes = np.multiply(sums[ends] - sums[starts], inverses[starts])
-    return hashes
+    return ((sums[ends] - sums[starts]) * inverses[starts]).astype(np.uint32, copy=False)
 
 
 @cache
@@ -103,7 +102,7 @@ def _mix(hashes: _Hashes) -> _Hashes:
     hashes = hashes + np.uint32(_BASE)
     hashes = (hashes ^ (hashes >> 16)) * np.uint32(0x85EBCA6B)
     hashes = (hashes ^ (hashes >> 13)) * np.uint32(0xC2B2AE35)
-    return hashes ^ (hashes >> 16)
+    return (hashes ^ (hashes >> 16)).astype(np.uint32, copy=False)
 
 
 def _keys(row: Ints, hashes: _Hashes, weights: Ints | int) -> _Hashes:

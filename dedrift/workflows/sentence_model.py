@@ -49,7 +49,8 @@ def _load(name: str) -> Any:
     from huggingface_hub.constants import HF_HUB_CACHE
 
     if name.lower() in {model["model"].lower() for model in TextEmbedding.list_supported_models()}:
-        return TextEmbedding(name, cache_dir=HF_HUB_CACHE)  # its own default is a temporary one
+        # By default it caches in a temporary directory, and its threads spin on a busy machine.
+        return TextEmbedding(name, cache_dir=HF_HUB_CACHE, threads=1)
     _download(name)  # fails at once on a wrong name, where fastembed retries for 40 seconds
     TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=name), 0, _WEIGHTS)
     return _load(name)

@@ -215,6 +215,17 @@ def test_a_schema_cannot_hang(schema, value, monkeypatch):
     assert values(json.dumps(value), expect={"schema": schema})["schema_ok"] == 0
 
 
+@pytest.mark.parametrize("dialect", [DRAFT_7, DRAFT_7.replace("7", "4")])
+def test_an_older_dialect_with_references(dialect):
+    schema = {"$schema": dialect, "additionalProperties": False}
+    schema |= {
+        "properties": {"a": {"$ref": "#/definitions/n"}},
+        "definitions": {"n": {"minimum": 1}},
+    }
+    verdicts = [compile_schema(schema).accepts(value) for value in [{"a": 1}, {"a": 0}, {"b": 1}]]
+    assert verdicts == [True, False, False]
+
+
 def test_a_regex_cannot_hang():
     assert values(BAIT, expect={"regex": ENDLESS})["passed"] == 0
 
