@@ -28,7 +28,7 @@ def test_equal_answers_are_separate_repetitions_and_a_growing_log_adds_only_its_
 def test_rows_in_any_order_give_the_same_signatures(dedrift):
     records = cycle(1) + cycle(2) + cycle(3)
     dedrift("log", write(records), "--project", "a")
-    shuffled = sorted(records[::-1], key=lambda record: record["canary_id"])
+    shuffled = sorted(records, key=lambda record: (record["canary_id"], -record["ts"]))
     dedrift("log", write(shuffled), "--project", "b")
     one, other = (dedrift("signatures", "--json", "--project", name).json for name in "ab")
     assert [row["cycle"] for row in other] == [row["cycle"] for row in one]
@@ -97,6 +97,12 @@ def test_the_suite_gives_imported_records_their_expectations(dedrift):
     (row,) = dedrift("signatures", "--by", "canary", "--json").json
     assert (row["family"], row["n"], row["values"]["passed"]) == ("geo", 2, 0.5)
     assert "0 records" in dedrift("log", "log.jsonl").out
+
+
+def test_the_unedited_starter_suite_is_not_applied_to_a_namesake(dedrift):
+    dedrift("init")
+    dedrift("log", write([{**BARE, "canary_id": "vat", "input": "What is a vat?"}]))
+    assert "passed" not in dedrift("signatures", "--json").json[0]["values"]
 
 
 def test_an_export_rebuilds_the_same_signatures_and_verdicts(dedrift):

@@ -133,9 +133,11 @@ class Baseline:
             distances[signature] = Distance(encoder, golden, len(self.canaries))
         return distances
 
-    def distances(self, cycle: str, frame: Frame) -> dict[str, Floats]:
-        """Each row's distances from its canary's golden answers."""
-        canary, columns = self._locate(frame), {}
+    def relative(self, cycle: str, frame: Frame) -> dict[str, Floats]:
+        """The signatures that depend on the golden answers: the distances, and `format_valid`."""
+        canary = self._locate(frame)
+        held = self._held_to_json[canary] & (canary >= 0)
+        columns = {"format_valid": prose_as_invalid(frame.column, held)}
         for signature, distance in self._distances.items():
             columns[signature] = column = distance.of(frame, canary)
             if cycle in self._frames:
@@ -147,9 +149,7 @@ class Baseline:
     def _held_to_json(self) -> Bools:
         return json_canaries(self._golden_for("format_valid"), self.layout.family_of)
 
-    def _column(self, signature: str, frame: Frame, canary: Ints) -> Floats:
-        if signature == "format_valid":
-            return prose_as_invalid(frame.column, self._held_to_json[canary])
+    def _column(self, signature: str, frame: Frame) -> Floats:
         if signature == NEW_TOOL:
             return calls(frame, lambda tool: tool not in self.tools)
         if signature.startswith(TOOL):
@@ -158,11 +158,9 @@ class Baseline:
 
     def table(self, cycle: str, frame: Frame, grants: Bools | None = None) -> Table:
         """A cycle's known canaries. With `grants`, only the cells that the marked ones own."""
-        canary, far = self._locate(frame), self.distances(cycle, frame)
+        canary, own = self._locate(frame), self.relative(cycle, frame)
         names = self.layout.signatures
-        values = np.column_stack(
-            [far[s] if s in far else self._column(s, frame, canary) for s in names]
-        )
+        values = np.column_stack([own[s] if s in own else self._column(s, frame) for s in names])
         kept = canary >= 0
         if grants is not None and not grants.all():
             cells = grants[self.owner[canary]]

@@ -30,7 +30,8 @@ NO_BET = Reason(
 
 def _measured(signature: str) -> bool:
     """Whether a frame holds it, as opposed to it being derived against the baseline."""
-    return not signature.startswith(TOOL) and unit_of(signature) != "distance"
+    derived = signature == "format_valid" or signature.startswith(TOOL)
+    return not derived and unit_of(signature) != "distance"
 
 
 def coverage_of(

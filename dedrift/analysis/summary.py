@@ -29,7 +29,7 @@ def summarise(
     tools = {tool for sequence in frame.sequences for tool in sequence}
     for tool in sorted(tools | (baseline.tools if baseline else set())):
         columns[TOOL + tool] = calls(frame, tool.__eq__)
-    columns |= baseline.distances(cycle, frame) if baseline else {}
+    columns |= baseline.relative(cycle, frame) if baseline else {}
     keys = [(info.family, info.id if by == "canary" else None) for info in frame.canaries]
     numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
     group = np.array([numbers[key] for key in keys])[frame.canary]

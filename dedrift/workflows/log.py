@@ -16,6 +16,7 @@ from dedrift.model.times import iso
 from dedrift.store.spool import Placed
 from dedrift.workflows.arrival import store_cycle
 from dedrift.workflows.merge import new_records
+from dedrift.workflows.project_suite import ProjectSuite
 from dedrift.workflows.workspace import Workspace, open_workspace
 
 _REPORT_EVERY = 1000
@@ -83,7 +84,7 @@ class _Import:
         self.options = options
         self.partial = partial
         self.now = now
-        self.suite = _suite_fields(workspace)
+        self.suite = ProjectSuite(workspace)
         self.result = Imported()
         self.late: dict[str, int] = {}
         self.mixed: dict[str, list[str]] = {}
@@ -107,8 +108,7 @@ class _Import:
     def _keep(self, cycle: Cycle, records: Sequence[Record], fresh: Sequence[Placed]) -> None:
         self._check_models(cycle.id, records)
         for _, record in fresh:
-            for key, value in self.suite.get(record["canary_id"], {}).items():
-                record.setdefault(key, value)  # type: ignore[misc]
+            self.suite.fill_in(record)
         cycle = replace(cycle, partial=cycle.id in self.partial)
         store_cycle(self.workspace, cycle, records, "open", self.now)
         self.result.added += len(fresh)
@@ -152,19 +152,6 @@ class _Import:
             models = listed(sorted({model for names in self.mixed.values() for model in names}))
             self.result.notes.append(f"Mixed models ({models}) in the cycles {listed(self.mixed)}.")
         return self.result
-
-
-def _suite_fields(workspace: Workspace) -> dict[str, dict[str, Any]]:
-    """What the project's suite knows of each canary, for records that do not say."""
-    path = workspace.directory / workspace.config.project.suite
-    if not path.exists():
-        return {}
-    from dedrift.importers.suite import read_suite
-
-    return {
-        canary.id: {key: value for key, value in canary.record_fields().items() if key != "input"}
-        for canary in read_suite(path).canaries
-    }
 
 
 def export(

@@ -15,15 +15,18 @@ from dedrift.workflows.workspace import CONFIG_FILE, STORE_FILE, open_workspace
 _SIMULATED_START = 1_767_571_200  # Monday 5 January 2026: fixed, so that a seed fixes the history
 
 
+def starter(name: str) -> bytes:
+    return (files("dedrift") / "starter" / name).read_bytes()
+
+
 def init(directory: Path) -> dict[Path, bool]:
     """Each file of a project, and whether it had to be written."""
-    starter = files("dedrift") / "starter"
     store = directory / STORE_FILE
     written = {store: not store.exists()}
     with open_workspace(directory, create=True) as workspace:
         texts = {
-            CONFIG_FILE: (starter / "dedrift.toml").read_bytes(),
-            workspace.config.project.suite: (starter / "canaries.yaml").read_bytes(),
+            CONFIG_FILE: starter("dedrift.toml"),
+            workspace.config.project.suite: starter("canaries.yaml"),
         }
     for name, text in texts.items():
         path = directory / name
