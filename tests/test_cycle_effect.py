@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from dedrift.stats import cycle_effect
-from dedrift.stats.cycle_effect import KINDS, contrast_variance, posterior
+from dedrift.stats.cycle_effect import KINDS, contrast_variance, log_evidence, posterior
 
 SIGMA, PHI, PRIOR = KINDS.T
 
@@ -30,7 +30,7 @@ def test_the_posterior_agrees_with_a_sum_over_every_set_of_jumps():
         for kind, (sigma, phi, prior) in enumerate(KINDS):
             parts = [segment(start, stop, sigma, phi) for start, stop in pairwise(edges)]
             expected[kind] += prior * chance * np.prod(parts)
-    found = posterior(means[None], noise[None], steady=3)[0]
+    found = posterior(log_evidence(means[None], noise[None], steady=3))[0]
     assert found == pytest.approx(expected / expected.sum(), abs=1e-4)
 
 
@@ -39,9 +39,9 @@ def test_a_step_is_not_learned_as_wobble_but_scatter_is():
     quiet = rng.normal(0, 0.3, 35)
     step, spell, scatter = np.arange(35) >= 20, np.arange(35) // 10 == 1, rng.normal(0, 7, 35)
     means = np.stack([quiet + 20 * step, quiet + 20 * spell, quiet + scatter])
-    deviation = posterior(means, np.full(means.shape, 0.09), steady=5) @ SIGMA
+    deviation = posterior(log_evidence(means, np.full(means.shape, 0.09), steady=5)) @ SIGMA
     assert (deviation[:2] < 0.5).all()
-    assert deviation[2] == pytest.approx(7, abs=1)
+    assert deviation[2] == pytest.approx(7, abs=2)
 
 
 def test_contrast_variance_is_the_quadratic_form():

@@ -33,7 +33,7 @@ KINDS = np.array(
     ]
 )
 _SIGMA, _PHI, _PRIOR = KINDS.T
-_WITHOUT_HISTORY = _SIGMA == 0.5
+_SLIGHT = _SIGMA == 0.5
 JUMP_CHANCE = 0.05
 _NO_JUMPS = 1e-12
 _LEAST_NOISE = 1e-4
@@ -47,23 +47,26 @@ def normal_tail(shift: Floats, variance: Floats) -> Floats:
     return tail
 
 
-def posterior(means: Floats, noise: Floats, steady: int) -> Floats:
-    """Per series, the probability of each kind of wobble.
+def log_evidence(means: Floats, noise: Floats, steady: int) -> Floats:
+    """Per series, the log likelihood of each kind of wobble.
 
     `means` and their variances `noise` are series x cycles, with NaN means where data is missing.
-    The first `steady` cycles share one level. The others have levels of their own.
+    The first `steady` cycles share one level. The others have levels of their own. One cycle alone
+    can show nothing, and is taken to wobble slightly.
     """
     seen, means = ~np.isnan(means), np.clip(means, -_FURTHEST, _FURTHEST)
     reach = (np.max(np.abs(means), axis=1, where=seen, initial=0) + 4) ** 2
     noise = noise + _LEAST_NOISE
-    log_weight = (
-        np.log(_PRIOR)
-        + _log_likelihood(means[:, :steady], noise[:, :steady], reach, _NO_JUMPS)
-        + _log_likelihood(means[:, steady:], noise[:, steady:], reach, JUMP_CHANCE)
-    )
-    weight: Floats = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
-    weight[seen.sum(axis=1) < 2] = _WITHOUT_HISTORY
-    weight /= weight.sum(axis=1, keepdims=True)
+    evidence = _log_likelihood(means[:, :steady], noise[:, :steady], reach, _NO_JUMPS)
+    evidence += _log_likelihood(means[:, steady:], noise[:, steady:], reach, JUMP_CHANCE)
+    evidence[seen.sum(axis=1) < 2] = np.where(_SLIGHT, 0, -np.inf)
+    return evidence
+
+
+def posterior(evidence: Floats) -> Floats:
+    """The probability of each kind of wobble, on the last axis."""
+    weight: Floats = _PRIOR * np.exp(evidence - evidence.max(axis=-1, keepdims=True))
+    weight /= weight.sum(axis=-1, keepdims=True)
     return weight
 
 

@@ -1,25 +1,22 @@
-"""Which tests are run, what share of the error budget each gets, and which become findings."""
+"""Which tests are run, and which of them become findings."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, get_args
 
 import numpy as np
 
+from dedrift.analysis.fixed.budget import Tests, rejections
 from dedrift.analysis.fixed.comparison import Comparison
-from dedrift.analysis.fixed.groups import SCOPES, Groups
-from dedrift.analysis.fixed.samples import Aspect, Cycles, Sample
-from dedrift.analysis.fixed.wobble import History, cycle_p_values
+from dedrift.analysis.fixed.groups import Groups
+from dedrift.analysis.fixed.samples import Aspect, Cycles, Reference, Sample
+from dedrift.analysis.fixed.wobble import Wobble
 from dedrift.analysis.table import Golden, Table
 from dedrift.model.config import Config
 from dedrift.model.finding import Channel, Direction, Finding
 from dedrift.signatures.units import unit_of
-from dedrift.stats.arrays import Bools, Floats, Ints
-from dedrift.stats.bh import benjamini_hochberg
+from dedrift.stats.arrays import Bools
 
-_SCOPE_SHARES = np.array([0.5, 0.15, 0.35])
-_ASPECT_SHARES: dict[Aspect, float] = {"level": 1.0, "spread": 0.1, "tail": 0.1}
-_ERRORS_SHARE = 0.45  # of the suite's, at least: failed calls are rare, and so hard to test
 _WITHIN_REACH = 0.1  # of `fdr_q`: a test that cannot get this low takes no share of the budget
 _WORTH_COUNTING = 1.5  # standard deviations; a smaller move gets p = 1 without an exact count
 _AWAY_FROM_GOLDEN = 2.0  # standard deviations
@@ -31,20 +28,6 @@ class BatteryResult:
     tests: int  # the size of the Benjamini-Hochberg family
 
 
-class _Reference(NamedTuple):
-    name: Literal["golden", "rolling"]
-    cycles: Cycles
-    contrast: Floats  # the weight of every cycle in the current mean minus the reference's
-
-
-@dataclass(frozen=True)
-class _Tests:
-    comparison: Comparison
-    reference: _Reference
-    able: Bools  # upward and downward x groups
-    p: Floats  # per group, for the direction that it moved in
-
-
 def battery(
     golden: Golden, recent: Sequence[Table], current: Sequence[Table], config: Config
 ) -> BatteryResult:
@@ -54,30 +37,37 @@ def battery(
     """
     groups, now = Groups(golden.layout), Cycles(current, golden.layout)
     references = _references(golden, recent, len(current), config.project.rolling_window_cycles)
-    history = History(golden, recent)
-    tests: list[_Tests] = []
-    for signature in golden.layout.signatures:
-        for comparisons in _comparisons(signature, references, now.sample(signature), groups):
-            tested = [
-                _record_level(comparison, reference, comparisons[0], config)
-                for comparison, reference in zip(comparisons, references, strict=True)
-            ]
-            if config.detection.cycle_effect == "auto":
-                _allow_for_wobble(tested, history, config.detection.fdr_q)
-            tests += tested
-    return _decide(tests, groups, current[0].cycle, config)
+    tests = [
+        _record_level(comparison, reference, comparisons[0], config)
+        for signature in golden.layout.signatures
+        for comparisons in _comparisons(signature, references, now.sample(signature), groups)
+        for comparison, reference in zip(comparisons, references, strict=True)
+    ]
+    size = sum(int(each.able.sum()) for each in tests)
+    if not size:
+        return BatteryResult((), 0)
+    rejected = rejections(tests, config.detection.fdr_q)
+    if config.detection.cycle_effect == "auto" and rejected.any():
+        _allow_for_wobble(tests, rejected, Wobble(golden, recent, groups))
+        rejected = rejections(tests, config.detection.fdr_q)
+
+    findings: dict[tuple[Channel, Direction], Finding] = {}
+    for index in np.flatnonzero(rejected.any(axis=1)):  # level before shape, golden before rolling
+        for finding in _findings(tests[index], rejected[index], current[0].cycle, config):
+            findings.setdefault((finding.channel, finding.direction), finding)
+    return BatteryResult(tuple(findings.values()), size)
 
 
 def _references(
     golden: Golden, recent: Sequence[Table], current: int, window: int
-) -> list[_Reference]:
+) -> list[Reference]:
     """The golden cycles, and the rolling window, which they fill while the history is short."""
     past = [*golden.tables, *recent]
 
-    def reference(name: Literal["golden", "rolling"], span: slice) -> _Reference:
+    def reference(name: Literal["golden", "rolling"], span: slice) -> Reference:
         contrast = np.append(np.zeros(len(past)), np.full(current, 1 / current))
         contrast[span] = -1 / len(past[span])
-        return _Reference(name, Cycles(past[span], golden.layout), contrast)
+        return Reference(name, Cycles(past[span], golden.layout), contrast)
 
     references = [reference("golden", slice(len(golden.tables)))]
     if recent and window:
@@ -86,12 +76,12 @@ def _references(
 
 
 def _comparisons(
-    signature: str, references: list[_Reference], current: Sample, groups: Groups
+    signature: str, references: list[Reference], current: Sample, groups: Groups
 ) -> Iterator[list[Comparison]]:
     """For each aspect that has anything to test, a comparison with each reference."""
     samples = [reference.cycles.sample(signature) for reference in references]
     shaped = unit_of(signature) not in ("rate", "distance")
-    for aspect in _ASPECT_SHARES:
+    for aspect in get_args(Aspect):
         if aspect != "level" and not (shaped and len(current.view(aspect).values)):
             return
         if not _varies([sample.view(aspect) for sample in (current, *samples)]):
@@ -109,8 +99,8 @@ def _varies(samples: list[Sample]) -> bool:
 
 
 def _record_level(
-    comparison: Comparison, reference: _Reference, golden: Comparison, config: Config
-) -> _Tests:
+    comparison: Comparison, reference: Reference, golden: Comparison, config: Config
+) -> Tests:
     """Exact p-values. A change that could not be reported gets 1, and so helps no other to pass."""
     able = comparison.can_reach(_WITHIN_REACH * config.detection.fdr_q)
     z = comparison.z
@@ -121,7 +111,7 @@ def _record_level(
     if moved.any():
         for group in np.flatnonzero(moved & comparison.effect(config.materiality).material):
             p[group] = comparison.p_value(int(group))
-    return _Tests(comparison, reference, able, p)
+    return Tests(comparison, reference, able, p)
 
 
 def _away_from(golden: Comparison, rolling: Comparison) -> Bools:
@@ -133,56 +123,18 @@ def _away_from(golden: Comparison, rolling: Comparison) -> Bools:
     return away
 
 
-def _allow_for_wobble(tested: list[_Tests], history: History, q: float) -> None:
-    """Raises each p-value that could pass to the cycle-level one, where that is larger."""
-    groups = np.flatnonzero(np.any([tests.p <= q for tests in tested], axis=0))
-    if not len(groups):
-        return
-    groups = np.union1d([0], groups)
-    scale, kinds = history.learn(tested[0].comparison, groups)
-    for tests in tested:
-        p = cycle_p_values(tests.comparison, groups, scale, kinds, tests.reference.contrast)
-        tests.p[groups] = np.maximum(tests.p[groups], p)
+def _allow_for_wobble(tests: list[Tests], rejected: Bools, wobble: Wobble) -> None:
+    """Raises p-values to the cycle-level ones. No other test could pass once they are raised."""
+    for each, passed in zip(tests, rejected, strict=True):
+        if passed.any():
+            p = wobble.p_values(each.comparison, np.flatnonzero(passed), each.reference.contrast)
+            each.p[passed] = np.maximum(each.p[passed], p)
 
 
-def _decide(tests: list[_Tests], groups: Groups, onset: str, config: Config) -> BatteryResult:
-    """One weighted Benjamini-Hochberg family. `tests` are in the order of preference."""
-    able = np.array([each.able for each in tests])
-    if not able.any():
-        return BatteryResult((), 0)
-    q = config.detection.fdr_q
-    index, downward, group = np.nonzero(able)
-    p = np.array([each.p for each in tests])[index, group]
-    fell = np.array([each.comparison.z < 0 for each in tests])[index, group]
-    p[(fell != downward) | (p > q)] = np.inf
-    shares = _shares([each.comparison for each in tests], index, groups.scope[group])
-    rejected = benjamini_hochberg(p / (shares * len(p)), q)
-
-    findings: dict[tuple[Channel, Direction], Finding] = {}
-    for each in np.unique(index[rejected]):
-        for finding in _findings(tests[each], group[rejected & (index == each)], onset, config):
-            findings.setdefault((finding.channel, finding.direction), finding)
-    return BatteryResult(tuple(findings.values()), len(p))
-
-
-def _shares(comparisons: list[Comparison], index: Ints, scope: Ints) -> Floats:
-    """Each test's part of the budget: split among scopes, then signatures, then their tests."""
-    names, signature = np.unique([each.signature for each in comparisons], return_inverse=True)
-    cell = signature[index] * len(SCOPES) + scope
-    aspect = np.array([_ASPECT_SHARES[each.aspect] for each in comparisons])[index]
-    claimed = np.bincount(cell, aspect, len(names) * len(SCOPES))
-    budget = (claimed > 0).reshape(len(names), len(SCOPES)).astype(float)
-    suite = budget[:, SCOPES.index("suite")]
-    suite[names == "had_error"] *= max((suite.sum() - 1) * _ERRORS_SHARE / (1 - _ERRORS_SHARE), 1)
-    budget *= _SCOPE_SHARES / np.maximum(budget.sum(axis=0), 1)
-    shares: Floats = budget.ravel()[cell] / budget.sum() * aspect / claimed[cell]
-    return shares
-
-
-def _findings(tests: _Tests, groups: Ints, onset: str, config: Config) -> Iterator[Finding]:
+def _findings(tests: Tests, rejected: Bools, onset: str, config: Config) -> Iterator[Finding]:
     comparison = tests.comparison
     effect = comparison.effect(config.materiality)
-    for group in groups.tolist():
+    for group in np.flatnonzero(rejected).tolist():
         yield Finding(
             comparison.signature,
             *comparison.groups.named(group),

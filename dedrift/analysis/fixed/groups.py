@@ -7,6 +7,7 @@ from dedrift.model.finding import Scope
 from dedrift.stats.arrays import Bools, Floats
 
 SCOPES: tuple[Scope, ...] = ("suite", "family", "canary")
+SUITE, FAMILY, CANARY = range(len(SCOPES))  # the suite's number as a scope is its number as a group
 
 
 class Groups:
@@ -21,12 +22,12 @@ class Groups:
         self.of_canary = np.stack([np.zeros_like(own), 1 + layout.family_of, own])
         sizes = self.total(np.ones(self.canaries))
         # A family that is the whole suite, or a group that is one canary, would be tested twice.
-        self.distinct = (self.scope == 2) | (sizes > 1)
-        self.distinct[self.scope == 1] &= sizes[self.scope == 1] < self.canaries
+        self.distinct = (self.scope == CANARY) | (sizes > 1)
+        self.distinct[self.scope == FAMILY] &= sizes[self.scope == FAMILY] < self.canaries
 
     def total(self, per_canary: Floats) -> Floats:
-        thrice = np.concatenate([per_canary] * len(SCOPES))
-        return np.bincount(self.of_canary.ravel(), thrice, self.count).astype(float)
+        per_family = np.bincount(self._layout.family_of, per_canary, len(self._layout.families))
+        return np.concatenate([[per_family.sum()], per_family, per_canary])
 
     def members(self, group: int) -> Bools:
         members: Bools = self.of_canary[self.scope[group]] == group

@@ -52,24 +52,23 @@ class Sample:
 
     def view(self, aspect: Aspect) -> "Sample":
         """The values whose rise is a rise in that aspect."""
-        if aspect == "level":
-            return self
-        residuals = self._residuals.values
-        values = np.abs(residuals) if aspect == "spread" else np.maximum(residuals, 0)
-        return replace(self._residuals, values=values)
+        return self if aspect == "level" else self._shapes[aspect]
 
     @cached_property
-    def _residuals(self) -> "Sample":
+    def _shapes(self) -> dict[Aspect, "Sample"]:
         """About the canary's median in that cycle, so that no change of level alters them."""
         cell = self.cell
         kept = np.bincount(cell)[cell] >= _FEWEST_FOR_SHAPE
         cell, values = cell[kept], self.values[kept]
         medians = quantiles(cell, values, 0.5, self.cycles * self.canaries)
-        # Rounding keeps the ties that subtraction would break in the last digit.
         residuals = values - medians[cell]
+        # Rounding keeps the ties that subtraction would break in the last digit.
         step = np.abs(residuals).max(initial=0) * 1e-9 or 1.0
         residuals = np.round(residuals / step) * step
-        return replace(self, cycle=self.cycle[kept], canary=self.canary[kept], values=residuals)
+        spread = replace(
+            self, cycle=self.cycle[kept], canary=self.canary[kept], values=abs(residuals)
+        )
+        return {"spread": spread, "tail": replace(spread, values=np.maximum(residuals, 0))}
 
 
 class Cycles:
@@ -88,3 +87,9 @@ class Cycles:
         scaled = to_scale(signature, np.clip(values[present], -_LARGEST, _LARGEST))
         canaries = len(self._layout.canaries)
         return Sample(self._cycle[present], self._canary[present], scaled, self._count, canaries)
+
+
+class Reference(NamedTuple):
+    name: Literal["golden", "rolling"]
+    cycles: Cycles
+    contrast: Floats  # the weight of every cycle in the current mean minus the reference's

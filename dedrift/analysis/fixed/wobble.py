@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from dedrift.analysis.fixed.comparison import Comparison
-from dedrift.analysis.fixed.samples import Cycles, Moments, Sample
+from dedrift.analysis.fixed.groups import SUITE, Groups
+from dedrift.analysis.fixed.samples import Aspect, Cycles, Moments, Sample
 from dedrift.analysis.table import Golden, Table
 from dedrift.signatures.units import unit_of
 from dedrift.stats.arrays import Floats, Ints
-from dedrift.stats.cycle_effect import contrast_variance, normal_tail, posterior
+from dedrift.stats.cycle_effect import contrast_variance, log_evidence, normal_tail, posterior
 
 HISTORY_CYCLES = 30
 
@@ -21,57 +22,67 @@ _STANDARD_ERRORS = 1.0  # but no more than this, or no suite could be large enou
 _SLOW_CYCLE = np.log(1.7)
 
 
-class History:
-    """The cycles that wobble is learned from: the last golden ones and the last ones since."""
+class Wobble:
+    """Learned from the last golden cycles and the last cycles since, and only where it is asked."""
 
-    def __init__(self, golden: Golden, recent: Sequence[Table]) -> None:
-        self._layout = golden.layout
+    def __init__(self, golden: Golden, recent: Sequence[Table], groups: Groups) -> None:
+        self._layout, self._groups = golden.layout, groups
         self._golden, self._recent = golden.tables[-HISTORY_CYCLES:], recent[-HISTORY_CYCLES:]
+
+    def p_values(self, comparison: Comparison, groups: Ints, contrast: Floats) -> Floats:
+        """For each of the groups, the chance that wobble and sampling together move it this far.
+
+        `contrast` weighs every cycle in order: the reference's negative, the current ones positive.
+        A group sees little by itself, so it is also allowed the wobble of the whole suite, and a
+        rate that of all the rates together. Neither can narrow its own allowance.
+        """
+        unit, groups = unit_of(comparison.signature), np.append(SUITE, groups)
+        scale, means, noise = self._series(comparison.signature, comparison.aspect, groups)
+        kinds = posterior(log_evidence(means, noise, len(self._golden)))
+        if unit == "rate":
+            shift, sampling, scale = (each[groups] for each in _rate_change(comparison))
+        else:
+            shift, sampling = (each[groups] for each in _scalar_change(comparison))
+        wobble = scale[:, None] ** 2 * contrast_variance(contrast)
+        own, shared = (
+            normal_tail(shift[:, None], sampling[:, None] + each) for each in (wobble, wobble[0])
+        )
+        p: Floats = np.maximum((own * kinds).sum(axis=1), shared @ kinds[0])
+        if unit == "rate":
+            p = np.maximum(p, shared @ self._of_all_rates)
+        if unit == "latency" and comparison.aspect == "level":
+            p = np.maximum(p, normal_tail(shift - _SLOW_CYCLE, sampling))
+        return p[1:]
 
     @cached_property
     def _cycles(self) -> Cycles:
         return Cycles([*self._golden, *self._recent], self._layout)
 
-    def learn(self, comparison: Comparison, groups: Ints) -> tuple[Floats, Floats]:
-        """For each of the groups: the scale of its wobble, and the posterior of its kinds."""
-        sample = self._cycles.sample(comparison.signature).view(comparison.aspect)
+    @cached_property
+    def _of_all_rates(self) -> Floats:
+        rates = [name for name in self._layout.signatures if unit_of(name) == "rate"]
+        series = [self._series(name, "level", np.array([SUITE])) for name in rates]
+        scale, means, noise = map(np.concatenate, zip(*series, strict=True))
+        varied = scale > 0
+        evidence = log_evidence(means[varied], noise[varied], len(self._golden))
+        return posterior(evidence.sum(axis=0)) * varied.any()
+
+    def _series(self, signature: str, aspect: Aspect, groups: Ints) -> tuple[Floats, ...]:
+        """Per group: the scale of its wobble, and in those units each cycle's mean and variance."""
+        sample = self._cycles.sample(signature).view(aspect)
         cells = Moments.of(sample.cell, sample.values, sample.canaries * sample.cycles)
-        count, mean = (table.reshape(-1, sample.cycles) for table in (cells.size, cells.mean))
-        offsets = count * (mean - sample.moments.mean[:, None])
-        noise = count * _record_variance(sample, cells)[:, None]
+        size, mean = (table.reshape(-1, sample.cycles) for table in (cells.size, cells.mean))
+        offsets = size * (mean - sample.moments.mean[:, None])
+        noise = size * _record_variance(sample, cells)[:, None]
         records, residuals, variances = (
-            np.column_stack([comparison.groups.total(cycle)[groups] for cycle in table.T])
-            for table in (count, offsets, noise)
+            np.column_stack([self._groups.total(cycle)[groups] for cycle in table.T])
+            for table in (size, offsets, noise)
         )
         variance = variances.sum(axis=1) / np.maximum(records.sum(axis=1), 1)
-        scale = _scale(comparison, variance, np.maximum(records.max(axis=1), 1))
+        scale = _scale(signature, aspect, variance, np.maximum(records.max(axis=1), 1))
         divisor = np.maximum(records, 1) * np.where(scale > 0, scale, 1)[:, None]
         means = np.where(records > 0, residuals / divisor, np.nan)
-        return scale, posterior(means, variances / divisor / divisor, len(self._golden))
-
-
-def cycle_p_values(
-    comparison: Comparison, groups: Ints, scale: Floats, kinds: Floats, contrast: Floats
-) -> Floats:
-    """For each of the groups, the chance that wobble and sampling together move it this far.
-
-    `groups` begins with the suite, whose wobble is seen best, and is allowed to each of its parts.
-    `contrast` weighs every cycle in order: the reference's negatively, the current ones positively.
-    """
-    unit = unit_of(comparison.signature)
-    if unit == "rate":
-        shift, sampling, scale = (each[groups] for each in _rate_change(comparison))
-    else:
-        shift, sampling = (each[groups] for each in _scalar_change(comparison))
-    wobble = scale[:, None] ** 2 * contrast_variance(contrast)
-    own, shared = (
-        (kinds[whose] * normal_tail(shift[:, None], sampling[:, None] + wobble[whose])).sum(axis=1)
-        for whose in (slice(None), slice(1))
-    )
-    p: Floats = np.maximum(own, shared)
-    if unit == "latency" and comparison.aspect == "level":
-        p = np.maximum(p, normal_tail(shift - _SLOW_CYCLE, sampling))
-    return p
+        return scale, means, variances / divisor / divisor
 
 
 def _scalar_change(comparison: Comparison) -> tuple[Floats, Floats]:
@@ -103,7 +114,12 @@ def _rate_change(comparison: Comparison) -> tuple[Floats, Floats, Floats]:
     return (
         np.abs(after - before) * halfway,
         restated * _sampling(comparison, variance),
-        _scale(comparison, restated * comparison.average(variance), per_cycle),
+        _scale(
+            comparison.signature,
+            comparison.aspect,
+            restated * comparison.average(variance),
+            per_cycle,
+        ),
     )
 
 
@@ -114,10 +130,10 @@ def _sampling(comparison: Comparison, variance: Floats) -> Floats:
     return comparison.average(comparison.weight * variance * inverse) / comparison.records
 
 
-def _scale(comparison: Comparison, variance: Floats, records: Floats) -> Floats:
+def _scale(signature: str, aspect: Aspect, variance: Floats, records: Floats) -> Floats:
     """The unit of wobble, given the variance of one record and the records in a cycle."""
-    unit = unit_of(comparison.signature)
-    if comparison.aspect == "level" and unit in _SCALES:
+    unit = unit_of(signature)
+    if aspect == "level" and unit in _SCALES:
         return np.full(len(variance), _SCALES[unit])
     # For a rate, this is within a tenth of the normal density at its probit, from 2% to 98%.
     slope = 0.4 * (4 * variance) ** 0.8 if unit == "rate" else np.sqrt(variance)
