@@ -193,6 +193,7 @@ def test_the_same_data_gives_the_same_bytes_and_changes_no_state(dedrift, feed, 
     Path("matplotlibrc").write_text("text.usetex: True\nfont.size: 30")
     command = [sys.executable, "-m", "dedrift", "report", "--out", "there.html"]
     elsewhere = {**os.environ, "TZ": "Asia/Tokyo", "PYTHONHASHSEED": "7", "LC_ALL": "C"}
+    del elsewhere["DEDRIFT_DEBUG"]
     done = subprocess.run(command, env=elsewhere, capture_output=True, check=True)
     assert done.stdout + done.stderr == b""
     assert Path("here.html").read_bytes() == Path("there.html").read_bytes()
@@ -312,3 +313,11 @@ def test_gpt_4_from_march_to_june(dedrift, data):
     assert "passed fell from 52% to 10% across the suite" in text
     assert "| passed | 52% | 10% |" in text
     assert "| ```` ```python ⏎ class Solution" in text
+
+
+def test_the_mode_that_saw_it_begin_dates_the_incident(dedrift, feed, watched, refuses):
+    feed(range(10, 50), refuses)
+    began = "(c10), when model changed from m1 to m2"
+    assert began in section(dedrift("report").out, "Incidents").splitlines()[3]
+    dedrift("check", code=2)
+    assert began in section(dedrift("report").out, "Incidents")

@@ -80,11 +80,12 @@ def accounts_of(
 def stories_of(accounts: Iterable[Account], chosen: Inference, since: Position) -> list[Story]:
     """Those not over before `since`: open, then acknowledged, then over; each newest first."""
 
-    def claim_to_lead(account: Account) -> tuple[bool, ...]:
+    def claim_to_lead(account: Account) -> tuple[float, ...]:
         incident = account.incident
         decisive = incident.state in ("open", "accepted")
         on_record = account.stored, not account.end_unstored
-        return incident.active, *on_record, decisive, incident.inference == chosen
+        earlier = -account.latest_onset[0]  # fixed mode cannot date an onset far back
+        return incident.active, *on_record, decisive, earlier, incident.inference == chosen
 
     def urgency(story: Story) -> tuple[bool, bool, Position]:
         return story.lead.incident.state == "open", story.lead.incident.active, story.lead.start

@@ -30,6 +30,7 @@ _MOST_DOTS = 40
 _HEAT = to_rgb("#f0483e")  # a picture cannot follow the theme, so this suits both
 _NO_DATA = (0.5, 0.5, 0.5, 0.45)
 _LINEAR_WEALTH = 10
+_TICK_CHARS = 11
 
 
 class Charts:
@@ -107,7 +108,7 @@ class Charts:
         axes = Figure(figsize=(width, height)).add_axes(box)
         axes.grid(axis="y")
         axes.set_axisbelow(True)
-        ticks = _ticks(self._cycles, int((width - left) / 0.75))
+        ticks = _ticks(self._cycles, int((width - left) / 0.8))
         axes.set_xticks(list(ticks), list(ticks.values()))
         return axes
 
@@ -150,11 +151,16 @@ class Charts:
         return inline(axes.figure, next(self._names), printable(description))
 
 
+def _ending(name: str) -> str:
+    """Cycle ids tend to differ at the end."""
+    return shortened(name[::-1], _TICK_CHARS)[::-1]
+
+
 def _ticks(cycles: Sequence[Cycle], most: int) -> dict[int, str]:
     """Labels by position: the first cycle of each day, or else times of day, or else ids."""
     times = [utc(cycle.ts) for cycle in cycles if cycle.ts is not None]
     if len(times) < len(cycles):
-        labels = {n: printable(shortened(cycle.id, 12)) for n, cycle in enumerate(cycles)}
+        labels = {n: _ending(printable(cycle.id)) for n, cycle in enumerate(cycles)}
     elif (times[-1] - times[0]).days >= 2:
         firsts = (n for n, time in enumerate(times) if time.date() != times[n - 1].date())
         labels = {n: f"{times[n]:%b} {times[n].day}" for n in firsts}

@@ -89,6 +89,8 @@ def _course(story: Story) -> str:
         other = story.others[0].incident
         differs = other.state != incident.state and incident.active
         text += f" Seen in {other.inference} mode too"
+        if story.others[0].latest_onset < story.lead.start:
+            text += f", but {wording.timing(other)}"
         text += f", where it is {other.state}." if differs else "."
     return text
 
