@@ -38,7 +38,7 @@ def replay_counts(
     >>> replay_counts(successes, 21, golden=5)
     array([[False,  True,  True]])
     """
-    settings = _settings(rate_model=rate_model, wobble=wobble, alpha=alpha)
+    settings = anytime_settings(rate_model=rate_model, wobble=wobble, alpha=alpha)
     hits, tries = _checked(successes, trials)
     runs, cycles, signatures, families = hits.shape
     if isinstance(golden, bool) or not isinstance(golden, int | np.integer):
@@ -77,7 +77,7 @@ def watch_counts(
     no_scalars = np.zeros(signatures * families)
     model = build_model(Terms(layout, baseline, no_scalars, settings, MaterialitySettings()))
     for number, cycle in enumerate(stream):
-        yield model.step(number, _totals(*cycle)).any(axis=1)
+        yield np.logical_or.reduce(model.step(number, _totals(*cycle)), axis=1)
 
 
 def _totals(successes: Floats, trials: Floats) -> Totals:
@@ -88,13 +88,14 @@ def _totals(successes: Floats, trials: Floats) -> Totals:
     return Totals(tries, hits, hits)
 
 
-def _settings(**given: Any) -> AnytimeSettings:
+def anytime_settings(**given: Any) -> AnytimeSettings:
+    """Settings that come from arguments, not from the config."""
     try:
         return AnytimeSettings(**given)
     except ValidationError as error:
         problem = error.errors()[0]
         about = "".join(f"{name} is {given[str(name)]!r}. " for name in problem["loc"])
-        raise DedriftError(f"replay_counts: {about}{problem['msg']}.") from error
+        raise DedriftError(f"{about}{problem['msg'].removeprefix('Value error, ')}.") from error
 
 
 def _checked(successes: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats]:

@@ -1,16 +1,19 @@
 """An e-process for a step, at an unknown time, in a series that wobbles.
 
-Null: score = level + wobble + noise, where the level is unknown, the noise has a known variance and
-the wobble is one of a few AR(1) processes. A Kalman filter for each gives its likelihood. A step adds
-a known pattern to a filter's innovations, so two running sums give its Bayes factor (Willsky and
-Jones, 1976). The wealth is the mixture over wobbles, onsets and steps, over the likeliest null.
+Null: score = level + wobble + noise, where the level is unknown, the noise has a known variance,
+and the wobble is one of a few AR(1) processes. A Kalman filter for each gives its likelihood. A
+step adds a known pattern to a filter's innovations, so two running sums give its Bayes factor
+(Willsky and Jones, 1976). The wealth is the mixture over wobbles, onsets and steps, divided by the
+likeliest null.
 
 Arrays have channels on the last axis, wobbles before that, and candidate onsets before that.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.special import log_sum_exp
@@ -24,15 +27,15 @@ class Wobble(NamedTuple):
 
 NO_WOBBLE = (Wobble(0.0, 0.0, 1.0),)
 WOBBLES = (
-    Wobble(0.0, 0.0, 0.70),
-    Wobble(0.5, 0.0, 0.05),
-    Wobble(1.1, 0.0, 0.05),
-    Wobble(2.2, 0.2, 0.05),
-    Wobble(0.5, 0.9, 0.05),
-    Wobble(1.0, 0.6, 0.05),
-    Wobble(1.1, 0.9, 0.05),
+    Wobble(0.0, 0.0, 0.76),
+    Wobble(0.45, 0.0, 0.04),
+    Wobble(1.0, 0.0, 0.04),
+    Wobble(2.2, 0.2, 0.04),
+    Wobble(0.45, 0.9, 0.04),
+    Wobble(1.0, 0.6, 0.04),
+    Wobble(1.0, 0.9, 0.04),
 )
-CANDIDATES = 6
+CANDIDATES = 4
 
 # The step is normal, with one of these deviations, in deviations of one record, and these chances.
 _STEPS = ((0.35, 0.75), (1.5, 0.25))
@@ -50,12 +53,9 @@ class Scores(NamedTuple):
     unit: Floats  # of wobble
 
 
-def log_onset_prior(bet: Floats) -> Floats:
-    """The log chance that the step comes at this bet, counting from 1. The chances sum to 1."""
-    prior: Floats = np.log(
-        (1 + (bet - 1) / _ONSET_SCALE) ** -0.5 - (1 + bet / _ONSET_SCALE) ** -0.5
-    )
-    return prior
+def log_onset_prior(cycle: int) -> float:
+    """The log chance that the step comes at this cycle, counting from 0. The chances sum to 1."""
+    return math.log((1 + cycle / _ONSET_SCALE) ** -0.5 - (1 + (cycle + 1) / _ONSET_SCALE) ** -0.5)
 
 
 class StepFilter:
@@ -63,7 +63,7 @@ class StepFilter:
 
     def __init__(self, golden: list[Scores], wobbles: tuple[Wobble, ...]) -> None:
         sigma, self._phi, prior = np.array(wobbles, np.float32).T[:, :, None]
-        self._spread, self._log_prior = sigma**2, np.log(prior)
+        self._spread, self._wobble_prior = sigma**2, np.log(prior)
         shape = len(wobbles), len(golden[0].score)
         # The means of level and wobble, then the level's variance, their covariance, the wobble's.
         self.moments: Floats = np.zeros((5, *shape))
@@ -74,23 +74,16 @@ class StepFilter:
         self.moments, self.fit = self.moments.astype(np.float32), self.fit.astype(np.float32)
         # What a unit step has added to the two means; its innovations times the real ones; squared.
         self.steps = np.zeros((4, CANDIDATES, *shape), np.float32)
-        self.log_stake = np.full((CANDIDATES, shape[1]), _NOTHING, np.float32)
-        self.evidence = np.full_like(self.log_stake, _NOTHING)  # log wealth for a stake of 1
+        self.onsets = np.full((CANDIDATES, shape[1]), -1, np.int32)  # -1 is no candidate
+        self.log_prior = np.zeros(self.onsets.shape, np.float32)
+        self.evidence = np.full_like(self.log_prior, _NOTHING)  # log wealth, but for the prior
 
-    def open(self, log_stake: Floats, present: Bools) -> Bools:
-        """Stake on an onset in the coming cycle, and return which candidates made way for it.
-
-        The least likely one goes, and what it is worth is added to the stake of the likeliest.
-        """
-        slots = np.arange(CANDIDATES)[:, None]
-        worst = (slots == self.evidence.argmin(axis=0)) & present
-        best = (slots == self.evidence.argmax(axis=0)) & present
-        worth = ((self.log_stake + self.evidence) * worst).sum(axis=0) - self.evidence.max(axis=0)
-        merged = np.logaddexp((self.log_stake * best).sum(axis=0), worth)
-        np.copyto(self.log_stake, merged, where=best)
-        np.copyto(self.log_stake, log_stake, where=worst)
+    def open(self, cycle: int, present: Bools) -> Bools:
+        """Add an onset at the coming cycle, in place of the least likely. Returns those places."""
+        worst: Bools = (np.arange(CANDIDATES)[:, None] == self.evidence.argmin(axis=0)) & present
+        np.copyto(self.onsets, cycle, where=worst)
+        np.copyto(self.log_prior, log_onset_prior(cycle), where=worst)
         self.steps *= (~worst).astype(np.float32)[:, None]
-        np.copyto(self.evidence, 0, where=worst)
         return worst
 
     def update(self, scores: Scores) -> Floats:
@@ -104,9 +97,8 @@ class StepFilter:
         in_wobble += pattern * wobble_gain
         cross += pattern * (surprise * precision)
         square += pattern * pattern * precision
-        live = self.evidence > _NOTHING
-        np.copyto(self.evidence, self._evidence(), where=live & scores.present)
-        return log_sum_exp(self.log_stake + self.evidence)
+        np.copyto(self.evidence, self._evidence(), where=(self.onsets >= 0) & scores.present)
+        return log_sum_exp(self.log_prior + self.evidence)
 
     def _filter(self, scores: Scores) -> tuple[Floats, Floats, Floats, Floats]:
         level, wobble, level_var, covariance, wobble_var = self.moments
@@ -129,7 +121,7 @@ class StepFilter:
 
     def _evidence(self) -> Floats:
         _, _, cross, square = self.steps
-        gain, base = 0.5 * cross * cross, self.fit + self._log_prior
+        gain, base = 0.5 * cross * cross, self.fit + self._wobble_prior
         shrinks = [1 / (square + deviation**-2) for deviation, _ in _STEPS]
         exponents = [base + gain * shrink for shrink in shrinks]
         top = exponents[-1].max(axis=1, keepdims=True)
@@ -145,7 +137,8 @@ class StepFilter:
         cross, square = self.steps[2:, candidate, :, channels].transpose(1, 2, 0)
         square = square + _STEPS[-1][0] ** -2
         fit: Floats = self.fit[:, channels] + 0.5 * (cross**2 / square - np.log(square))
-        return fit - fit.max(axis=0)
+        fit -= fit.max(axis=0)
+        return fit
 
     def wobble_variance(self, channels: Ints, unit: Floats) -> Floats:
         """Of the likeliest wobble."""
@@ -153,19 +146,19 @@ class StepFilter:
         return variance
 
     def restart(self, channels: Ints, mean: Scores, cycles: Floats, fit: Floats) -> None:
-        """Drop all stakes, and go on from a level known as the `mean` of so many `cycles`."""
+        """Drop all candidates, and go on from a level known as the `mean` of so many `cycles`."""
         spread = self._spread * mean.unit**2
         lasting = np.minimum(1, (1 + self._phi) / (1 - self._phi) / cycles)
         start = mean.score, 0, mean.variance + spread * lasting, 0, spread
         self.moments[:, :, channels] = np.broadcast_arrays(*start)
         self.fit[:, channels] = fit
-        self.log_stake[:, channels] = self.evidence[:, channels] = _NOTHING
+        self.onsets[:, channels], self.evidence[:, channels] = -1, _NOTHING
 
     def skip_ahead(self, unit: Floats) -> None:
         """Let so much time pass that the wobble seen so far says nothing of the next."""
         self.moments[[1, 3]] = 0
         self.moments[4] = self._spread * unit**2
 
-    def state(self) -> dict[str, Floats]:
-        names = "moments", "fit", "steps", "log_stake", "evidence"
+    def state(self) -> dict[str, NDArray[Any]]:
+        names = "moments", "fit", "steps", "onsets", "log_prior", "evidence"
         return {name: getattr(self, name) for name in names}

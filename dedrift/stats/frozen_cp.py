@@ -44,7 +44,7 @@ def clopper_pearson(counts: Counts, gamma: Floats) -> tuple[Floats, Floats]:
 def log_e_value(cycle: Counts, low: Floats, high: Floats, tilts: Sequence[float]) -> Floats:
     """The least, over the interval, of the mean likelihood ratio of the tilts and their inverses.
 
-    Each ratio is convex in the rate, so their mean is, and bisection on its slope finds the minimum.
+    Each ratio is convex in the rate, so their mean is: bisection on its slope finds the minimum.
     """
     trials = cycle.successes + cycle.failures
     grid = sorted({*tilts, *(1 / tilt for tilt in tilts)})

@@ -12,7 +12,7 @@ from dedrift.analysis.anytime.model import Change, State, Terms, Totals
 from dedrift.analysis.anytime.pool import Pool
 from dedrift.analysis.anytime.weights import weights
 from dedrift.signatures.units import unit_of
-from dedrift.stats import binomial_step
+from dedrift.stats import binomial_step, rate_scores
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.changepoint import (
     CANDIDATES,
@@ -20,12 +20,13 @@ from dedrift.stats.changepoint import (
     WOBBLES,
     Scores,
     StepFilter,
-    log_onset_prior,
 )
 from dedrift.stats.ebh import e_bh
-from dedrift.stats.rate_scores import rate_scores
 from dedrift.stats.twosample import Counts
 
+_PRIOR_EVENTS = 2  # a lucky baseline must not make a rate look steadier than it is
+_RECENT = 0.15  # the weight of the newest cycle in a rate's recent level
+_DISCOUNT = 1.3  # rare events have heavier tails than their scores' variance says
 _PLAUSIBLE = 3.0  # an onset within this log likelihood of the best is inside the interval
 _REACH = 11.0  # Bai (1997): 95% of onset errors are below this over the squared standard step
 
@@ -47,6 +48,7 @@ class Changepoint:
         self._stretch = np.zeros((4, size))  # all since the process last started, golden included
         self._stretch[RECORDS] = np.sum([means.records for means in golden], axis=0)
         self._stretch[VALUE] = np.sum([means.records * means.value for means in golden], axis=0)
+        self._recent = self._stretch[VALUE] / np.maximum(self._stretch[RECORDS], 1)
         scores = [self._scores(means) for means in golden]
         self._stretch = np.sum(list(map(_as_stretch, golden, scores)), axis=0)
         self._filter = StepFilter(scores, WOBBLES if terms.settings.wobble == "auto" else NO_WOBBLE)
@@ -55,24 +57,28 @@ class Changepoint:
 
         self._excursions = Excursions(pool, runs, terms.materiality)
         self._quiet_fit = np.zeros_like(self._filter.fit)
-        self._onsets = np.full((CANDIDATES, size), -1, np.int32)
         self._before = np.zeros((4, CANDIDATES, size))  # the stretch before each candidate
         self._gaussian = np.zeros(size)
 
     def _scores(self, means: Means) -> Scores:
         present = means.records > 0
-        usual = (self._stretch[VALUE] + 0.5) / (self._stretch[RECORDS] + 1)
         parts = np.stack([means.score, np.where(present, means.noise, 1), self._mix.wobble])
         at = np.flatnonzero(self._is_rate)
-        records = np.where(present, means.records, 1)
-        parts[:, at] = rate_scores(means.value[at], records[at], usual[at])
+        records, alike = np.where(present, means.records, 1)[at], means.alike[at]
+        trials, events = self._stretch[[RECORDS, VALUE]][:, at]
+        usual = (events + _PRIOR_EVENTS) / (trials + 2 * _PRIOR_EVENTS)
+        parts[:, at] = (
+            rate_scores.arcsine(means.value[at], records),
+            rate_scores.variance(usual, records, alike),
+            rate_scores.wobble_unit(usual, self._recent[at], records, alike),
+        )
         return Scores(present, *parts)
 
     def step(self, cycle: int, totals: Totals) -> Bools:
         means = self._mix.means(totals)
         scores = self._scores(means)
-        opened = self._filter.open(log_onset_prior(np.array(cycle + 1.0)), scores.present)
-        np.copyto(self._onsets, cycle, where=opened)
+        self._recent += _RECENT * scores.present * (means.value - self._recent)
+        opened = self._filter.open(cycle, scores.present)
         np.copyto(self._before, self._stretch[:, None], where=opened)
         self._stretch += _as_stretch(means, scores)
         np.copyto(self._gaussian, self._filter.update(scores), where=scores.present)
@@ -114,19 +120,27 @@ class Changepoint:
     def _log_wealth(self, at: Ints) -> Floats:
         """For a rate, the lesser of the Gaussian and the exact wealth."""
         wealth = self._gaussian[at]
-        exact = self._is_rate[at] & (self._onsets[:, at] >= 0).any(axis=0)
+        candidates = self._filter.onsets[:, at] >= 0
+        exact = self._is_rate[at] & candidates.any(axis=0)
         rates = at[exact]
-        onsets = self._onsets[:, rates]
-        log_prior = np.where(onsets >= 0, log_onset_prior(np.maximum(onsets, 0) + 1.0), -1e300)
+        log_prior = np.where(candidates[:, exact], self._filter.log_prior[:, rates], -1e30)
         counts = _counts(self._before[:, :, rates]), _counts(self._stretch[:, rates])
-        wealth[exact] = np.minimum(wealth[exact], binomial_step.log_wealth(*counts, log_prior))
+        before = self._before[:, self._filter.evidence[:, rates].argmax(axis=0), rates]
+        trials = before[RECORDS] / before[CYCLES]
+        discount = 1 + _DISCOUNT * rate_scores.sparseness(mean(before, VALUE), trials)
+        bounds = (
+            wealth[exact],
+            wealth[exact] / discount,
+            binomial_step.log_wealth(*counts, log_prior),
+        )
+        wealth[exact] = np.min(bounds, axis=0)
         return wealth
 
     def _split(self, cycle: int, at: Ints, wealth: Floats, scores: Scores) -> None:
         """Cut these channels' histories at their likeliest onsets, and go on from there."""
-        evidence, onsets = self._filter.evidence[:, at], self._onsets[:, at]
+        evidence, onsets = self._filter.evidence[:, at], self._filter.onsets[:, at]
         best = evidence.argmax(axis=0)
-        onset, before = self._onsets[best, at], self._before[:, best, at]
+        onset, before = self._filter.onsets[best, at], self._before[:, best, at]
         after = self._stretch[:, at] - before
         fit = self._filter.fit_with_step(at, best)
         displaced = self._excursions.displaced[at]
@@ -145,7 +159,7 @@ class Changepoint:
         level = Scores(scores.present[at], mean(stretch, SCORE), variance, scores.unit[at])
         self._filter.restart(at, level, stretch[CYCLES], fit)
         self._stretch[:, at] = stretch
-        self._onsets[:, at] = -1
+        self._recent[at] = mean(stretch, VALUE)
         self._before[:, :, at] = self._gaussian[at] = 0
 
     def log_wealth(self) -> Floats:
@@ -158,13 +172,13 @@ class Changepoint:
         return self._excursions.change(channel)
 
     def cycles_in_use(self) -> Ints:
-        return np.concatenate([self._onsets, self._excursions.onset])
+        return np.concatenate([self._filter.onsets, self._excursions.onset])
 
     def state(self) -> State:
         return {
             "stretch": self._stretch,
             "quiet_fit": self._quiet_fit,
-            "onsets": self._onsets,
+            "recent": self._recent,
             "before": self._before,
             "gaussian": self._gaussian,
             **self._filter.state(),

@@ -68,7 +68,7 @@ class Excursions:
         gain = np.minimum(gap * (gap / 2 - away), needed / _RETURN_CYCLES)
         self.calm[at] = calm = np.maximum(self.calm[at] + gain, 0) * (np.abs(away) < _FAR)
         self.level[:, at] = np.where(calm > 0, self.level[:, at], stretch)
-        back = at[calm >= needed]
+        back: Ints = at[calm >= needed]
         self.displaced[back] = self.standing[back] = False
         self.calm[back] = self._streak[back] = 0
         return back
@@ -107,7 +107,7 @@ class Excursions:
             "anchor": self.anchor,
             "level": self.level,
             "calm": self.calm,
-            "onset": self.onset,
+            "excursion_onset": self.onset,
             "rejected_at": self.log_wealth,
             "streak": self._streak,
         }

@@ -13,6 +13,9 @@ from dedrift.analysis.anytime.pool import Pool
 from dedrift.stats.arrays import Bools, Floats
 
 _PRIOR_CYCLES = 3  # how much the golden scale counts towards a cell's noise
+_MARGIN = 1.1  # on the learned noise
+_LEAST_NOISE = 0.4
+_LEAST_ALIKE = 0.3
 _LARGEST_JUMP = 6  # in variances: a step must add little to the noise
 
 
@@ -23,6 +26,7 @@ class Means(NamedTuple):
     value: Floats
     score: Floats
     noise: Floats  # the variance of a scalar's score
+    alike: Floats  # the share of a rate's binomial variance that lies within its canaries
 
 
 class Mix:
@@ -32,6 +36,8 @@ class Mix:
         self._whole = np.maximum(pool.total(self._usual), 1)
         self.known: Bools = pool.total(self._usual) > 0
         self.wobble: Floats = (pool.total(self._usual * terms.wobble) / self._whole).ravel()
+        # Of the noise that the scales predict. The fewer the cells, the less sure a lower estimate.
+        self._least_noise = _LEAST_NOISE + (1 - _LEAST_NOISE) / np.sqrt(pool.size)
         self._has_scalars = bool(terms.wobble.any())
         self._sums: Floats = np.sum(terms.golden, axis=0)
         # Per cell: the last mean score, its records, and the sum and number of the squared jumps.
@@ -45,13 +51,24 @@ class Mix:
         records, value, score = totals if present.all() else np.where(present, totals, self._sums)
         weight = self._usual / np.maximum(records, 1)
         spread = self._usual * np.where(present, weight, 1)
-        noise = spread * np.maximum(self._jumps[2] / self._jumps[3], 1)
+        noise = spread * self._jumps[2] / self._jumps[3]
         parts = self._usual * present, spread, weight * value, weight * score, noise
         covered, spread, value, score, noise = self._pool.total(np.stack(parts))
         records = covered * self._whole / np.where(spread > 0, spread, 1)
-        noise = noise / (self._whole * np.maximum(covered, 1))
+        noise = np.maximum(_MARGIN * noise, self._least_noise * spread)
+        noise /= self._whole * np.maximum(covered, 1)
         means = records, value / self._whole, score / self._whole, noise
-        return Means(*(part.ravel() for part in means))
+        return Means(*(part.ravel() for part in (*means, self._alike())))
+
+    def _alike(self) -> Floats:
+        """From the cells' rates so far, with room for the error in them."""
+        records = np.maximum(self._sums[0], 1)
+        rate = np.clip(self._sums[1] / records, 0, 1)
+        parts = self._usual * np.stack([rate, rate * (1 - rate), 2 / records])
+        overall, within, error = self._pool.total(parts) / self._whole
+        binomial = overall * (1 - overall)
+        alike: Floats = np.clip((within + 1e-9) / (binomial + 1e-9) + error, _LEAST_ALIKE, 1)
+        return alike
 
     def learn(self, totals: Totals, displaced: Bools) -> None:
         """Add a cycle to the cells' means, but for the cells of `displaced` channels."""

@@ -5,6 +5,7 @@ A cell is one signature of one canary. Cells are numbered canary by canary.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class Pool:
     @cached_property
     def by_signature(self) -> list[slice]:
         edges = np.flatnonzero(np.diff(self.signature, prepend=-1, append=-1)).tolist()
-        return [slice(*pair) for pair in zip(edges, edges[1:], strict=False)]
+        return [slice(*pair) for pair in pairwise(edges)]
 
     def total(self, per_cell: Floats) -> Floats:
         """From cells to channels, on the last axis."""

@@ -1,7 +1,7 @@
 """Records as standard scores: how far each lies from its canary's golden values, within limits.
 
-The centre and the scale are frozen with the baseline, so a stable agent's scores are stable too. The
-limits keep a heavy tail, or one wild record, from passing for a change.
+The centre and the scale are frozen with the baseline, so a stable agent's scores are stable too.
+The limits keep a heavy tail, or one wild record, from passing for a change.
 """
 
 import numpy as np
@@ -14,13 +14,14 @@ from dedrift.stats.arrays import Floats, Ints
 _LIMIT = 2.5
 # Per unit, on the scale where it is averaged: the least scale, and the largest ordinary wobble.
 _UNITS = {
-    "length": (0.08, 0.035),
+    "length": (0.08, 0.025),
     "latency": (0.35, 0.17),
     "distance": (0.06, 0.02),
     "count": (0.25, 0.06),
 }
 _LEAST_OF_METRIC = 0.03  # as a share of its size
-_METRIC_WOBBLE = 0.25  # in standard scores
+_OF_SPREAD = 0.25  # but for latency, wobble is at most this share of a canary's own spread
+_LEAST_WOBBLE = 0.08  # in standard scores
 _UNKNOWN_SPREAD = 4  # in least scales, where no canary has two golden values
 _BORROWED = 2  # the typical canary's variance counts as this many golden values
 
@@ -67,8 +68,10 @@ def _fit(canary: Ints, values: Floats, canaries: int, unit: str) -> tuple[Floats
     else:
         spread = np.full(canaries, _UNKNOWN_SPREAD) * least
     scale = np.maximum(spread, least)
-    wobble = _UNITS[unit][1] / scale if unit in _UNITS else np.full(canaries, _METRIC_WOBBLE)
-    return centre, scale, wobble
+    wobble = np.full(canaries, _UNITS[unit][1] if unit in _UNITS else np.inf)
+    if unit != "latency":
+        wobble = np.minimum(wobble, _OF_SPREAD * spread)
+    return centre, scale, np.maximum(wobble / scale, _LEAST_WOBBLE)
 
 
 def _quantile(canary: Ints, values: Floats, count: Ints, share: float) -> Floats:

@@ -7,16 +7,20 @@ from dedrift.signatures.units import TOOL
 from dedrift.stats.arrays import Bools, Floats
 
 _SCOPE_SHARES = np.array([0.65, 0.15, 0.2])  # suite, family, canary
-_TOOL_SHARES = 2  # all tools together weigh at most as much as this many other signatures
+# A signature has one share. A verdict on an answer has more, and the tools divide theirs.
+_VERDICTS = ("refusal", "format_valid", "schema_ok", "had_error", "passed")
+_VERDICT_SHARES = 3
+_TOOL_SHARES = 2
 
 
 def weights(pool: Pool, known: Bools) -> Floats:
     """As runs x channels. A run's weights sum to 1 over the channels with golden data.
 
-    Signatures weigh alike. Each one's weight is divided among its scopes, then evenly within each.
+    Each signature's weight is divided among its scopes, then evenly within each.
     """
     is_tool = np.array([name.startswith(TOOL) for name in pool.layout.signatures])
-    of_signature = np.where(is_tool, min(1, _TOOL_SHARES / max(is_tool.sum(), 1)), 1)
+    of_signature = np.where(is_tool, min(1, _TOOL_SHARES / max(is_tool.sum(), 1)), 1.0)
+    of_signature[np.isin(pool.layout.signatures, _VERDICTS)] = _VERDICT_SHARES
     weight = np.zeros(known.shape)
     for part in pool.by_signature:
         scope, live = pool.scope[part], known[:, part]

@@ -1,0 +1,96 @@
+"""A study's results, for people and as JSON."""
+
+from dataclasses import asdict
+
+from dedrift.model.config import AnytimeSettings
+from dedrift.model.study import Alerts, ScenarioStudy, SuiteStudy
+from dedrift.model.text import counted
+from dedrift.render import wording
+from dedrift.render.documents import SCHEMA, Document
+
+
+def scenario_lines(study: ScenarioStudy) -> list[str]:
+    scenario, plan, alerts = study.scenario, study.plan, study.alerts
+    rates = "" if scenario.rate is None else f", with every rate at {100 * scenario.rate:g}%"
+    lines = [f"The published scenario{rates}, under {_model(study.settings)}; seed {plan.seed}."]
+    if scenario.sigma:
+        what = "refusal only" if scenario.only_refusal_wobbles else "every signature"
+        when = "golden cycles too" if scenario.golden_wobbles else "after the golden cycles"
+        lines.append(f"Wobble: sigma {scenario.sigma:g}, phi {scenario.phi:g}, in {what}, {when}.")
+    if plan.quiet:
+        lines.append(
+            f"False alerts in {counted(plan.quiet, 'quiet cycle')}: {_share(study.early)}."
+        )
+    within = f"within {counted(alerts.cycles, 'cycle')}: {_share(alerts)}"
+    if not scenario.shift:
+        return [*lines, f"Stable agents that ever alerted {within}."]
+    lines.append(f"A shift of {scenario.shift:+g} points in refusals was caught {within}.")
+    if alerts.median_delay is not None:
+        lines.append(f"Median delay in cycles, where caught: {alerts.median_delay:g}.")
+    return lines
+
+
+def suite_lines(study: SuiteStudy) -> list[str]:
+    plan = study.plan
+    tried = sorted({outlook.repetitions for outlook in study.outlooks})
+    heading = [counted(n, "repetition") + " (now)" * (n == study.repetitions) for n in tried]
+    cells: dict[tuple[str, str], list[str]] = {}
+    for outlook in study.outlooks:
+        change = wording.name(outlook.signature), outlook.change
+        cells.setdefault(change, []).append(_outlook(outlook.alerts))
+    rows = [["Change", *heading], *([" ".join(change), *row] for change, row in cells.items())]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        f"{counted(plan.runs, 'agent')} drawn from the baseline, under {_model(study.settings)},"
+        f" changed after {counted(plan.quiet, 'quiet cycle')}; seed {plan.seed}.",
+        f"The share caught within {counted(plan.cycles, 'cycle')} (95% interval), and the median"
+        " delay in cycles:",
+        "",
+        *("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+        "",
+        "These agents do not wobble between cycles. One that does is caught later.",
+    ]
+
+
+def _model(settings: AnytimeSettings) -> str:
+    exact = settings.rate_model == "changepoint" and settings.wobble == "none"
+    return f"{settings.rate_model}{' without wobble' * exact} at alpha {settings.alpha:g}"
+
+
+def _share(alerts: Alerts) -> str:
+    low, high = alerts.interval
+    count = f"{len(alerts.delays):,} of {alerts.runs:,}"
+    return f"{count}, {alerts.share:.1%} (95% interval {low:.1%} to {high:.1%})"
+
+
+def _outlook(alerts: Alerts) -> str:
+    low, high = alerts.interval
+    delay = "" if alerts.median_delay is None else f" in {alerts.median_delay:g}"
+    return f"{alerts.share:4.0%} ({100 * low:.0f}-{100 * high:.0f}){delay}"
+
+
+def _alerts(alerts: Alerts) -> Document:
+    return {
+        "alerted": len(alerts.delays),
+        "share": alerts.share,
+        "interval": alerts.interval,
+        "median_delay": alerts.median_delay,
+    }
+
+
+def _document(study: ScenarioStudy | SuiteStudy) -> Document:
+    return {"schema": SCHEMA, **study.settings.in_force(), **asdict(study.plan)}
+
+
+def scenario_document(study: ScenarioStudy) -> Document:
+    early = {"alerted_while_quiet": len(study.early.delays)}
+    return {**_document(study), **asdict(study.scenario), **_alerts(study.alerts), **early}
+
+
+def suite_document(study: SuiteStudy) -> Document:
+    changes = [
+        {"signature": o.signature, "change": o.change, "repetitions": o.repetitions}
+        | _alerts(o.alerts)
+        for o in study.outlooks
+    ]
+    return {**_document(study), "repetitions": study.repetitions, "changes": changes}
