@@ -96,15 +96,9 @@ class RankTest:
         """The chance of a total score at least this far up, or down, over the chosen strata."""
         chosen = strata[self._owner]
         margins = Counter(map(tuple, self._margins[chosen].tolist()))
-        parts = [(_distribution(key[:-1], key[-1]), times) for key, times in margins.items()]
-        width = sum((len(part) - 1) * times for part, times in parts) + 1
-        padded = 1 << width.bit_length()
-        spectrum = np.ones(padded // 2 + 1, dtype=complex)
-        for part, times in parts:
-            spectrum *= np.fft.rfft(part, padded) ** times
-        total = np.fft.irfft(spectrum, padded)
+        total = _convolve([(_distribution(key[:-1], key[-1]), n) for key, n in margins.items()])
         observed = self._above_lowest[chosen].sum()
-        tail = total[observed:width] if upward else total[: observed + 1]
+        tail = total[observed:] if upward else total[: observed + 1]
         return min(float(tail.sum()) + SMALLEST_P, 1.0)
 
     def _per_stratum(self, per_block: Floats) -> Floats:
@@ -144,6 +138,18 @@ def _log_choose(n: Ints, k: Ints) -> Floats:
     return ways
 
 
+def _convolve(parts: list[tuple[Floats, int]]) -> Floats:
+    """The distribution of a sum, from each part's distribution and the number of such parts."""
+    width = sum((len(part) - 1) * times for part, times in parts) + 1
+    if width == len(parts[0][0]):
+        return parts[0][0]
+    padded = 1 << width.bit_length()
+    spectrum = np.ones(padded // 2 + 1, dtype=complex)
+    for part, times in parts:
+        spectrum *= np.fft.rfft(part, padded) ** times
+    return np.fft.irfft(spectrum, padded)[:width]
+
+
 @lru_cache(maxsize=4096)
 def _distribution(counts: tuple[int, ...], drawn: int) -> Floats:
     """The chance of each total, from the lowest, of a draw among `counts[s]` scores of s."""
@@ -154,7 +160,7 @@ def _distribution(counts: tuple[int, ...], drawn: int) -> Floats:
     ways = np.zeros((drawn + 1, width))  # by the number of values taken, and their total
     ways[0, 0] = 1
     for score, count in enumerate(counts):
-        before = ways.copy()
+        before = ways.copy() if count else ways
         for taken in range(1, min(count, drawn) + 1):
             gain = taken * score
             ways[taken:, gain:] += float(comb(count, taken)) * before[:-taken, : width - gain]

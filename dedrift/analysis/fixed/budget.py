@@ -18,7 +18,8 @@ from dedrift.stats.bh import benjamini_hochberg
 _SCOPE_SHARES = np.array([0.5, 0.15, 0.35])
 _ERRORS_SHARE = 0.45  # of the suite's, at least: failed calls are rare, and so hard to test
 _ASPECT_SHARES = {"level": 1.0, "spread": 0.1, "tail": 0.1}
-_REFERENCE_SHARES = {"golden": 1.0, "rolling": 2.0}  # slow wobble misleads the window far less
+# Against 1 for the rolling window. Slow wobble carries a whole suite far from its golden cycles.
+_SUITE_GOLDEN_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,9 @@ def _shares(tests: Sequence[Tests], index: Ints, scope: Ints) -> Floats:
     """Each test's part of the budget: split among scopes, then signatures, then their tests."""
     names, signature = np.unique([each.comparison.signature for each in tests], return_inverse=True)
     cell = signature[index] * len(SCOPES) + scope
-    claim = np.array(
-        [_ASPECT_SHARES[t.comparison.aspect] * _REFERENCE_SHARES[t.reference.name] for t in tests]
-    )[index]
+    claim = np.array([_ASPECT_SHARES[each.comparison.aspect] for each in tests])[index]
+    golden = np.array([each.reference.name == "golden" for each in tests])[index]
+    claim[golden & (scope == SUITE)] *= _SUITE_GOLDEN_SHARE
     claimed = np.bincount(cell, claim, len(names) * len(SCOPES))
     budget = (claimed > 0).reshape(len(names), len(SCOPES)).astype(float)
     others = budget[:, SUITE].sum() - 1

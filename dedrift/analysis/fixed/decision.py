@@ -48,7 +48,11 @@ def battery(
         return BatteryResult((), 0)
     rejected = rejections(tests, config.detection.fdr_q)
     if config.detection.cycle_effect == "auto" and rejected.any():
-        _allow_for_wobble(tests, rejected, Wobble(golden, recent, groups))
+        # Wobble only raises p-values, so no test that failed at record level needs it.
+        wobble, step = Wobble(golden, recent, groups), len(references)
+        for at in range(0, len(tests), step):
+            if (passed := rejected[at : at + step].any(axis=0)).any():
+                wobble.allow(tests[at : at + step], np.flatnonzero(passed))
         rejected = rejections(tests, config.detection.fdr_q)
 
     findings: dict[tuple[Channel, Direction], Finding] = {}
@@ -121,14 +125,6 @@ def _away_from(golden: Comparison, rolling: Comparison) -> Bools:
     further = 2 * beyond > np.abs(rolling.after - rolling.before)
     away: Bools = further & (direction * golden.z >= _AWAY_FROM_GOLDEN)
     return away
-
-
-def _allow_for_wobble(tests: list[Tests], rejected: Bools, wobble: Wobble) -> None:
-    """Raises p-values to the cycle-level ones. No other test could pass once they are raised."""
-    for each, passed in zip(tests, rejected, strict=True):
-        if passed.any():
-            p = wobble.p_values(each.comparison, np.flatnonzero(passed), each.reference.contrast)
-            each.p[passed] = np.maximum(each.p[passed], p)
 
 
 def _findings(tests: Tests, rejected: Bools, onset: str, config: Config) -> Iterator[Finding]:

@@ -26,8 +26,10 @@ class Groups:
         self.distinct[self.scope == FAMILY] &= sizes[self.scope == FAMILY] < self.canaries
 
     def total(self, per_canary: Floats) -> Floats:
-        per_family = np.bincount(self._layout.family_of, per_canary, len(self._layout.families))
-        return np.concatenate([[per_family.sum()], per_family, per_canary])
+        """Per group, the sum over its canaries, which are on the first axis."""
+        per_family = np.zeros((len(self._layout.families), *per_canary.shape[1:]))
+        np.add.at(per_family, self._layout.family_of, per_canary)
+        return np.concatenate([per_family.sum(axis=0, keepdims=True), per_family, per_canary])
 
     def members(self, group: int) -> Bools:
         members: Bools = self.of_canary[self.scope[group]] == group

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dedrift.analysis.fixed.budget import Tests
 from dedrift.analysis.fixed.comparison import Comparison
 from dedrift.analysis.fixed.groups import SUITE, Groups
 from dedrift.analysis.fixed.samples import Aspect, Cycles, Moments, Sample
@@ -29,30 +30,37 @@ class Wobble:
         self._layout, self._groups = golden.layout, groups
         self._golden, self._recent = golden.tables[-HISTORY_CYCLES:], recent[-HISTORY_CYCLES:]
 
-    def p_values(self, comparison: Comparison, groups: Ints, contrast: Floats) -> Floats:
-        """For each of the groups, the chance that wobble and sampling together move it this far.
+    def allow(self, tests: Sequence[Tests], groups: Ints) -> None:
+        """Raises these groups' p-values to the cycle-level ones, in tests of one aspect."""
+        first, groups = tests[0].comparison, np.union1d([SUITE], groups)
+        scale, means, noise = self._series(first.signature, first.aspect, groups)
+        kinds = posterior(log_evidence(means, noise, len(self._golden)))
+        for each in tests:
+            each.p[groups] = np.maximum(each.p[groups], self._p_values(each, groups, scale, kinds))
 
-        `contrast` weighs every cycle in order: the reference's negative, the current ones positive.
+    def _p_values(self, tests: Tests, groups: Ints, scale: Floats, kinds: Floats) -> Floats:
+        """The chance that wobble and sampling together move each group this far.
+
         A group sees little by itself, so it is also allowed the wobble of the whole suite, and a
         rate that of all the rates together. Neither can narrow its own allowance.
         """
-        unit, groups = unit_of(comparison.signature), np.append(SUITE, groups)
-        scale, means, noise = self._series(comparison.signature, comparison.aspect, groups)
-        kinds = posterior(log_evidence(means, noise, len(self._golden)))
+        comparison = tests.comparison
+        unit = unit_of(comparison.signature)
         if unit == "rate":
             shift, sampling, scale = (each[groups] for each in _rate_change(comparison))
         else:
             shift, sampling = (each[groups] for each in _scalar_change(comparison))
-        wobble = scale[:, None] ** 2 * contrast_variance(contrast)
+        wobble = scale[:, None] ** 2 * contrast_variance(tests.reference.contrast)
         own, shared = (
-            normal_tail(shift[:, None], sampling[:, None] + each) for each in (wobble, wobble[0])
+            normal_tail(shift[:, None], sampling[:, None] + each)
+            for each in (wobble, wobble[SUITE])
         )
-        p: Floats = np.maximum((own * kinds).sum(axis=1), shared @ kinds[0])
+        p: Floats = np.maximum((own * kinds).sum(axis=1), shared @ kinds[SUITE])
         if unit == "rate":
             p = np.maximum(p, shared @ self._of_all_rates)
         if unit == "latency" and comparison.aspect == "level":
             p = np.maximum(p, normal_tail(shift - _SLOW_CYCLE, sampling))
-        return p[1:]
+        return p
 
     @cached_property
     def _cycles(self) -> Cycles:
@@ -75,8 +83,7 @@ class Wobble:
         offsets = size * (mean - sample.moments.mean[:, None])
         noise = size * _record_variance(sample, cells)[:, None]
         records, residuals, variances = (
-            np.column_stack([self._groups.total(cycle)[groups] for cycle in table.T])
-            for table in (size, offsets, noise)
+            self._groups.total(table)[groups] for table in (size, offsets, noise)
         )
         variance = variances.sum(axis=1) / np.maximum(records.sum(axis=1), 1)
         scale = _scale(signature, aspect, variance, np.maximum(records.max(axis=1), 1))
