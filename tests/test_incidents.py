@@ -55,6 +55,16 @@ def test_ack_stops_the_paging_until_something_new_appears(dedrift, mode, opened)
     assert states(result) == {"INC-2": "open"}
 
 
+@pytest.mark.parametrize("seen_by_both", [True, False])
+def test_an_ack_and_its_undoing_hold_in_both_modes(dedrift, mode, opened, seen_by_both):
+    for other in MODES * seen_by_both:
+        check(dedrift, other, code=2)
+    dedrift("incident", "ack", "INC-1")
+    assert [check(dedrift, other)["verdict"] for other in MODES] == ["ok", "ok"]
+    dedrift("incident", "undo", "INC-1")
+    assert [check(dedrift, other, code=2)["verdict"] for other in MODES] == ["drift", "drift"]
+
+
 def test_an_acknowledged_change_that_gets_much_worse_pages_again(dedrift, mode):
     def slower(factor):
         return lambda record: record.update(latency_ms=record["latency_ms"] * factor)

@@ -1,7 +1,7 @@
 """Grouping findings into incidents that open, widen and resolve."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from dedrift.analysis.traits import trait_of
 from dedrift.model.config import Inference
 from dedrift.model.cycle import Cycle, Position
 from dedrift.model.finding import Finding
-from dedrift.model.incident import Incident, Mark
+from dedrift.model.incident import Incident, Mark, causes
 from dedrift.model.verdict import Change
 from dedrift.signatures.units import is_logarithmic, unit_of
 
@@ -23,11 +23,12 @@ class Tracker:
     """The incidents of one inference mode. It changes those it is given."""
 
     def __init__(
-        self, inference: Inference, history: History, active: Iterable[Incident], next_number: int
+        self, inference: Inference, history: History, active: Sequence[Incident], next_number: int
     ) -> None:
         self.inference = inference
         self.history = history
         self.incidents = [incident for incident in active if incident.inference == inference]
+        self._known = [i for i in active if i.inference != inference and i.acknowledged_at]
         self.changes: dict[str, Change] = {}
         self._next_number = next_number
 
@@ -59,9 +60,9 @@ class Tracker:
 
     def resolve_quiet(self, cycle: Cycle) -> None:
         for incident in self.active:
-            causes = {name for mark in incident.causes if mark.standing for name in mark.canaries}
+            own = {name for m in incident.marks if m.standing and not m.echo for name in m.canaries}
             for mark in incident.marks:
-                if mark.echo and mark.canaries and causes.isdisjoint(mark.canaries):
+                if mark.echo and mark.canaries and own.isdisjoint(mark.canaries):
                     mark.standing = False  # by now it echoes another incident
             if not any(mark.standing for mark in incident.marks):
                 incident.state, incident.ended, incident.ended_ts = "resolved", cycle.id, cycle.ts
@@ -96,9 +97,8 @@ class Tracker:
 
     def _home(self, group: Sequence[Mark]) -> Incident | None:
         """The active incident that these new marks belong to."""
-        own = [mark for mark in group if not mark.echo] or group
         for incident in self.active:
-            if any(_same_trait_and_canary(m, other) for m in own for other in incident.causes):
+            if footprint(group) & footprint(incident.marks):
                 return incident
         lead = _lead(group).finding
         window, onset = self._window(_onsets(lead)), self.history.cycle(lead.onset)
@@ -127,7 +127,11 @@ class Tracker:
         )
         self._next_number += 1
         self.incidents.append(incident)
-        self.changes[incident.id] = "opened"
+        twin = next((i for i in self._known if footprint(i.marks) & footprint(group)), None)
+        if twin:  # an acknowledgement holds in both modes
+            incident.acknowledge(twin.acknowledged_at, twin.acknowledged)
+        else:
+            self.changes[incident.id] = "opened"
         return incident
 
     def _file(self, mark: Mark, incident: Incident) -> None:
@@ -141,7 +145,7 @@ class Tracker:
                 mark.finding = replace(mark.finding, onset=old.finding.onset)
             incident.marks[index] = mark
         if incident.acknowledged_at and self._is_news(mark, incident, incident.acknowledged_at):
-            incident.state, incident.acknowledged_at, incident.acknowledged = "open", None, []
+            incident.reopen()
             self.changes[incident.id] = "widened"
 
     def _is_news(self, mark: Mark, incident: Incident, known_until: str) -> bool:
@@ -158,6 +162,11 @@ class Tracker:
         if set(mark.canaries) <= {canary for m in known for canary in m.canaries}:
             return False
         return self.history.cycle(finding.onset).position > self.history.cycle(known_until).position
+
+
+def footprint(marks: Sequence[Mark]) -> set[tuple[str, str]]:
+    """Each trait that moved, with each canary that it moved on."""
+    return {(trait_of(m.finding.signature), name) for m in causes(marks) for name in m.canaries}
 
 
 def _onsets(finding: Finding) -> tuple[str, str]:

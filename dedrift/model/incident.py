@@ -1,5 +1,7 @@
 """Findings with one cause, followed through time."""
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -27,6 +29,11 @@ class Mark:
     @property
     def key(self) -> Key:
         return self.finding.channel, self.finding.direction, self.finding.basis
+
+
+def causes(marks: Sequence[Mark]) -> list[Mark]:
+    """The marks without their echoes, unless only echoes are left."""
+    return [mark for mark in marks if not mark.echo] or list(marks)
 
 
 @dataclass
@@ -60,12 +67,16 @@ class Incident:
         return [mark for mark in self.marks if mark.standing or not self.active]
 
     @property
-    def causes(self) -> list[Mark]:
-        return [mark for mark in self.marks if not mark.echo]
-
-    @property
     def canaries(self) -> list[str]:
-        return sorted({name for mark in self.telling if not mark.echo for name in mark.canaries})
+        return sorted({name for mark in causes(self.telling) for name in mark.canaries})
+
+    def acknowledge(self, cycle: str | None, known: Sequence[Mark]) -> None:
+        self.state, self.acknowledged_at = "acknowledged", cycle
+        self.acknowledged = [copy(mark) for mark in causes(known)]
+
+    def reopen(self) -> None:
+        self.state, self.ended, self.ended_ts = "open", None, None
+        self.acknowledged_at, self.acknowledged = None, []
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dedrift.model.config import Inference
 from dedrift.model.cycle import ConfigEvent
 from dedrift.model.finding import Finding
-from dedrift.model.incident import Incident, Mark
+from dedrift.model.incident import Incident, Mark, causes
 from dedrift.model.text import counted, listed, shortened
 from dedrift.model.times import spell_time
 from dedrift.signatures.units import METRIC, TOOL, unit_of
@@ -63,7 +63,7 @@ def _priority(mark: Mark) -> tuple[object, ...]:
     found = mark.finding
     ranks = (rank for rank, start in enumerate(_TELLING_ORDER) if found.signature.startswith(start))
     return (
-        (mark.echo, found.basis != "rule", found.aspect != "level"),
+        (found.basis != "rule", found.aspect != "level"),
         next(ranks, len(_TELLING_ORDER)),
         _WIDE_FIRST[found.scope],
         -abs(found.current - found.baseline),
@@ -71,10 +71,14 @@ def _priority(mark: Mark) -> tuple[object, ...]:
     )
 
 
+def telling_first(marks: Sequence[Mark]) -> list[Mark]:
+    return sorted(causes(marks), key=_priority)
+
+
 def changes(marks: Sequence[Mark]) -> list[str]:
     """A sentence per signature that moved, the most telling first."""
     groups: dict[tuple[str, str, str], list[Finding]] = {}
-    for mark in sorted([m for m in marks if not m.echo] or marks, key=_priority):
+    for mark in telling_first(marks):
         found = mark.finding
         groups.setdefault((found.signature, found.direction, found.basis), []).append(found)
     return [finding(first) + _elsewhere(first, others) for first, *others in groups.values()]

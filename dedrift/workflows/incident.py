@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import Path
 
+from dedrift.analysis.incidents import footprint
 from dedrift.analysis.traits import OPERATIONAL, TEXT, trait_of
 from dedrift.model.baseline import Grant
 from dedrift.model.cycle import Cycle
 from dedrift.model.errors import DedriftError
-from dedrift.model.incident import Action, ActionKind, Incident
+from dedrift.model.incident import Action, ActionKind, Incident, causes
 from dedrift.workflows import notify
 from dedrift.workflows.baseline import current_user
 from dedrift.workflows.session import Session
@@ -81,10 +81,16 @@ def _newest_checked(workspace: Workspace, incident: Incident) -> Cycle:
     return max(seen, key=lambda cycle: cycle.position)
 
 
+def _twins(workspace: Workspace, incident: Incident) -> list[Incident]:
+    """The same change, as the other inference mode follows it."""
+    others = (i for i in workspace.store.incidents.active() if i.inference != incident.inference)
+    return [other for other in others if footprint(other.marks) & footprint(incident.marks)]
+
+
 def _acknowledge(workspace: Workspace, incident: Incident, decision: Decision) -> ActionKind:
-    incident.acknowledged_at = _newest_checked(workspace, incident).id
-    incident.acknowledged = [copy(mark) for mark in incident.causes]
-    incident.state = "acknowledged"
+    for each in (incident, *(twins := _twins(workspace, incident))):
+        each.acknowledge(_newest_checked(workspace, each).id, each.marks)
+    workspace.store.incidents.save(twins)
     return "ack"
 
 
@@ -127,7 +133,7 @@ def _changed_cycles(workspace: Workspace, incident: Incident, newest: Cycle) -> 
 def _touched(incident: Incident) -> dict[str, tuple[str, ...]]:
     """Per canary, the traits that changed. What changes an answer changes its text too."""
     traits: defaultdict[str, set[str]] = defaultdict(set)
-    for mark in [mark for mark in incident.telling if not mark.echo] or incident.causes:
+    for mark in causes(incident.telling):
         signature = mark.finding.signature
         for canary in mark.canaries:
             traits[canary] |= {trait_of(signature)} | (
@@ -142,6 +148,7 @@ def _undo(workspace: Workspace, incident: Incident, decision: Decision) -> Actio
     kind: ActionKind = "undo ack" if incident.state == "acknowledged" else "undo accept"
     if kind == "undo accept":
         workspace.store.baselines.revoke(incident.number)
-    incident.state, incident.ended, incident.ended_ts = "open", None, None
-    incident.acknowledged_at, incident.acknowledged = None, []
+    for each in (incident, *(twins := _twins(workspace, incident))):
+        each.reopen()
+    workspace.store.incidents.save(twins)
     return kind

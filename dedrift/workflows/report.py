@@ -16,7 +16,8 @@ from dedrift.model.config import Inference
 from dedrift.model.errors import DedriftError
 from dedrift.model.progress import Progress, silent
 from dedrift.model.times import parse_duration
-from dedrift.render.report.incidents import MOST_DETAILED, telling_first
+from dedrift.render.report.incidents import MOST_DETAILED
+from dedrift.render.wording import telling_first
 from dedrift.workflows.files import write_atomically
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import Workspace, open_workspace
@@ -99,7 +100,7 @@ def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Pro
 
 
 def _case(workspace: Workspace, story: Story, detailed: bool) -> Case:
-    marks = telling_first(story.lead.incident)
+    marks = telling_first(story.lead.incident.telling)
     examples = Examples(workspace, workspace.store.records.of, workspace.reference)
     affected = examples.of(marks) if detailed else ()
     return Case(story, marks[0].finding, affected)

@@ -80,8 +80,7 @@ def test_an_incident_that_no_check_stored_has_no_id(dedrift, feed, watched, refu
 
 def test_it_is_never_all_clear_while_the_other_mode_says_drift(dedrift, feed, watched, refuses):
     feed(range(10, 16), refuses)
-    dedrift("check", code=2)
-    dedrift("incident", "ack", "INC-1")
+    Path("dedrift.toml").write_text("[detection]\nfdr_q = 1e-30")
     assert verdict(dedrift("report").out).startswith("**No alert in fixed mode, but DRIFT")
     dedrift("report", "--out", "r.html")
     assert 'class="card verdict drift"' in Path("r.html").read_text()

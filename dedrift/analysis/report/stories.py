@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from dedrift.analysis.history import History
-from dedrift.analysis.traits import trait_of
+from dedrift.analysis.incidents import footprint
 from dedrift.model.config import Inference
 from dedrift.model.cycle import Cycle, Position
 from dedrift.model.incident import Action, Incident, Mark
@@ -110,15 +110,10 @@ def _same_cause(one: Account, other: Account) -> bool:
         return False
     if one.incident.active != other.incident.active and not _same_onset(one, other):
         return False  # what came and went during a longer incident is news of its own
-    ours, theirs = _footprint(one.incident), _footprint(other.incident)
+    ours, theirs = footprint(one.incident.marks), footprint(other.incident.marks)
     shared_canary = {canary for _, canary in ours} & {canary for _, canary in theirs}
     return bool(ours & theirs or (shared_canary and _same_onset(one, other)))
 
 
 def _same_onset(one: Account, other: Account) -> bool:
     return one.start <= other.latest_onset and other.start <= one.latest_onset
-
-
-def _footprint(incident: Incident) -> set[tuple[str, str]]:
-    marks = incident.causes or incident.marks
-    return {(trait_of(mark.finding.signature), name) for mark in marks for name in mark.canaries}

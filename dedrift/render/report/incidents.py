@@ -9,7 +9,6 @@ from dedrift.analysis.report.result import Case, Report
 from dedrift.analysis.report.stories import Story
 from dedrift.analysis.traits import trait_of
 from dedrift.model.finding import Finding
-from dedrift.model.incident import Incident, Mark
 from dedrift.model.record import Record
 from dedrift.model.text import counted, listed, shortened
 from dedrift.model.times import spell_time
@@ -38,13 +37,6 @@ class Told:
     notes: list[Note]
     decisions: str  # the notes on what people did, for where there is room for no others
     examples: list[Example]
-
-
-def telling_first(incident: Incident) -> list[Mark]:
-    """Its marks in the order of its sentences."""
-    return sorted(
-        [m for m in incident.telling if not m.echo] or incident.telling, key=wording._priority
-    )
 
 
 def title(story: Story) -> str:
