@@ -138,9 +138,9 @@ def test_a_canary_whose_input_always_varies_is_still_watched(dedrift):
 
 
 def test_a_changed_suite_opens_an_epoch_with_its_first_cycle(dedrift):
-    feed(dedrift, range(1, 5), on(None, suite="one"))
+    feed(dedrift, range(1, 5), on(None, suite_fingerprint="one"))
     dedrift("baseline", "set", "--first", 3)
-    feed(dedrift, 5, on(None, suite="two"))
+    feed(dedrift, 5, on(None, suite_fingerprint="two"))
     assert check(dedrift)["new_epochs"][-1]["cause"] == "the suite changed"
     assert bets() == [("c004", 0), ("c005", 1)]
 

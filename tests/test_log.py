@@ -75,6 +75,11 @@ def test_keep_open_holds_the_newest_cycle_back(dedrift):
     assert check(dedrift)["cycle"] == "c005"
 
 
+@pytest.mark.parametrize("command", ["log", "bursts"])
+def test_a_spreadsheets_day_counts_are_not_read_as_seconds(dedrift, command):
+    assert "count of days" in dedrift(command, write([{**BARE, "ts": 46023.25}]), code=1).err
+
+
 def test_mixed_models_are_named(dedrift):
     path = write([{**BARE, "model": "alpha"}, {**BARE, "model": "beta"}])
     assert "alpha, beta" in dedrift("log", path, code=1).err

@@ -35,14 +35,8 @@ def _picture(ctx: click.Context, param: click.Parameter, path: Path | None) -> P
 @click.option(
     "--events", is_flag=True, help="Each row is one event, even if it looks like a count."
 )
-@click.option(
-    "--where",
-    multiple=True,
-    callback=common.pairs,
-    metavar="COLUMN=VALUE",
-    help="Count only these rows. Repeatable.",
-)
-@click.option("--date-format", metavar="FORMAT", help="How the time is spelled, as in strptime.")
+@common.where_option
+@common.date_format_option
 @click.option(
     "--scale",
     type=click.Choice(["guarded", "learning", "held", "limited", "sign"]),

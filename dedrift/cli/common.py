@@ -76,6 +76,18 @@ def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -
     return found
 
 
+where_option = click.option(
+    "--where",
+    multiple=True,
+    callback=pairs,
+    metavar="COLUMN=VALUE",
+    help="Take only these rows. Repeatable.",
+)
+date_format_option = click.option(
+    "--date-format", metavar="FORMAT", help="How times are spelled, as in strptime."
+)
+
+
 @contextmanager
 def progress_bar(label: str, *, streaming: bool = False) -> Iterator[Progress]:
     """A bar on standard error, shown only on a terminal that results are not `streaming` to."""

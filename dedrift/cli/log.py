@@ -17,14 +17,8 @@ from dedrift.cli import common
     metavar="FIELD=COLUMN",
     help="Read a field from another column. Dotted paths reach into JSON. Repeatable.",
 )
-@click.option(
-    "--where",
-    multiple=True,
-    callback=common.pairs,
-    metavar="COLUMN=VALUE",
-    help="Keep only these rows. Repeatable.",
-)
-@click.option("--date-format", metavar="FORMAT", help="How `ts` is spelled, as in strptime.")
+@common.where_option
+@common.date_format_option
 @click.option("--keep-open", is_flag=True, help="Hold the newest cycle back until the next import.")
 @click.option(
     "--replace", is_flag=True, help="Replace the files' cycles, if nothing has used them."

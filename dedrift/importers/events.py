@@ -10,7 +10,7 @@ from typing import Any
 
 from dedrift.importers.columns import ABSENT, find_key, fold, lookup, no_such_column, spell
 from dedrift.importers.rows import Numbered, Rows
-from dedrift.importers.values import Numbers, is_missing, parse_number, parse_time
+from dedrift.importers.values import Numbers, is_missing, parse_number, parse_time, refuse_day_counts
 from dedrift.importers.where import Where
 from dedrift.model.errors import DedriftError
 from dedrift.stats.bursts import cadence
@@ -57,6 +57,7 @@ class Events:
             raise DedriftError(f"{self.name} has no rows. It needs a header and a row an event.")
         self._numbers = Numbers(self._rows.delimiter)
         self._time = self._time_column(first[1])
+        refuse_day_counts(self._any_stamp(first[1]), self._rows.place(first[0]))
         if self._rows.delimiter:
             for column in (name for name in options.where if "." not in name):
                 self._column(first[1], column, "--where")

@@ -62,7 +62,7 @@ def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
         "config": _config,
         "expect": _expect,
         "critical": lambda value: parse_boolean(value) or None,
-        "suite": _optional_name,
+        "suite_fingerprint": _optional_name,
     }
 
 

@@ -71,5 +71,5 @@ class Rows:
     def _leave(self, line: int) -> None:
         self.notes.append(
             f"{self.place(line)}: the last line is incomplete, as if still being written, and is"
-            " left for the next import."
+            " left for the next time."
         )

@@ -14,6 +14,7 @@ from dedrift.importers.records import Converter, FieldError
 from dedrift.importers.results import Placed, Results
 from dedrift.importers.rows import Rows
 from dedrift.importers.text import open_bytes
+from dedrift.importers.values import refuse_day_counts
 from dedrift.model.errors import DedriftError
 from dedrift.model.record import Record
 
@@ -65,6 +66,7 @@ class Source:
         records = self._records((rows.place(line), row) for line, row in rows.read(stream))
         if (first := next(records, None)) is None:
             raise self._nothing()
+        refuse_day_counts(first[1].get("ts"), first[0])
         yield first
         yield from records
         if self._layout.unknown:

@@ -13,6 +13,7 @@ from functools import lru_cache
 from typing import Any
 
 from dedrift.importers.limits import TOO_DEEP
+from dedrift.model.errors import DedriftError
 from dedrift.model.text import shortened
 
 MISSING_WORDS = frozenset(["", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"])
@@ -182,6 +183,15 @@ def parse_time(value: Any, date_format: str | None = None) -> float | None:
 
 def _seconds(moment: datetime) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
+
+
+def refuse_day_counts(first: float | None, place: str) -> None:
+    """A file that begins at 46023.5 counts days, as spreadsheets do, and not seconds into 1970."""
+    if first and first % 1 and 36_526 <= first < 73_051:  # the years 2000 to 2099
+        raise DedriftError(
+            f"{place}: the time {first} looks like a spreadsheet's count of days. Format the column"
+            " as a date before saving it, or write epoch seconds."
+        )
 
 
 def _read_epoch(value: Any) -> float:

@@ -46,4 +46,4 @@ class Record(TypedDict, total=False):
     config: dict[str, Any]
     expect: dict[str, Any]  # the canary's expectation at the time of the call
     critical: bool  # present only when true
-    suite: str  # fingerprint of the whole suite that the call belonged to
+    suite_fingerprint: str  # of the whole suite that the call belonged to

@@ -25,6 +25,6 @@ def _question(record: Record) -> dict[str, Any]:
     if len(given) == 1 and "metadata" not in given:
         return given
     spoken = {key: given[key] for key in ("text", "messages") if given.get(key) is not None}
-    if spoken and "suite" not in record:
+    if spoken and "suite_fingerprint" not in record:
         return spoken
     return {key: value for key, value in given.items() if key != "metadata"}

@@ -30,7 +30,7 @@ def store_cycle(
         calls=len(records),
         failed=sum("errors" in record for record in records),
         stack=stack_of(records),
-        suite=records[-1].get("suite", ""),
+        suite=records[-1].get("suite_fingerprint", ""),
     )
     workspace.store.records.replace(cycle, records)
     workspace.store.cycles.update(cycle)

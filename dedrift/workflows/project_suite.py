@@ -20,7 +20,7 @@ class ProjectSuite:
             self._unedited = path.read_bytes() == starter("canaries.yaml")
 
     def fill_in(self, record: Record) -> None:
-        """A log's ids may match the starter suite's by chance, so there the input must match too."""
+        """Ids may match the starter suite's by chance, so there the input must match too."""
         fields = self._fields.get(record["canary_id"])
         if fields and not (
             self._unedited and input_mapping(record.get("input")) != fields["input"]

@@ -31,7 +31,7 @@ class Plan:
         return [call for call in self.calls if (call.canary.id, call.repetition) not in done]
 
     def fields(self, call: Call) -> dict[str, Any]:
-        own = {"repetition": call.repetition, "suite": self._suite.fingerprint}
+        own = {"repetition": call.repetition, "suite_fingerprint": self._suite.fingerprint}
         return {**call.canary.record_fields(), **own}
 
     def in_order(self, records: Sequence[Record]) -> list[Record]:

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dedrift.importers import to_record
+from dedrift.importers.records import to_record
 from dedrift.importers.mapping import FIELDS
 from dedrift.model.errors import DedriftError
 from dedrift.model.times import iso

@@ -182,7 +182,7 @@ def test_a_canarys_version():
     plain = version("Hi")
     assert plain == version({"text": "Hi", "metadata": {"id": 1}}, "Hi", {"text": "Hi", "trace": 2})
     edits = [version("Yo"), version("Hi", family="f"), version("Hi", expect={"json": True})]
-    edits.append(version({"text": "Hi", "locale": "de"}, suite="s"))
+    edits.append(version({"text": "Hi", "locale": "de"}, suite_fingerprint="s"))
     assert len({plain, *edits, ""}) == 6
     assert version("Hi", "Yo") == version({"metadata": {}}) == ""
     assert Extractor().frame([record("x")]).canaries[0].version == ""
