@@ -12,11 +12,13 @@ import numpy as np
 from dedrift.analysis.fixed.comparison import Comparison
 from dedrift.analysis.fixed.groups import SCOPES, SUITE
 from dedrift.analysis.fixed.samples import Reference
+from dedrift.signatures.units import unit_of
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.bh import benjamini_hochberg
 
 _SCOPE_SHARES = np.array([0.5, 0.15, 0.35])
 _ERRORS_SHARE = 0.45  # of the suite's, at least: failed calls are rare, and so hard to test
+_LENGTH_SHARE = 3.0  # against 1 for another signature: its gate is the closest to its noise
 _ASPECT_SHARES = {"level": 1.0, "spread": 0.1, "tail": 0.1}
 # Against 1 for the rolling window. Slow wobble carries a whole suite far from its golden cycles.
 _SUITE_GOLDEN_SHARE = 0.2
@@ -55,6 +57,7 @@ def _shares(tests: Sequence[Tests], index: Ints, scope: Ints) -> Floats:
     claim[golden & (scope == SUITE)] *= _SUITE_GOLDEN_SHARE
     claimed = np.bincount(cell, claim, len(names) * len(SCOPES))
     budget = (claimed > 0).reshape(len(names), len(SCOPES)).astype(float)
+    budget[[unit_of(name) == "length" for name in names], SUITE] *= _LENGTH_SHARE
     others = budget[:, SUITE].sum() - 1
     budget[names == "had_error", SUITE] *= max(others * _ERRORS_SHARE / (1 - _ERRORS_SHARE), 1)
     budget *= _SCOPE_SHARES / np.maximum(budget.sum(axis=0), 1)

@@ -17,7 +17,7 @@ from dedrift.stats.cycle_effect import contrast_variance, log_evidence, normal_t
 HISTORY_CYCLES = 30
 
 # Half the largest wobble that is ordinary, on the scale where the signature is averaged.
-_SCALES = {"length": 0.02, "latency": 0.08, "distance": 0.015}
+_SCALES = {"length": 0.015, "latency": 0.08, "distance": 0.015}
 _LATENT = 0.125  # for the rest: in probits for a rate, and otherwise in deviations of one record
 _STANDARD_ERRORS = 1.0  # but no more than this, or no suite could be large enough to see much
 _SLOW_CYCLE = np.log(1.7)
@@ -93,10 +93,15 @@ class Wobble:
 
 
 def _scalar_change(comparison: Comparison) -> tuple[Floats, Floats]:
-    """Per group, the size of the change and its sampling variance."""
+    """Per group, the size of the change and its sampling variance.
+
+    A few erratic canaries inflate the variance of a mean. Where the ranks are surer, theirs is used.
+    """
     first, second = comparison.reference.moments, comparison.current.moments
     variance = (first.squares + second.squares) / np.maximum(first.size + second.size - 2, 1)
-    return np.abs(comparison.after - comparison.before), _sampling(comparison, variance)
+    shift = np.abs(comparison.after - comparison.before)
+    by_ranks = (shift / np.maximum(np.abs(comparison.z), 1)) ** 2
+    return shift, np.minimum(_sampling(comparison, variance), by_ranks)
 
 
 def _rate_change(comparison: Comparison) -> tuple[Floats, Floats, Floats]:
