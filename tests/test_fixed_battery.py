@@ -140,6 +140,8 @@ def test_one_slow_cycle_is_no_drift_at_any_scope():
     history = [bench.sizes() for _ in range(30)]
     assert not any(bench.findings(history, bench.sizes(1.65)) for _ in range(10))
     assert bench.findings(history, bench.sizes(2.5))
+    strict = Config.model_validate({"materiality": {"latency_percent": 30.0}})
+    assert bench.findings(history, bench.sizes(1.65), strict)
 
 
 def test_a_history_of_wobble_widens_the_allowance():
@@ -162,6 +164,12 @@ def test_a_regression_is_found_while_it_lasts_and_no_longer(signature, draw, wel
         first = bench.findings(cycles[:now], cycles[now])[0]
         assert (first.scope, first.reference) == ("suite", "golden")
     assert not any(bench.findings(cycles[:now], cycles[now]) for now in range(60, 66))
+
+
+def test_a_daily_wave_is_learned_as_wobble():
+    bench = Bench("metrics.cost")
+    cycles = [bench.sizes(1 + 0.25 * math.sin(hour * math.tau / 24)) for hour in range(54)]
+    assert not any(bench.findings(cycles[:now], cycles[now]) for now in range(30, 54))
 
 
 def test_a_ramp_is_not_learned_as_wobble():

@@ -48,11 +48,8 @@ def battery(
         return BatteryResult((), 0)
     rejected = rejections(tests, config.detection.fdr_q)
     if config.detection.cycle_effect == "auto" and rejected.any():
-        # Wobble only raises p-values, so no test that failed at record level needs it.
-        wobble, step = Wobble(golden, recent, groups), len(references)
-        for at in range(0, len(tests), step):
-            if (passed := rejected[at : at + step].any(axis=0)).any():
-                wobble.allow(tests[at : at + step], np.flatnonzero(passed))
+        wobble = Wobble(golden, recent, groups, config.materiality)
+        _allow_for_wobble(tests, rejected, len(references), wobble)
         rejected = rejections(tests, config.detection.fdr_q)
 
     findings: dict[tuple[Channel, Direction], Finding] = {}
@@ -125,6 +122,14 @@ def _away_from(golden: Comparison, rolling: Comparison) -> Bools:
     further = 2 * beyond > np.abs(rolling.after - rolling.before)
     away: Bools = further & (direction * golden.z >= _AWAY_FROM_GOLDEN)
     return away
+
+
+def _allow_for_wobble(tests: list[Tests], rejected: Bools, references: int, wobble: Wobble) -> None:
+    """Wobble only raises p-values, so a test that failed at record level does not need it."""
+    for start in range(0, len(tests), references):
+        aspect = slice(start, start + references)
+        if rejected[aspect].any():
+            wobble.allow(tests[aspect], np.flatnonzero(rejected[aspect].any(axis=0)))
 
 
 def _findings(tests: Tests, rejected: Bools, onset: str, config: Config) -> Iterator[Finding]:

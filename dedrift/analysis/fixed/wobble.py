@@ -9,7 +9,9 @@ from dedrift.analysis.fixed.budget import Tests
 from dedrift.analysis.fixed.comparison import Comparison
 from dedrift.analysis.fixed.groups import SUITE, Groups
 from dedrift.analysis.fixed.samples import Aspect, Cycles, Moments, Sample
+from dedrift.analysis.materiality import gates_crossed
 from dedrift.analysis.table import Golden, Table
+from dedrift.model.config import MaterialitySettings
 from dedrift.signatures.units import unit_of
 from dedrift.stats.arrays import Floats, Ints
 from dedrift.stats.cycle_effect import contrast_variance, log_evidence, normal_tail, posterior
@@ -20,14 +22,19 @@ HISTORY_CYCLES = 30
 _SCALES = {"length": 0.015, "latency": 0.08, "distance": 0.015}
 _LATENT = 0.125  # for the rest: in probits for a rate, and otherwise in deviations of one record
 _STANDARD_ERRORS = 1.0  # but no more than this, or no suite could be large enough to see much
-_SLOW_CYCLE = np.log(1.7)
+_SLOW_CYCLE = 1.7  # real endpoints have single cycles this much slower
 
 
 class Wobble:
     """Learned from the last golden cycles and the last cycles since, and only where it is asked."""
 
-    def __init__(self, golden: Golden, recent: Sequence[Table], groups: Groups) -> None:
+    def __init__(
+        self, golden: Golden, recent: Sequence[Table], groups: Groups, gates: MaterialitySettings
+    ) -> None:
         self._layout, self._groups = golden.layout, groups
+        # An owner who gates latency below a slow cycle wants to hear of one.
+        slow = gates_crossed("latency_ms", np.array(1.0), np.array(_SLOW_CYCLE), gates)
+        self._excused_latency = np.log(_SLOW_CYCLE) if slow < 1 else 0.0
         self._golden, self._recent = golden.tables[-HISTORY_CYCLES:], recent[-HISTORY_CYCLES:]
 
     def allow(self, tests: Sequence[Tests], groups: Ints) -> None:
@@ -59,7 +66,7 @@ class Wobble:
         if unit == "rate":
             p = np.maximum(p, shared @ self._of_all_rates)
         if unit == "latency" and comparison.aspect == "level":
-            p = np.maximum(p, normal_tail(shift - _SLOW_CYCLE, sampling))
+            p = np.maximum(p, normal_tail(shift - self._excused_latency, sampling))
         return p
 
     @cached_property
@@ -95,7 +102,7 @@ class Wobble:
 def _scalar_change(comparison: Comparison) -> tuple[Floats, Floats]:
     """Per group, the size of the change and its sampling variance.
 
-    A few erratic canaries inflate the variance of a mean. Where the ranks are surer, theirs is used.
+    A few erratic canaries inflate the variance of a mean. The ranks' is used where it is less.
     """
     first, second = comparison.reference.moments, comparison.current.moments
     variance = (first.squares + second.squares) / np.maximum(first.size + second.size - 2, 1)
@@ -123,16 +130,10 @@ def _rate_change(comparison: Comparison) -> tuple[Floats, Floats, Floats]:
     events = first.size * first.mean + second.size * second.mean
     variance = np.abs(events * (size - events)) / np.maximum(size * (size - 1), 1)
     per_cycle = np.maximum(later / comparison.current.cycles, 1)
-    return (
-        np.abs(after - before) * halfway,
-        restated * _sampling(comparison, variance),
-        _scale(
-            comparison.signature,
-            comparison.aspect,
-            restated * comparison.average(variance),
-            per_cycle,
-        ),
+    scale = _scale(
+        comparison.signature, "level", restated * comparison.average(variance), per_cycle
     )
+    return np.abs(after - before) * halfway, restated * _sampling(comparison, variance), scale
 
 
 def _sampling(comparison: Comparison, variance: Floats) -> Floats:
