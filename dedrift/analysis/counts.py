@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from dedrift.analysis.anytime.model import Terms, Totals
+from dedrift.analysis.anytime.model import Scalars, Terms, Totals
 from dedrift.analysis.anytime.registry import build_model
 from dedrift.analysis.table import Layout
 from dedrift.model.config import AnytimeSettings, MaterialitySettings
@@ -74,7 +74,7 @@ def watch_counts(
         names, names, np.arange(families), ("refusal",) * signatures
     )  # any rate will do
     baseline = [_totals(*cycle) for cycle in first]
-    no_scalars = np.zeros(signatures * families)
+    no_scalars = Scalars(*np.zeros((2, signatures * families)))
     model = build_model(Terms(layout, baseline, no_scalars, settings, MaterialitySettings()))
     for number, cycle in enumerate(stream):
         yield np.logical_or.reduce(model.step(number, _totals(*cycle)), axis=1)

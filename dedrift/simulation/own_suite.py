@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedrift.analysis.anytime.model import Model, Terms, Totals
+from dedrift.analysis.anytime.model import Model, Scalars, Terms, Totals
 from dedrift.analysis.anytime.registry import build_model
 from dedrift.analysis.anytime.scores import Scorer
 from dedrift.analysis.counts import CELLS_AT_ONCE
@@ -99,9 +99,11 @@ class _Agents:
         layout = population.golden.layout
         golden = [self._draw(runs) for _ in population.golden.tables]
         self._scorers = [Scorer(Golden(layout, own)) for own in zip(*golden, strict=True)]
-        wobble = np.stack([scorer.wobble for scorer in self._scorers])
+        scalars = Scalars(*np.stack([scorer.scalars for scorer in self._scorers], axis=1))
         totals = [self._totals(tables) for tables in golden]
-        self._model = build_model(Terms(layout, totals, wobble, config.anytime, config.materiality))
+        self._model = build_model(
+            Terms(layout, totals, scalars, config.anytime, config.materiality)
+        )
         for cycle in range(quiet):
             self._model.step(cycle, self._totals(self._draw(runs)))
 

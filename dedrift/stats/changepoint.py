@@ -35,11 +35,13 @@ WOBBLES = (
     Wobble(1.0, 0.6, 0.04),
     Wobble(1.0, 0.9, 0.04),
 )
-CANDIDATES = 4
+CANDIDATES = 4  # onsets of a step. One more place, the last, is for a trend since the start.
 
 # The step is normal, with one of these deviations, in deviations of one record, and these chances.
 _STEPS = ((0.35, 0.75), (1.5, 0.25))
 _ONSET_SCALE = 16
+_TREND_PRIOR = 0.08
+_TREND_CYCLES = 100  # a trend goes as far as a step in this many
 _FLAT = 1e8  # the level's prior variance
 _NOTHING = -1e4  # the log of no wealth
 
@@ -54,8 +56,9 @@ class Scores(NamedTuple):
 
 
 def log_onset_prior(cycle: int) -> float:
-    """The log chance that the step comes at this cycle, counting from 0. The chances sum to 1."""
-    return math.log((1 + cycle / _ONSET_SCALE) ** -0.5 - (1 + (cycle + 1) / _ONSET_SCALE) ** -0.5)
+    """The log chance of a step at this cycle, from 0. With the trend's, the chances sum to 1."""
+    later = (1 + cycle / _ONSET_SCALE) ** -0.5, (1 + (cycle + 1) / _ONSET_SCALE) ** -0.5
+    return math.log((1 - _TREND_PRIOR) * (later[0] - later[1]))
 
 
 class StepFilter:
@@ -73,26 +76,30 @@ class StepFilter:
             self._filter(scores)
         self.moments, self.fit = self.moments.astype(np.float32), self.fit.astype(np.float32)
         # What a unit step has added to the two means; its innovations times the real ones; squared.
-        self.steps = np.zeros((4, CANDIDATES, *shape), np.float32)
-        self.onsets = np.full((CANDIDATES, shape[1]), -1, np.int32)  # -1 is no candidate
+        self.steps = np.zeros((4, CANDIDATES + 1, *shape), np.float32)
+        self.onsets = np.full((CANDIDATES + 1, shape[1]), -1, np.int32)  # -1 is no candidate
         self.log_prior = np.zeros(self.onsets.shape, np.float32)
         self.evidence = np.full_like(self.log_prior, _NOTHING)  # log wealth, but for the prior
 
     def open(self, cycle: int, present: Bools) -> Bools:
         """Add an onset at the coming cycle, in place of the least likely. Returns those places."""
-        worst: Bools = (np.arange(CANDIDATES)[:, None] == self.evidence.argmin(axis=0)) & present
-        np.copyto(self.onsets, cycle, where=worst)
-        np.copyto(self.log_prior, log_onset_prior(cycle), where=worst)
-        self.steps *= (~worst).astype(np.float32)[:, None]
-        return worst
+        worst = np.arange(CANDIDATES)[:, None] == self.evidence[:-1].argmin(axis=0)
+        opened: Bools = np.concatenate([worst, self.onsets[-1:] < 0]) & present
+        np.copyto(self.onsets, cycle, where=opened)
+        np.copyto(self.log_prior, log_onset_prior(cycle), where=opened)
+        self.log_prior[-1] = math.log(_TREND_PRIOR)
+        self.steps *= (~opened).astype(np.float32)[:, None]
+        return opened
 
-    def update(self, scores: Scores) -> Floats:
+    def update(self, cycle: int, scores: Scores) -> Floats:
         """Take in a cycle, and return each channel's log wealth."""
         scores = Scores(scores.present, *(part.astype(np.float32) for part in scores[1:]))
         surprise, precision, level_gain, wobble_gain = self._filter(scores)
         in_level, in_wobble, cross, square = self.steps
         in_wobble *= self._phi
-        pattern = 1 - in_level - in_wobble
+        shape = np.ones(self.onsets.shape, np.float32)
+        shape[-1] = (cycle + 1 - self.onsets[-1]) / _TREND_CYCLES
+        pattern = shape[:, None] - in_level - in_wobble
         in_level += pattern * level_gain
         in_wobble += pattern * wobble_gain
         cross += pattern * (surprise * precision)
@@ -132,8 +139,14 @@ class StepFilter:
         evidence: Floats = top[:, 0] + np.log(total)
         return evidence
 
-    def fit_with_step(self, channels: Ints, candidate: Ints) -> Floats:
-        """What `fit` would be, had these steps been allowed for."""
+    def likeliest(self, channels: Ints) -> Ints:
+        """The place of each one's likeliest step."""
+        places: Ints = self.evidence[:-1, channels].argmax(axis=0)
+        return places
+
+    def fit_with_change(self, channels: Ints) -> Floats:
+        """What `fit` would be, had the likeliest step or trend been allowed for."""
+        candidate = self.evidence[:, channels].argmax(axis=0)
         cross, square = self.steps[2:, candidate, :, channels].transpose(1, 2, 0)
         square = square + _STEPS[-1][0] ** -2
         fit: Floats = self.fit[:, channels] + 0.5 * (cross**2 / square - np.log(square))

@@ -28,7 +28,7 @@ def wobble_unit(usual: Floats, recent: Floats, trials: Floats, alike: Floats) ->
     rare = np.minimum(usual, 1 - usual)
     rise = np.maximum(np.minimum(recent, 1 - recent) - rare, 0)
     rare = np.minimum(rare + _OVERSHOOT * rise * sparseness(usual, trials), 0.5)
-    slope = 0.8 * (4 * rare * (1 - rare)) ** 0.31  # of the arcsine against the probit, within 0.04
+    slope = 0.8 * (4 * rare * (1 - rare)) ** 0.325  # of the arcsine against the probit, within 0.03
     unit: Floats = _WOBBLE * slope * np.sqrt(_fullness(rare, trials, alike))
     return unit
 

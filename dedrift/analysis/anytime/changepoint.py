@@ -79,9 +79,9 @@ class Changepoint:
         scores = self._scores(means)
         self._recent += _RECENT * scores.present * (means.value - self._recent)
         opened = self._filter.open(cycle, scores.present)
-        np.copyto(self._before, self._stretch[:, None], where=opened)
+        np.copyto(self._before, self._stretch[:, None], where=opened[:-1])
         self._stretch += _as_stretch(means, scores)
-        np.copyto(self._gaussian, self._filter.update(scores), where=scores.present)
+        np.copyto(self._gaussian, self._filter.update(cycle, scores), where=scores.present)
 
         excursions = self._excursions
         self._follow(scores)
@@ -95,16 +95,30 @@ class Changepoint:
         """End the excursions that are over, as if they had never been."""
         at = np.flatnonzero(self._excursions.displaced & scores.present)
         if at.size:
-            variance = scores.variance[at] + self._filter.wobble_variance(at, scores.unit[at])
+            variance = self._cycle_variance(at, scores)
             back = self._excursions.follow(at, self._stretch[:, at], scores.score[at], variance)
             if back.size:
                 quiet = self._excursions.anchor[:, back]
                 self._restart(back, quiet, self._quiet_fit[:, back], scores)
 
+    def _cycle_variance(self, at: Ints, scores: Scores) -> Floats:
+        return scores.variance[at] + self._filter.wobble_variance(at, scores.unit[at])
+
+    def _cut(self, at: Ints) -> tuple[Floats, Floats]:
+        """These channels' stretches before and after their likeliest steps."""
+        before = self._before[:, self._filter.likeliest(at), at]
+        return before, self._stretch[:, at] - before
+
     def _reject(self, cycle: int, scores: Scores) -> None:
         """Weighted e-BH, in the runs where some process reaches its threshold alone."""
         shape, threshold = self.log_threshold.shape, self.log_threshold.ravel()
-        margin = np.where(self._excursions.calm > 0, -np.inf, self._gaussian - threshold)
+        margin = self._gaussian - threshold
+        at = np.flatnonzero(self._excursions.displaced & (self._gaussian > 0))
+        if at.size:  # a step back to the anchor is left to the excursion
+            back = self._excursions.at_anchor(
+                at, self._cut(at)[1], self._cycle_variance(at, scores)
+            )
+            margin[at[back]] = -np.inf
         margin = margin.reshape(shape)
         near = (margin >= -np.log(shape[1])) & (margin >= 0).any(axis=1, keepdims=True)
         if not near.any():
@@ -120,12 +134,12 @@ class Changepoint:
     def _log_wealth(self, at: Ints) -> Floats:
         """For a rate, the lesser of the Gaussian and the exact wealth."""
         wealth = self._gaussian[at]
-        candidates = self._filter.onsets[:, at] >= 0
+        candidates = self._filter.onsets[:-1, at] >= 0
         exact = self._is_rate[at] & candidates.any(axis=0)
         rates = at[exact]
-        log_prior = np.where(candidates[:, exact], self._filter.log_prior[:, rates], -1e30)
+        log_prior = np.where(candidates[:, exact], self._filter.log_prior[:-1, rates], -1e30)
         counts = _counts(self._before[:, :, rates]), _counts(self._stretch[:, rates])
-        before = self._before[:, self._filter.evidence[:, rates].argmax(axis=0), rates]
+        before, _ = self._cut(rates)
         trials = before[RECORDS] / before[CYCLES]
         discount = 1 + _DISCOUNT * rate_scores.sparseness(mean(before, VALUE), trials)
         bounds = (
@@ -139,10 +153,8 @@ class Changepoint:
     def _split(self, cycle: int, at: Ints, wealth: Floats, scores: Scores) -> None:
         """Cut these channels' histories at their likeliest onsets, and go on from there."""
         evidence, onsets = self._filter.evidence[:, at], self._filter.onsets[:, at]
-        best = evidence.argmax(axis=0)
-        onset, before = self._filter.onsets[best, at], self._before[:, best, at]
-        after = self._stretch[:, at] - before
-        fit = self._filter.fit_with_step(at, best)
+        onset, (before, after) = self._filter.onsets[self._filter.likeliest(at), at], self._cut(at)
+        fit = self._filter.fit_with_change(at)
         displaced = self._excursions.displaced[at]
         self._quiet_fit[:, at] = np.where(displaced, self._quiet_fit[:, at], fit)
 

@@ -12,7 +12,7 @@ from dedrift.analysis.anytime.pool import Pool
 from dedrift.analysis.materiality import gates_crossed
 from dedrift.model.config import MaterialitySettings
 from dedrift.signatures.units import to_plain, unit_of
-from dedrift.stats.arrays import Floats, Ints
+from dedrift.stats.arrays import Bools, Floats, Ints
 
 # A stretch of cycles is summed up in these rows. All but the first are weighted by records.
 CYCLES, RECORDS, VALUE, SCORE = range(4)
@@ -21,8 +21,10 @@ _RETURN = 6.0  # the log likelihood ratio that ends an excursion, plus the log o
 _RETURN_CYCLES = 2.5  # however clear each cycle is, it takes more than this many
 _NEAR = 2.0  # in deviations of one cycle: further from the anchor is no sign of return
 _FAR = 3.5  # and this far disproves it
+_SAME = 3.0  # in standard errors: a stretch this near the anchor is no new level
 _KEEPS_STANDING = 0.5  # of the materiality gate
-_SLOW_CYCLES = 2  # so many in a row must cross the latency gate
+_SLOW_CYCLES = 3  # a change in latency must last so many cycles,
+_SLOW = 0.75  # each at this share of the gate
 
 
 def mean(stretch: Floats, row: int) -> Floats:
@@ -43,7 +45,9 @@ class Excursions:
         self.calm = np.zeros(size)  # Page's CUSUM of the evidence for a return
         self.onset = np.zeros((3, size), np.int32)  # the likeliest, earliest and latest
         self.log_wealth = np.zeros(size)  # when it was rejected
-        self._streak = np.zeros(size, np.int32)  # the latest cycles that crossed the gate
+        # How far out the latest cycles were, in deviations. A partial return brings this in.
+        self._lately = np.zeros(size)
+        self._streak = np.zeros(size, np.int32)  # the latest cycles of changed latency
 
     def begin(self, at: Ints, before: Floats, after: Floats, onset: Ints, wealth: Floats) -> None:
         """A step was found on these channels, between the stretches `before` and `after`."""
@@ -56,18 +60,27 @@ class Excursions:
         self.onset[:, at] = np.where(goes_on, self.onset[:, at], onset)
         self.log_wealth[at] = np.where(goes_on, np.maximum(self.log_wealth[at], wealth), wealth)
         self.level[:, at] = after
-        self.displaced[at] = True
+        self.displaced[at], self.calm[at] = True, 0
+        self._lately[at] = np.where(side, 2 * _NEAR, -2 * _NEAR)
+
+    def at_anchor(self, at: Ints, stretch: Floats, variance: Floats) -> Bools:
+        """Whether these stretches could be at the anchor, given the variance of one cycle."""
+        return self._shift(stretch, at, SCORE) ** 2 * stretch[CYCLES] < _SAME**2 * variance
 
     def follow(self, at: Ints, stretch: Floats, score: Floats, variance: Floats) -> Ints:
         """Weigh a new cycle's `score` on these displaced channels. Returns those that are back."""
         deviation = np.sqrt(variance)
         away = (score - mean(self.anchor[:, at], SCORE)) / deviation
         gap = self._shift(self.level[:, at], at, SCORE) / deviation
-        gap = np.clip(gap, -2 * _NEAR, 2 * _NEAR)
+        widest = np.clip(np.sign(gap) * self._lately[at], _NEAR, 2 * _NEAR)
+        gap = np.clip(gap, -widest, widest)
         needed = _RETURN + np.log(self.level[CYCLES, at])
         gain = np.minimum(gap * (gap / 2 - away), needed / _RETURN_CYCLES)
         self.calm[at] = calm = np.maximum(self.calm[at] + gain, 0) * (np.abs(away) < _FAR)
         self.level[:, at] = np.where(calm > 0, self.level[:, at], stretch)
+        self._lately[at] += (
+            (calm == 0) * (np.clip(away, -2 * _NEAR, 2 * _NEAR) - self._lately[at]) / 2
+        )
         back: Ints = at[calm >= needed]
         self.displaced[back] = self.standing[back] = False
         self.calm[back] = self._streak[back] = 0
@@ -88,7 +101,7 @@ class Excursions:
         overall *= self._shift(level, at, VALUE) * self._shift(level, at, SCORE) > 0
         rises = (overall >= 1) & (self.calm[at] == 0)
         if unit_of(name) == "latency":
-            self._streak[at] = (self._streak[at] + 1) * (newest >= 1)
+            self._streak[at] = (self._streak[at] + 1) * (newest >= _SLOW)
             rises &= self._streak[at] >= _SLOW_CYCLES
         self.standing[at] = rises | (self.standing[at] & (overall >= _KEEPS_STANDING))
 
@@ -109,5 +122,6 @@ class Excursions:
             "calm": self.calm,
             "excursion_onset": self.onset,
             "rejected_at": self.log_wealth,
+            "lately": self._lately,
             "streak": self._streak,
         }

@@ -10,6 +10,7 @@ import numpy as np
 
 from dedrift.analysis.anytime.model import State, Terms, Totals
 from dedrift.analysis.anytime.pool import Pool
+from dedrift.analysis.anytime.scores import LIMIT
 from dedrift.stats.arrays import Bools, Floats
 
 _PRIOR_CYCLES = 3  # how much the golden scale counts towards a cell's noise
@@ -35,14 +36,14 @@ class Mix:
         self._usual = np.max([totals.records for totals in terms.golden], axis=0)
         self._whole = np.maximum(pool.total(self._usual), 1)
         self.known: Bools = pool.total(self._usual) > 0
-        self.wobble: Floats = (pool.total(self._usual * terms.wobble) / self._whole).ravel()
+        self.wobble: Floats = (pool.total(self._usual * terms.scalars.wobble) / self._whole).ravel()
         # Of the noise that the scales predict. The fewer the cells, the less sure a lower estimate.
         self._least_noise = _LEAST_NOISE + (1 - _LEAST_NOISE) / np.sqrt(pool.size)
-        self._has_scalars = bool(terms.wobble.any())
+        self._has_scalars = bool(terms.scalars.wobble.any())
         self._sums: Floats = np.sum(terms.golden, axis=0)
         # Per cell: the last mean score, its records, and the sum and number of the squared jumps.
         self._jumps = np.zeros((4, *self._usual.shape))
-        self._jumps[2:] = _PRIOR_CYCLES
+        self._jumps[2], self._jumps[3] = _PRIOR_CYCLES * terms.scalars.noise, _PRIOR_CYCLES
         for totals in terms.golden:
             self._learn_noise(totals)
 
@@ -51,14 +52,21 @@ class Mix:
         records, value, score = totals if present.all() else np.where(present, totals, self._sums)
         weight = self._usual / np.maximum(records, 1)
         spread = self._usual * np.where(present, weight, 1)
-        noise = spread * self._jumps[2] / self._jumps[3]
-        parts = self._usual * present, spread, weight * value, weight * score, noise
-        covered, spread, value, score, noise = self._pool.total(np.stack(parts))
-        records = covered * self._whole / np.where(spread > 0, spread, 1)
-        noise = np.maximum(_MARGIN * noise, self._least_noise * spread)
-        noise /= self._whole * np.maximum(covered, 1)
+        parts = self._usual * present, spread, weight * value, weight * score
+        covered, evened, value, score = self._pool.total(np.stack(parts))
+        records = covered * self._whole / np.where(evened > 0, evened, 1)
+        noise = self._noise(spread) / (self._whole * np.maximum(covered, 1))
         means = records, value / self._whole, score / self._whole, noise
         return Means(*(part.ravel() for part in (*means, self._alike())))
+
+    def _noise(self, weight: Floats) -> Floats:
+        """The weighted sum of the cells' variances. No one record lies over LIMIT deviations out."""
+        if not self._has_scalars:
+            return np.ones(self._whole.shape)
+        reach = 1 + np.abs(self._sums[2]) / np.maximum(self._sums[0], 1) / LIMIT
+        cells = np.stack([self._jumps[2] / self._jumps[3], reach**2])
+        learned, least = self._pool.total(weight * cells)
+        return np.maximum(_MARGIN * learned, self._least_noise * least)
 
     def _alike(self) -> Floats:
         """From the cells' rates so far, with room for the error in them."""

@@ -21,13 +21,20 @@ class Totals(NamedTuple):
     score: Floats  # the sum of their standard scores; for a rate, the same as `value`
 
 
+class Scalars(NamedTuple):
+    """What the baseline says of each cell's standard scores. It is not read for rates."""
+
+    wobble: Floats  # the largest that is ordinary
+    noise: Floats  # the variance to expect of one record
+
+
 @dataclass(frozen=True)
 class Terms:
     """All that is fixed at the start of an epoch."""
 
     layout: Layout
     golden: list[Totals]
-    wobble: Floats  # per cell of a scalar: the largest ordinary wobble, in standard scores
+    scalars: Scalars
     settings: AnytimeSettings
     materiality: MaterialitySettings
     epoch: int = 0

@@ -46,7 +46,7 @@ class Monitor:
     ) -> None:
         self._scorer = scorer = Scorer(golden)
         totals = [scorer.totals(table) for table in golden.tables]
-        terms = Terms(golden.layout, totals, scorer.wobble, settings, materiality, epoch)
+        terms = Terms(golden.layout, totals, scorer.scalars, settings, materiality, epoch)
         self._model = build_model(terms)
         self._names: dict[int, str] = {}  # of cycles, by their number in the epoch
         self._now = -1

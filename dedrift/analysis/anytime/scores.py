@@ -6,12 +6,12 @@ The limits keep a heavy tail, or one wild record, from passing for a change.
 
 import numpy as np
 
-from dedrift.analysis.anytime.model import Totals
+from dedrift.analysis.anytime.model import Scalars, Totals
 from dedrift.analysis.table import Golden, Table
 from dedrift.signatures.units import unit_of
 from dedrift.stats.arrays import Floats, Ints
 
-_LIMIT = 2.5
+LIMIT = 2.5
 # Per unit, on the scale where it is averaged: the least scale, and the largest ordinary wobble.
 _UNITS = {
     "length": (0.08, 0.025),
@@ -24,33 +24,48 @@ _OF_SPREAD = 0.25  # but for latency, wobble is at most this share of a canary's
 _LEAST_WOBBLE = 0.08  # in standard scores
 _UNKNOWN_SPREAD = 4  # in least scales, where no canary has two golden values
 _BORROWED = 2  # the typical canary's variance counts as this many golden values
+_CHANCE_KINSHIP = 0.25  # less correlation than this between repetitions is taken for chance
 
 
 class Scorer:
     def __init__(self, golden: Golden) -> None:
         self._layout = layout = golden.layout
         shape = len(layout.canaries), len(layout.signatures)
-        units = [unit_of(name) for name in layout.signatures]
-        self._scalar = np.array([unit != "rate" for unit in units], bool)
-        self._centre, self._scale, wobble = np.zeros(shape), np.ones(shape), np.zeros(shape)
+        self._centre, self._scale = np.zeros(shape), np.ones(shape)
+        wobble, self._kinship = np.zeros(shape), np.zeros(shape[1])
         canary = np.concatenate([table.canary for table in golden.tables])
+        cycle = np.repeat(np.arange(len(golden.tables)), [len(t.canary) for t in golden.tables])
         values = layout.scaled(np.concatenate([table.values for table in golden.tables]))
-        for column in np.flatnonzero(self._scalar):
+        for column, unit in enumerate(map(unit_of, layout.signatures)):
             kept = ~np.isnan(values[:, column])
-            if kept.any():
-                fitted = _fit(canary[kept], values[kept, column], shape[0], units[column])
-                self._centre[:, column], self._scale[:, column], wobble[:, column] = fitted
-        self.wobble: Floats = wobble.ravel()
+            if unit != "rate" and kept.any():
+                own, whose = values[kept, column], canary[kept]
+                centre, scale, wobble[:, column] = _fit(whose, own, shape[0], unit)
+                self._centre[:, column], self._scale[:, column] = centre, scale
+                scores = _standard(own, centre[whose], scale[whose])
+                self._kinship[column] = _kinship(scores, whose, cycle[kept])
+        # A scale from few values may be far too small, which drives the scores to their limits.
+        known = np.maximum(self._independent(layout.totals(canary, values)[0]), 1)
+        self.scalars = Scalars(wobble.ravel(), (1 + (LIMIT**2 - 1) / known**1.5).ravel())
 
     def totals(self, table: Table) -> Totals:
         """The cycle, as a batch of one run."""
         values = self._layout.scaled(table.values)
-        offsets = values - self._centre[table.canary]
-        scale = self._scale[table.canary]
-        scores = np.clip(offsets, -_LIMIT * scale, _LIMIT * scale) / scale
+        scores = _standard(values, self._centre[table.canary], self._scale[table.canary])
         records, value = self._layout.totals(table.canary, values)
         _, score = self._layout.totals(table.canary, scores)
-        return Totals(*(part.reshape(1, -1) for part in (records, value, score)))
+        worth = self._independent(records) / np.maximum(records, 1)
+        return Totals(*((part * worth).reshape(1, -1) for part in (records, value, score)))
+
+    def _independent(self, records: Floats) -> Floats:
+        """How many independent records these repetitions are worth (Kish's design effect)."""
+        worth: Floats = records / (1 + self._kinship * np.maximum(records - 1, 0))
+        return worth
+
+
+def _standard(values: Floats, centre: Floats, scale: Floats) -> Floats:
+    scores: Floats = np.clip(values - centre, -LIMIT * scale, LIMIT * scale) / scale
+    return scores
 
 
 def _fit(canary: Ints, values: Floats, canaries: int, unit: str) -> tuple[Floats, Floats, Floats]:
@@ -79,3 +94,21 @@ def _quantile(canary: Ints, values: Floats, count: Ints, share: float) -> Floats
     ordered = values[np.lexsort((values, canary))]
     place = np.cumsum(count) - count + (share * (count - 1)).astype(int)
     return np.where(count > 0, ordered[np.minimum(place, len(values) - 1)], 0.0)
+
+
+def _kinship(scores: Floats, canary: Ints, cycle: Ints) -> float:
+    """The correlation of a canary's repetitions in a cycle. Behind a cache, it is 1."""
+    scores = _centred(scores, canary)[0]
+    within, within_freedom = _centred(scores, cycle * (canary.max() + 1) + canary)
+    # What all canaries share in a cycle is wobble, which the null allows for already.
+    overall, freedom = _centred(scores, cycle)[0], _centred(scores, canary)[1]
+    if not within_freedom or overall @ overall < 1e-9:
+        return 0.0
+    share = 1 - float(within @ within / within_freedom / (overall @ overall / freedom))
+    return share if share > _CHANCE_KINSHIP else 0.0
+
+
+def _centred(values: Floats, group: Ints) -> tuple[Floats, int]:
+    """Less their groups' means, and the degrees of freedom left."""
+    _, index, count = np.unique(group, return_inverse=True, return_counts=True)
+    return values - (np.bincount(index, values) / count)[index], len(values) - len(count)
