@@ -1,5 +1,6 @@
 """The command line: one thin module per command, and the one place where errors become exits."""
 
+import gc
 import os
 import sys
 import warnings
@@ -82,6 +83,9 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> NoReturn:
     # The arrays are small: a pool of BLAS threads costs more to start than it saves.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # imports and records make many objects, and hardly any cycles
     if not os.environ.get("DEDRIFT_DEBUG"):
         warnings.simplefilter("ignore")
-    sys.exit(run())
+    code = run()
+    gc.freeze()  # spares the collection at exit
+    sys.exit(code)

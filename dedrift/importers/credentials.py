@@ -30,16 +30,18 @@ def _mask_setting(name: str, value: str) -> str:
     return MASK if _FIELD.search(name) else mask_text(value)
 
 
-def _mask_settings(settings: dict[str, Any]) -> None:
+def _masked(settings: dict[str, Any]) -> dict[str, Any]:
+    masked = settings.copy()
     for name, value in settings.items():
-        if isinstance(value, dict):
-            _mask_settings(value)
-        elif isinstance(value, str):
-            settings[name] = _mask_setting(name, value)
+        if isinstance(value, str):
+            masked[name] = _mask_setting(name, value)
+        elif isinstance(value, dict):
+            masked[name] = _masked(value)
+    return masked
 
 
 def mask_credentials(record: Record) -> None:
     if "config" in record:
-        _mask_settings(record["config"])
+        record["config"] = _masked(record["config"])
     if "errors" in record:
         record["errors"] = list(map(mask_text, record["errors"]))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dedrift.importers import fields
-from dedrift.importers.columns import ABSENT, Row, descend, fold, split_path
+from dedrift.importers.columns import ABSENT, Row, descend, fold, spell, split_path
 from dedrift.importers.records import FieldError
 from dedrift.importers.values import Numbers, parse_embedded
 from dedrift.model.errors import DedriftError, did_you_mean
@@ -44,6 +44,9 @@ class Layout:
         self.unseen = {field: column for field, column in self.mapping.items() if column}
         self.unknown: dict[str, None] = {}
         self._plan = lru_cache(maxsize=32)(self._make_plan)
+
+    def notes(self) -> list[str]:
+        return [f"Ignored unknown fields: {spell(self.unknown)}."] if self.unknown else []
 
     def fields_of(self, row: dict[str, Any]) -> dict[str, Any]:
         """The row's values under the names of the fields."""

@@ -1,23 +1,12 @@
 """Records that a Python program hands over, in place of a file."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
 from typing import Any
 
-import numpy as np
-
+from dedrift.importers.mapping import Layout
 from dedrift.importers.records import Converter
 from dedrift.model.errors import DedriftError
 from dedrift.model.record import Record
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, np.generic):
-        return value.item()
-    raise TypeError(f"a {type(value).__name__} is not JSON data")
 
 
 class Objects:
@@ -27,11 +16,12 @@ class Objects:
         self._rows = rows
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
-        converter = Converter()
+        converter, layout = Converter(), Layout({})
         for number, row in enumerate(self._rows, 1):
             place = f"record {number}"
             try:
-                record = converter.record(json.loads(json.dumps(dict(row), default=_plain)))
-            except (TypeError, ValueError, RecursionError) as error:
+                record = converter.record(layout.fields_of(dict(row)))
+            except (TypeError, ValueError) as error:
                 raise DedriftError(f"{place}, {error}.") from None
             yield place, record
+        self.notes += layout.notes()

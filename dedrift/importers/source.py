@@ -69,8 +69,7 @@ class Source:
         refuse_day_counts(first[1].get("ts"), first[0])
         yield first
         yield from records
-        if self._layout.unknown:
-            self.notes.append(f"Ignored unknown fields: {spell(self._layout.unknown)}.")
+        self.notes += self._layout.notes()
 
     def _records(self, rows: Iterable[Placed]) -> Iterator[tuple[str, Record]]:
         row = converter = delimiter = None

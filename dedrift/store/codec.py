@@ -1,7 +1,7 @@
-"""Values as compressed bytes. The checksum of zlib also reveals a damaged value."""
+"""Values as compressed bytes. A checksum reveals a damaged value."""
 
 import json
-import zlib
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,22 @@ import numpy as np
 from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.store.database import DamagedError
 
-_LEVEL = 3  # most of the saving, at a third of the default level's time
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_OPTIONS: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
 
 
 def pack(data: bytes) -> bytes:
-    return zlib.compress(data, _LEVEL)
+    return zstd.compress(data, options=_OPTIONS)
 
 
 def unpack(blob: bytes) -> bytes:
     try:
-        return zlib.decompress(blob)
-    except zlib.error as error:
+        return zstd.decompress(blob)
+    except zstd.ZstdError as error:
         raise DamagedError from error
 
 
