@@ -20,9 +20,10 @@ from dedrift import Project
 from dedrift.analysis.baseline import Baseline
 from dedrift.analysis.fixed import HISTORY_CYCLES, battery
 from dedrift.model.config import Config
+from dedrift.model.study import Scenario
 from dedrift.signatures.extract import Extractor
 from dedrift.simulation.agent import BREAKS, REGRESSIONS, simulate
-from dedrift.simulation.scenario import GOLDEN_CYCLES, RECORDS, Scenario
+from dedrift.simulation.scenario import GOLDEN_CYCLES, RECORDS, scenario_cycles
 
 SEED = 20_000
 SPANS = {"1-5": slice(5), "6-30": slice(5, 30), "31-60": slice(30, 60)}
@@ -61,7 +62,9 @@ def agent(options):
 
 def scenario_records(world, rng):
     """The scenario's counts, dealt at random to three canaries a family."""
-    for cycle, (successes, _) in enumerate(islice(world.cycles(1, rng), GOLDEN_CYCLES + 60)):
+    for cycle, (successes, _) in enumerate(
+        islice(scenario_cycles(world, 0, 1, rng), GOLDEN_CYCLES + 60)
+    ):
         for family, counts in enumerate(successes[0].T):
             outcomes = rng.permuted(np.arange(RECORDS) < counts[:, None], axis=1)
             for call, (refusal, valid, schema_ok, failed) in enumerate(outcomes.T.tolist()):
