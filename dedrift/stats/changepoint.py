@@ -30,7 +30,7 @@ WOBBLES = (
     Wobble(0.0, 0.0, 0.76),
     Wobble(0.45, 0.0, 0.04),
     Wobble(1.0, 0.0, 0.04),
-    Wobble(2.2, 0.2, 0.04),
+    Wobble(1.7, 0.2, 0.04),
     Wobble(0.45, 0.9, 0.04),
     Wobble(1.0, 0.6, 0.04),
     Wobble(1.0, 0.9, 0.04),
@@ -59,6 +59,21 @@ def log_onset_prior(cycle: int) -> float:
     """The log chance of a step at this cycle, from 0. With the trend's, the chances sum to 1."""
     later = (1 + cycle / _ONSET_SCALE) ** -0.5, (1 + (cycle + 1) / _ONSET_SCALE) ** -0.5
     return math.log((1 - _TREND_PRIOR) * (later[0] - later[1]))
+
+
+def _observe(moments: Floats, scores: Scores) -> tuple[Floats, Floats, Floats, Floats]:
+    """The Kalman update, in place. Returns the innovation, its variance and the two gains."""
+    level, wobble, level_var, covariance, wobble_var = moments
+    with_level, with_wobble = level_var + covariance, covariance + wobble_var
+    variance = with_level + with_wobble + scores.variance
+    surprise, precision = scores.score - level - wobble, scores.present / variance
+    level_gain, wobble_gain = with_level * precision, with_wobble * precision
+    level += level_gain * surprise
+    wobble += wobble_gain * surprise
+    level_var -= level_gain * with_level
+    covariance -= level_gain * with_wobble
+    wobble_var -= wobble_gain * with_wobble
+    return surprise, variance, level_gain, wobble_gain
 
 
 class StepFilter:
@@ -108,23 +123,16 @@ class StepFilter:
         return log_sum_exp(self.log_prior + self.evidence)
 
     def _filter(self, scores: Scores) -> tuple[Floats, Floats, Floats, Floats]:
-        level, wobble, level_var, covariance, wobble_var = self.moments
+        _, wobble, _, covariance, wobble_var = self.moments
         wobble *= self._phi
         covariance *= self._phi
         wobble_var *= self._phi**2
         wobble_var += (1 - self._phi**2) * self._spread * scores.unit**2
-        with_level, with_wobble = level_var + covariance, covariance + wobble_var
-        variance = with_level + with_wobble + scores.variance
-        surprise, precision = scores.score - level - wobble, scores.present / variance
-        level_gain, wobble_gain = with_level * precision, with_wobble * precision
-        level += level_gain * surprise
-        wobble += wobble_gain * surprise
-        level_var -= level_gain * with_level
-        covariance -= level_gain * with_wobble
-        wobble_var -= wobble_gain * with_wobble
+        surprise, variance, *gains = _observe(self.moments, scores)
+        precision = scores.present / variance
         self.fit -= 0.5 * (np.log(variance) * scores.present + surprise**2 * precision)
         self.fit -= self.fit.max(axis=0)
-        return surprise, precision, level_gain, wobble_gain
+        return surprise, precision, gains[0], gains[1]
 
     def _evidence(self) -> Floats:
         _, _, cross, square = self.steps
@@ -158,12 +166,17 @@ class StepFilter:
         variance: Floats = self._spread[self.fit[:, channels].argmax(axis=0), 0] * unit**2
         return variance
 
-    def restart(self, channels: Ints, mean: Scores, cycles: Floats, fit: Floats) -> None:
-        """Drop all candidates, and go on from a level known as the `mean` of so many `cycles`."""
-        spread = self._spread * mean.unit**2
+    def restart(
+        self, channels: Ints, mean: Floats, cycles: Floats, fit: Floats, now: Scores
+    ) -> None:
+        """Drop all candidates, and go on from `now` and a level that so many cycles averaged."""
+        now = Scores(now.present[channels], *(part[channels] for part in now[1:]))
+        spread = self._spread * now.unit**2
         lasting = np.minimum(1, (1 + self._phi) / (1 - self._phi) / cycles)
-        start = mean.score, 0, mean.variance + spread * lasting, 0, spread
-        self.moments[:, :, channels] = np.broadcast_arrays(*start)
+        start = mean, 0, now.variance / cycles + spread * lasting, 0, spread
+        moments = np.stack(np.broadcast_arrays(*start))
+        _observe(moments, now)
+        self.moments[:, :, channels] = moments
         self.fit[:, channels] = fit
         self.onsets[:, channels], self.evidence[:, channels] = -1, _NOTHING
 

@@ -14,13 +14,7 @@ from dedrift.analysis.anytime.weights import weights
 from dedrift.signatures.units import unit_of
 from dedrift.stats import binomial_step, rate_scores
 from dedrift.stats.arrays import Bools, Floats, Ints
-from dedrift.stats.changepoint import (
-    CANDIDATES,
-    NO_WOBBLE,
-    WOBBLES,
-    Scores,
-    StepFilter,
-)
+from dedrift.stats.changepoint import CANDIDATES, NO_WOBBLE, WOBBLES, Scores, StepFilter
 from dedrift.stats.ebh import e_bh
 from dedrift.stats.twosample import Counts
 
@@ -38,9 +32,8 @@ class Changepoint:
         self._mix = Mix(terms, pool)
         runs, size = len(self._mix.known), self._mix.known.size
         budget = terms.share * terms.settings.alpha * weights(pool, self._mix.known)
-        self.log_threshold: Floats = -np.log(
-            budget, np.full_like(budget, -np.inf), where=budget > 0
-        )
+        with np.errstate(divide="ignore"):
+            self.log_threshold: Floats = -np.log(budget)
         is_rate = np.array([unit_of(name) == "rate" for name in terms.layout.signatures])
         self._is_rate = np.tile(is_rate[pool.signature], runs)
 
@@ -112,14 +105,10 @@ class Changepoint:
     def _reject(self, cycle: int, scores: Scores) -> None:
         """Weighted e-BH, in the runs where some process reaches its threshold alone."""
         shape, threshold = self.log_threshold.shape, self.log_threshold.ravel()
-        margin = self._gaussian - threshold
-        at = np.flatnonzero(self._excursions.displaced & (self._gaussian > 0))
-        if at.size:  # a step back to the anchor is left to the excursion
-            back = self._excursions.at_anchor(
-                at, self._cut(at)[1], self._cycle_variance(at, scores)
-            )
-            margin[at[back]] = -np.inf
-        margin = margin.reshape(shape)
+        margin = np.where(self._returning(scores), -np.inf, self._gaussian - threshold).reshape(
+            shape
+        )
+        # The Gaussian wealth bounds the rest, which are only worked out where they could matter.
         near = (margin >= -np.log(shape[1])) & (margin >= 0).any(axis=1, keepdims=True)
         if not near.any():
             return
@@ -131,23 +120,26 @@ class Changepoint:
         if at.size:
             self._split(cycle, at, wealth.ravel()[at], scores)
 
+    def _returning(self, scores: Scores) -> Bools:
+        """Where the likeliest step leads back to the anchor, which is left to the excursion."""
+        returning: Bools = self._excursions.displaced & (self._gaussian > 0)
+        at = np.flatnonzero(returning)
+        if at.size:
+            variance = self._cycle_variance(at, scores)
+            returning[at] = self._excursions.at_anchor(at, self._cut(at)[1], variance)
+        return returning
+
     def _log_wealth(self, at: Ints) -> Floats:
-        """For a rate, the lesser of the Gaussian and the exact wealth."""
-        wealth = self._gaussian[at]
-        candidates = self._filter.onsets[:-1, at] >= 0
-        exact = self._is_rate[at] & candidates.any(axis=0)
-        rates = at[exact]
-        log_prior = np.where(candidates[:, exact], self._filter.log_prior[:-1, rates], -1e30)
+        """For a rate, the least of the Gaussian wealth, its discounted form and the exact one."""
+        wealth, candidates = self._gaussian[at], self._filter.onsets[:-1, at] >= 0
+        is_rate = self._is_rate[at] & candidates.any(axis=0)
+        rates, gaussian = at[is_rate], wealth[is_rate]
+        log_prior = np.where(candidates[:, is_rate], self._filter.log_prior[:-1, rates], -1e30)
         counts = _counts(self._before[:, :, rates]), _counts(self._stretch[:, rates])
+        exact = binomial_step.log_wealth(*counts, log_prior)
         before, _ = self._cut(rates)
-        trials = before[RECORDS] / before[CYCLES]
-        discount = 1 + _DISCOUNT * rate_scores.sparseness(mean(before, VALUE), trials)
-        bounds = (
-            wealth[exact],
-            wealth[exact] / discount,
-            binomial_step.log_wealth(*counts, log_prior),
-        )
-        wealth[exact] = np.min(bounds, axis=0)
+        sparse = rate_scores.sparseness(mean(before, VALUE), before[RECORDS] / before[CYCLES])
+        wealth[is_rate] = np.min([gaussian, gaussian / (1 + _DISCOUNT * sparse), exact], axis=0)
         return wealth
 
     def _split(self, cycle: int, at: Ints, wealth: Floats, scores: Scores) -> None:
@@ -167,9 +159,7 @@ class Changepoint:
         self._restart(at, after, fit, scores)
 
     def _restart(self, at: Ints, stretch: Floats, fit: Floats, scores: Scores) -> None:
-        variance = scores.variance[at] / stretch[CYCLES]
-        level = Scores(scores.present[at], mean(stretch, SCORE), variance, scores.unit[at])
-        self._filter.restart(at, level, stretch[CYCLES], fit)
+        self._filter.restart(at, mean(stretch, SCORE), stretch[CYCLES], fit, scores)
         self._stretch[:, at] = stretch
         self._recent[at] = mean(stretch, VALUE)
         self._before[:, :, at] = self._gaussian[at] = 0

@@ -65,7 +65,8 @@ class Excursions:
 
     def at_anchor(self, at: Ints, stretch: Floats, variance: Floats) -> Bools:
         """Whether these stretches could be at the anchor, given the variance of one cycle."""
-        return self._shift(stretch, at, SCORE) ** 2 * stretch[CYCLES] < _SAME**2 * variance
+        near: Bools = self._shift(stretch, at, SCORE) ** 2 * stretch[CYCLES] < _SAME**2 * variance
+        return near
 
     def follow(self, at: Ints, stretch: Floats, score: Floats, variance: Floats) -> Ints:
         """Weigh a new cycle's `score` on these displaced channels. Returns those that are back."""

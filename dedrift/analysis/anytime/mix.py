@@ -1,7 +1,8 @@
 """From cells to channels, always in the golden mix of canaries.
 
 A channel's mean weighs each canary as the baseline does, however many records it brought. A canary
-that brought none stands in with its own mean so far. So a change of mix is no change of level.
+that brought none stands in with its own mean so far, moved as far as the others have moved from
+theirs. So a change of mix is no change of level.
 """
 
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from dedrift.analysis.anytime.model import State, Terms, Totals
 from dedrift.analysis.anytime.pool import Pool
 from dedrift.analysis.anytime.scores import LIMIT
+from dedrift.signatures.units import unit_of
 from dedrift.stats.arrays import Bools, Floats
 
 _PRIOR_CYCLES = 3  # how much the golden scale counts towards a cell's noise
@@ -18,6 +20,7 @@ _MARGIN = 1.1  # on the learned noise
 _LEAST_NOISE = 0.4
 _LEAST_ALIKE = 0.3
 _LARGEST_JUMP = 6  # in variances: a step must add little to the noise
+_RANGES = {"rate": (0, 1), "distance": (0, 1), "metric": (-np.inf, np.inf)}  # others: from 0 up
 
 
 class Means(NamedTuple):
@@ -39,6 +42,8 @@ class Mix:
         self.wobble: Floats = (pool.total(self._usual * terms.scalars.wobble) / self._whole).ravel()
         # Of the noise that the scales predict. The fewer the cells, the less sure a lower estimate.
         self._least_noise = _LEAST_NOISE + (1 - _LEAST_NOISE) / np.sqrt(pool.size)
+        ranges = [_RANGES.get(unit_of(name), (0, np.inf)) for name in terms.layout.signatures]
+        self._range = np.array(ranges)[pool.signature].T
         self._has_scalars = bool(terms.scalars.wobble.any())
         self._sums: Floats = np.sum(terms.golden, axis=0)
         # Per cell: the last mean score, its records, and the sum and number of the squared jumps.
@@ -48,25 +53,32 @@ class Mix:
             self._learn_noise(totals)
 
     def means(self, totals: Totals) -> Means:
-        present = totals.records > 0
-        records, value, score = totals if present.all() else np.where(present, totals, self._sums)
-        weight = self._usual / np.maximum(records, 1)
-        spread = self._usual * np.where(present, weight, 1)
-        parts = self._usual * present, spread, weight * value, weight * score
-        covered, evened, value, score = self._pool.total(np.stack(parts))
-        records = covered * self._whole / np.where(evened > 0, evened, 1)
-        noise = self._noise(spread) / (self._whole * np.maximum(covered, 1))
-        means = records, value / self._whole, score / self._whole, noise
-        return Means(*(part.ravel() for part in (*means, self._alike())))
+        present, records = totals.records > 0, np.maximum(totals.records, 1)
+        weight = self._usual * present
+        spread = weight * weight / records
+        levels = np.stack(totals[1:]) / records
+        covered, evened, *sums = self._pool.total(np.stack([weight, spread, *weight * levels]))
+        coverage = np.where(covered > 0, covered / self._whole, 1)
+        value, score = sums / (self._whole * coverage)
+        if (covered < self._whole).any():
+            so_far = self._sums[1:] / np.maximum(self._sums[0], 1)
+            whole, part = self._pool.total(np.stack([self._usual * so_far, weight * so_far]))
+            value, score = [value, score] + (whole - part / coverage) / self._whole
+            value = np.clip(value, *self._range)
+        # The stand-ins rest on estimates, so a cycle with gaps counts for less than its records.
+        effective = coverage * covered**2 / np.where(covered > 0, evened, 1)
+        noise = self._noise(spread) / (coverage**3 * self._whole**2)
+        return Means(*(part.ravel() for part in (effective, value, score, noise, self._alike())))
 
     def _noise(self, weight: Floats) -> Floats:
-        """The weighted sum of the cells' variances. No one record lies over LIMIT deviations out."""
+        """The weighted sum of the cells' variances. No record lies over LIMIT deviations out."""
         if not self._has_scalars:
             return np.ones(self._whole.shape)
         reach = 1 + np.abs(self._sums[2]) / np.maximum(self._sums[0], 1) / LIMIT
         cells = np.stack([self._jumps[2] / self._jumps[3], reach**2])
         learned, least = self._pool.total(weight * cells)
-        return np.maximum(_MARGIN * learned, self._least_noise * least)
+        noise: Floats = np.maximum(_MARGIN * learned, self._least_noise * least)
+        return noise
 
     def _alike(self) -> Floats:
         """From the cells' rates so far, with room for the error in them."""

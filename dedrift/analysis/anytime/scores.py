@@ -14,13 +14,14 @@ from dedrift.stats.arrays import Floats, Ints
 LIMIT = 2.5
 # Per unit, on the scale where it is averaged: the least scale, and the largest ordinary wobble.
 _UNITS = {
-    "length": (0.08, 0.025),
-    "latency": (0.35, 0.17),
+    "length": (0.08, 0.03),
+    "latency": (0.6, 0.15),
     "distance": (0.06, 0.02),
     "count": (0.25, 0.06),
 }
 _LEAST_OF_METRIC = 0.03  # as a share of its size
-_OF_SPREAD = 0.25  # but for latency, wobble is at most this share of a canary's own spread
+_METRIC_WOBBLE = 0.25  # as a share of a canary's own spread
+_MOST_WOBBLE = 0.6  # likewise, of all but latency: a fixed answer does not wobble
 _LEAST_WOBBLE = 0.08  # in standard scores
 _UNKNOWN_SPREAD = 4  # in least scales, where no canary has two golden values
 _BORROWED = 2  # the typical canary's variance counts as this many golden values
@@ -83,9 +84,9 @@ def _fit(canary: Ints, values: Floats, canaries: int, unit: str) -> tuple[Floats
     else:
         spread = np.full(canaries, _UNKNOWN_SPREAD) * least
     scale = np.maximum(spread, least)
-    wobble = np.full(canaries, _UNITS[unit][1] if unit in _UNITS else np.inf)
+    wobble = _UNITS[unit][1] if unit in _UNITS else _METRIC_WOBBLE * spread
     if unit != "latency":
-        wobble = np.minimum(wobble, _OF_SPREAD * spread)
+        wobble = np.minimum(wobble, _MOST_WOBBLE * spread)
     return centre, scale, np.maximum(wobble / scale, _LEAST_WOBBLE)
 
 
