@@ -2,11 +2,11 @@
 
     python -m tests.benchmarks.runner
 
-Each figure is the wall time of the whole command, start-up included.
+The figures are wall times: of the cycle, from its first call until it is closed, and of the whole
+command, which adds Python's start-up and imports.
 """
 
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -40,7 +40,7 @@ def seconds(**agent):
         start = time.perf_counter()
         printed = subprocess.check_output([*DEDRIFT, *RUN], cwd=directory, text=True)
         assert "126 calls, 0 failed" in printed, printed
-        return time.perf_counter() - start
+        return float(printed.split()[-2]), time.perf_counter() - start
 
 
 def main():
@@ -48,13 +48,13 @@ def main():
         ways = {
             "sync function": {"callable": "sleepy:sync"},
             "async function": {"callable": "sleepy:concurrent"},
-            "command": {"command": ["sh", "-c", f"sleep {CALL_SECONDS}; echo Hello."]},
+            "program": {"command": ["sh", "-c", f"sleep {CALL_SECONDS}; echo Hello."]},
             "endpoint": {"base_url": server.url, "model": "small"},
         }
         for name, agent in ways.items():
-            serial, default = seconds(**agent, concurrency=1), seconds(**agent)
-            print(f"{name}: {serial:.1f} s serially, {default:.1f} s, {serial / default:.1f} times")
-            sys.stdout.flush()
+            default, serial = seconds(**agent), seconds(**agent, concurrency=1)
+            for what, slow, fast in zip(("cycle", "command"), serial, default, strict=True):
+                print(f"{name}, {what}: {slow:.1f} s to {fast:.1f} s, {slow / fast:.1f} times")
 
 
 if __name__ == "__main__":
