@@ -148,6 +148,14 @@ def test_a_critical_canary_fails_at_once_without_a_baseline(dedrift, mode):
 
 
 @each_mode
+def test_a_few_milliseconds_of_latency_are_never_drift(dedrift, mode):
+    feed(dedrift, range(1, 9), on(None, latency_ms=1))
+    dedrift("baseline", "set", "--first", 3)
+    feed(dedrift, range(9, 19), on(None, latency_ms=30))
+    assert check(dedrift, mode)["findings"] == []
+
+
+@each_mode
 def test_an_ignored_signature_is_not_watched(dedrift, mode):
     configure("[signatures]\nignore = ['latency_ms']")
     onboard(dedrift)

@@ -135,7 +135,8 @@ def test_hung_calls_do_not_keep_the_process_alive_and_prints_stay_off_stdout(ded
             print("from Python")
             os.write(1, b"from C")
             if question["text"] == "q0":
-                threading.Event().wait()
+                from concurrent.futures import ThreadPoolExecutor
+                ThreadPoolExecutor().submit(threading.Event().wait).result()
             return in_a_thread() if question["text"] == "q1" else "hi"
 
         async def in_a_thread():

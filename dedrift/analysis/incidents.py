@@ -141,6 +141,7 @@ class Tracker:
             incident.marks.append(mark)
         else:
             old = incident.marks[index]
+            mark.times = old.times + (old.seen != mark.seen)
             if old.standing and not mark.finding.onset_interval:  # one cycle says less of the onset
                 mark.finding = replace(mark.finding, onset=old.finding.onset)
             incident.marks[index] = mark

@@ -61,7 +61,7 @@ class Levels:
 
     def dated(self, finding: Finding, recent: Sequence[Table]) -> Finding:
         """A finding in one cycle, dated back to where the run of cycles like it began."""
-        if finding.aspect != "level" or finding.reference != "golden" or not recent:
+        if finding.aspect != "level" or not recent:
             return finding
         newest_first = recent[::-1]
         support = np.nan_to_num(np.clip(self.shares(finding, newest_first), 0, 1) - 0.5)

@@ -32,5 +32,7 @@ def gates_crossed(
         gate = gate / 100 * np.minimum(np.abs(baseline), np.abs(current))
     elif unit == "rate":
         gate = gate / 100
+    if unit == "latency":
+        gate = np.maximum(gate, settings.latency_floor_ms)
     multiple: Floats = change * (1 + _ROUNDING) / np.maximum(gate, _ROUNDING)
     return multiple

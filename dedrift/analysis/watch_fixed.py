@@ -13,6 +13,11 @@ from dedrift.model.cycle import Cycle
 from dedrift.model.finding import Finding
 from dedrift.model.incident import Mark
 
+# The share of its change that a cycle must show for a finding to stand without being raised again.
+# One that was raised only once may be chance, and needs more.
+_STILL_THERE = 1 / 3
+_THERE_AGAIN = 3 / 4
+
 
 class FixedWatch(Watch):
     _cycle = ""
@@ -37,10 +42,10 @@ class FixedWatch(Watch):
     def _outlasts(self, mark: Mark, share: float, doubted: bool) -> bool:
         """A change that is still there must not resolve because one test fell short."""
         finding = mark.finding
-        if mark.seen == self._cycle or finding.aspect != "level" or finding.reference != "golden":
+        if mark.seen == self._cycle or finding.aspect != "level":
             return False
         if math.isnan(share):
             return doubted
         values = np.array(finding.baseline), np.array(finding.current)
         material = gates_crossed(finding.signature, *values, self.config.materiality) >= 1
-        return share > 0.5 and bool(material)
+        return share > (_STILL_THERE if mark.times > 1 else _THERE_AGAIN) and bool(material)

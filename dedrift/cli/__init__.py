@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import threading
 import warnings
 from importlib import import_module
 from typing import NoReturn
@@ -13,6 +14,7 @@ from dedrift import __version__
 from dedrift.cli.common import ERROR, note
 from dedrift.model.errors import DedriftError
 
+_EXIT_SECONDS = 5
 COMMANDS = (
     "demo",
     "init",
@@ -87,5 +89,9 @@ def main() -> NoReturn:
     if not os.environ.get("DEDRIFT_DEBUG"):
         warnings.simplefilter("ignore")
     code = run()
+    # Python waits for threads at exit, and one of the agent's own may never end.
+    deadline = threading.Timer(_EXIT_SECONDS, os._exit, [code])
+    deadline.daemon = True
+    deadline.start()
     gc.freeze()  # spares the collection at exit
     sys.exit(code)

@@ -64,6 +64,7 @@ class MaterialitySettings(Section):
     rate_points: Gate = 2.0
     length_percent: Gate = 10.0
     latency_percent: Gate = 80.0
+    latency_floor_ms: Gate = 50.0
     count: Gate = 0.25
     distance: Gate = 0.1
     metric_percent: Gate = 5.0

@@ -22,6 +22,7 @@ class Mark:
     canaries: tuple[str, ...]  # those that carry the change
     echo: bool  # a wide finding that narrower ones explain
     seen: str  # the last cycle that raised it
+    times: int = 1  # the cycles that have raised it
     standing: bool = True
     # Evidence of recovery, for a finding that its engine no longer follows. None while it does.
     calm: float | None = None
