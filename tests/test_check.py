@@ -177,6 +177,43 @@ def test_replay_agrees_with_a_check_after_each_cycle_and_changes_nothing(dedrift
     assert Path(".dedrift/state.db").read_bytes() == store
 
 
+def test_a_first_fixed_check_finds_a_change_that_has_filled_the_rolling_window(dedrift):
+    def times(factor):
+        return lambda record: record.update(latency_ms=record["latency_ms"] * factor)
+
+    feed(dedrift, range(1, 4), times(1.5))
+    dedrift("baseline", "set", "--first", 3)
+    feed(dedrift, range(4, 31))
+    feed(dedrift, range(31, 41), times(2.9))
+    assert check(dedrift, "fixed", code=2)["incidents"][0]["onset"] == "c031"
+
+
+def test_a_fixed_check_does_not_tell_of_what_the_newest_cycle_no_longer_shows(dedrift):
+    onboard(dedrift)
+    feed(dedrift, 9, refuses("faq-1"))
+    feed(dedrift, 10)
+    assert check(dedrift, "fixed")["incidents"] == []
+
+
+@each_mode
+def test_a_canary_that_comes_alive_is_no_drift_and_is_then_watched(dedrift, mode):
+    feed(dedrift, range(1, 9), on("faq-3", error="HTTP 500"))
+    dedrift("baseline", "set", "--first", 3)
+    feed(dedrift, range(9, 16))
+    assert check(dedrift, mode)["incidents"] == []
+    feed(dedrift, range(16, 20), refuses("faq-3"))
+    assert ("refusal", "faq-3", "up") in channels(check(dedrift, mode, code=2))
+
+
+def test_a_misdated_cycle_cannot_hide_those_that_follow(dedrift):
+    onboard(dedrift)
+    assert "in the future" in dedrift("log", write(cycle(900_000)), code=1).err
+    feed(dedrift, 500)
+    for number in range(9, 13):
+        feed(dedrift, number)
+    assert "dated before cycle c500" in check(dedrift, "fixed", code=3)["reasons"][0]
+
+
 def test_compare_exits_like_check(dedrift):
     onboard(dedrift, 6)
     feed(dedrift, 7, refuses("faq-1"))
@@ -184,6 +221,7 @@ def test_compare_exits_like_check(dedrift):
     assert dedrift("compare", "c001,c002", "c005,c006", "--json").json["verdict"] == "ok"
     assert "refusal rose from 0% to 100% on faq-1" in dedrift("compare", "c007", code=2).out
     assert "missing" in dedrift("compare", "baseline", "c008", code=3).out
+    assert "not in the reference" in dedrift("compare", "c008", "c006", code=3).out
     assert "both sides" in dedrift("compare", "c001", "c001,c002", code=1).err
     assert "no cycle 'c9'" in dedrift("compare", "c001", "c9", code=1).err
 

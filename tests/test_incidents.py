@@ -1,6 +1,7 @@
 import pytest
 
 from tests.histories import (
+    CANARIES,
     MODES,
     OUTAGE,
     both,
@@ -131,6 +132,37 @@ def test_an_outage_does_not_resolve_an_incident(dedrift, mode, opened):
     results += run(dedrift, mode, range(20, 25), BROKEN)
     assert {states(result)["INC-1"] for result in results} == {"open"}
     assert states(results[-1]) == {"INC-1": "open"}
+
+
+def test_a_canary_that_is_absent_has_not_recovered_unless_it_has_left(dedrift, mode, opened):
+    configure("[anytime]\nalpha = 0.01")  # a suite that is edited opens an epoch too
+    check(dedrift, mode, code=2)
+    others = {name: family for name, family in CANARIES.items() if name != "faq-1"}
+    for number in range(12, 17):
+        feed(dedrift, number, canaries=others)
+        check(dedrift, mode, code=2 if number < 16 else 0)
+
+
+def test_old_healthy_cycles_that_arrive_late_are_no_recovery(dedrift, mode, opened):
+    feed(dedrift, range(20, 23), BROKEN)
+    check(dedrift, mode, code=2)
+    feed(dedrift, range(12, 20))
+    assert states(check(dedrift, mode, code=2)) == {"INC-1": "open"}
+
+
+def test_an_old_ack_in_the_other_mode_does_not_silence_a_relapse(dedrift, mode, opened):
+    (other,) = set(MODES) - {mode}
+    dedrift("incident", "ack", "INC-1")
+    feed(dedrift, range(12, 40))
+    check(dedrift, other)
+    assert run(dedrift, other, range(40, 43), BROKEN)[-1]["verdict"] == "drift"
+
+
+def test_an_ack_does_not_cover_a_new_kind_of_wrong_answer(dedrift, mode, opened):
+    dedrift("incident", "ack", "INC-1")
+    run(dedrift, mode, range(12, 15), BROKEN)
+    trace = on("faq-1", output="Traceback: the database is unavailable. " * 30)
+    assert run(dedrift, mode, range(15, 19), trace)[-1]["verdict"] == "drift"
 
 
 def test_mistakes_are_explained(dedrift, mode, opened):

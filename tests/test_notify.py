@@ -53,6 +53,16 @@ def test_a_failed_delivery_is_retried_and_never_changes_the_verdict(
     assert REFUSAL not in json.dumps(webhook.messages)
 
 
+def test_a_change_that_both_modes_see_is_told_once(dedrift, broken, webhook):
+    configure(HOOK)
+    for mode in MODES:
+        check(dedrift, mode, code=2)
+    feed(dedrift, range(12, 18))
+    check(dedrift, "anytime")
+    assert events(webhook) == ["opened", "resolved"]
+    assert len({message["title"] for message in webhook.messages}) == 1
+
+
 def test_a_stale_feed_is_told_once_each_time(dedrift, webhook):
     configure(HOOK)
     onboard(dedrift)

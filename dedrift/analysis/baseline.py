@@ -31,6 +31,11 @@ def calls(frame: Frame, matches: Callable[[str], bool]) -> Floats:
     return np.array([*called, np.nan])[frame.sequence]
 
 
+def answering(frame: Frame) -> set[str]:
+    """The canaries with a call that did not fail."""
+    return {frame.canaries[index].id for index in set(frame.canary[frame.sequence >= 0].tolist())}
+
+
 class Baseline:
     """`frames` holds every cycle that the grants name, oldest first."""
 
@@ -176,6 +181,13 @@ class Baseline:
     @cached_property
     def levels(self) -> Levels:
         return Levels(self.golden)
+
+    def always(self, signature: str, value: float) -> list[str]:
+        """The canaries whose every golden value of this signature is the same."""
+        if signature not in self.layout.signatures:
+            return []
+        means = self.levels.means[:, self.layout.signatures.index(signature)]
+        return [self.layout.canaries[index] for index in np.flatnonzero(means == value)]
 
     def new_tool(self, frame: Frame, canaries: Collection[str]) -> str | None:
         """The tool outside the baseline that these canaries call most."""

@@ -1,6 +1,6 @@
 """The fixed battery between any two sets of cycles."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from dedrift.analysis.attribution import config_events
 from dedrift.analysis.baseline import Baseline
@@ -8,10 +8,10 @@ from dedrift.analysis.coverage import coverage_of, doubts
 from dedrift.analysis.fixed import battery
 from dedrift.analysis.marks import marks_of
 from dedrift.analysis.rules import critical_marks
-from dedrift.analysis.watch import name_new_tool
+from dedrift.analysis.watch import is_alarming, name_new_tool
 from dedrift.model.config import Config
 from dedrift.model.cycle import Cycle
-from dedrift.model.verdict import Comparison
+from dedrift.model.verdict import Comparison, Reason
 from dedrift.signatures.frame import Frame
 
 
@@ -24,7 +24,7 @@ def compare(
 ) -> Comparison:
     """`before` is the reference's newest cycle, whose stack is compared with that of `after`."""
     tables = [baseline.table(cycle.id, frames[cycle.id]) for cycle in after]
-    found = battery(baseline.golden, [], tables, config).findings
+    found = filter(is_alarming, battery(baseline.golden, [], tables, config).findings)
     newest = frames[after[-1].id]
     marks = marks_of((name_new_tool(f, baseline, newest) for f in found), after[-1].id, baseline)
     reasons = []
@@ -32,7 +32,7 @@ def compare(
         frame = frames[cycle.id]
         strangers = {info.id: 0 for info in frame.canaries if not baseline.knows(info)}
         coverage = coverage_of(baseline, frame, strangers, config.signatures.ignore)
-        reasons += doubts(baseline, cycle, coverage)
+        reasons += doubts(baseline, cycle, coverage) or _mostly_new(cycle, frame, strangers)
         marks += critical_marks(cycle.id, frame)[0]
     return Comparison(
         level=config.detection.fdr_q,
@@ -43,3 +43,10 @@ def compare(
         config_events=tuple(config_events([before, *after])),
         unmatched=tuple(strangers),
     )
+
+
+def _mostly_new(cycle: Cycle, frame: Frame, strangers: Collection[str]) -> list[Reason]:
+    if len(strangers) * 2 <= len(frame.canaries):
+        return []
+    message = f"Most canaries of cycle {cycle.id} are not in the reference."
+    return [Reason("missing", message, "Compare cycles that ran the same suite.")]

@@ -82,3 +82,12 @@ def staleness(recent: Sequence[Cycle], idle: float, setting: str) -> list[Reason
         return []
     message = f"The feed is stale: nothing has been stored for {spell_duration(idle)}."
     return [Reason("stale", message, "Check the job that runs or imports the canaries.")]
+
+
+def overtaken(newest: Cycle, arrivals: int) -> list[Reason]:
+    """Cycles keep arriving, and all are dated before the one that is being judged."""
+    if arrivals <= STALE_GAPS:
+        return []
+    message = f"The last {arrivals:,} imports or runs are all dated before cycle {newest.id}."
+    step = "If it is misdated, `dedrift export`, correct its `ts`, and import into a new project."
+    return [Reason("stale", message, step)]

@@ -16,7 +16,8 @@ from dedrift.model.incident import Incident, Mark, causes
 from dedrift.model.verdict import Change
 from dedrift.signatures.units import is_logarithmic, unit_of
 
-_MUCH_WORSE_POINTS = 0.4  # for rates and distances; other signatures must double
+# For rates and distances, by scope. Other signatures must double.
+_MUCH_WORSE = {"suite": 0.2, "family": 0.4, "canary": 0.4}
 
 
 class Tracker:
@@ -28,7 +29,7 @@ class Tracker:
         self.inference = inference
         self.history = history
         self.incidents = [incident for incident in active if incident.inference == inference]
-        self._known = [i for i in active if i.inference != inference and i.acknowledged_at]
+        self._others = [incident for incident in active if incident.inference != inference]
         self.changes: dict[str, Change] = {}
         self._next_number = next_number
 
@@ -68,6 +69,11 @@ class Tracker:
                 incident.state, incident.ended, incident.ended_ts = "resolved", cycle.id, cycle.ts
                 fresh = self.changes.get(incident.id) == "opened"
                 self.changes[incident.id] = "over" if fresh else "resolved"
+
+    def forget_passing(self) -> None:
+        """Drop the incidents that opened and resolved since the last snapshot."""
+        self.incidents = [i for i in self.incidents if self.changes.get(i.id) != "over"]
+        self.changes = {name: change for name, change in self.changes.items() if change != "over"}
 
     def _window(self, onsets: tuple[str, str]) -> tuple[Position, Position]:
         """From the cycle before the earliest plausible onset, to the latest."""
@@ -127,11 +133,13 @@ class Tracker:
         )
         self._next_number += 1
         self.incidents.append(incident)
-        twin = next((i for i in self._known if footprint(i.marks) & footprint(group)), None)
-        if twin:  # an acknowledgement holds in both modes
-            incident.acknowledge(twin.acknowledged_at, twin.acknowledged)
-        else:
-            self.changes[incident.id] = "opened"
+        self.changes[incident.id] = "opened"
+        for other in self._others:
+            concurrent = last_seen(other, self.history).position >= earliest.position
+            if concurrent and footprint(other.marks) & footprint(group):
+                incident.twin = other.id
+                if other.acknowledged_at:
+                    incident.acknowledge(other.acknowledged_at, other.acknowledged)
         return incident
 
     def _file(self, mark: Mark, incident: Incident) -> None:
@@ -154,15 +162,20 @@ class Tracker:
         if mark.echo:
             return False
         finding, trait = mark.finding, trait_of(mark.finding.signature)
+        later = (
+            self.history.cycle(finding.onset).position > self.history.cycle(known_until).position
+        )
         known = [m for m in incident.acknowledged if trait_of(m.finding.signature) == trait]
-        sizes = [
-            abs(change_of(m.finding)) for m in known if m.finding.signature == finding.signature
-        ]
-        if sizes and _much_worse(finding, max(sizes)):
+        same = [m.finding for m in known if m.finding.signature == finding.signature]
+        size = max((abs(change_of(other)) for other in same), default=0.0)
+        if (same or later) and _much_worse(finding, size):
             return True
-        if set(mark.canaries) <= {canary for m in known for canary in m.canaries}:
-            return False
-        return self.history.cycle(finding.onset).position > self.history.cycle(known_until).position
+        return later and not set(mark.canaries) <= {name for m in known for name in m.canaries}
+
+
+def last_seen(incident: Incident, history: History) -> Cycle:
+    """The newest cycle that raised any of its findings."""
+    return max(map(history.cycle, {mark.seen for mark in incident.marks}), key=lambda c: c.position)
 
 
 def footprint(marks: Sequence[Mark]) -> set[tuple[str, str]]:
@@ -200,5 +213,5 @@ def _related(mark: Mark, other: Mark) -> bool:
 def _much_worse(finding: Finding, known: float) -> bool:
     size = abs(change_of(finding))
     if unit_of(finding.signature) in ("rate", "distance"):
-        return size > known + _MUCH_WORSE_POINTS
+        return size > known + _MUCH_WORSE[finding.scope]
     return size > (known + math.log(2) if is_logarithmic(finding.signature) else 2 * known)

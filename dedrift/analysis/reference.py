@@ -5,7 +5,7 @@ from itertools import chain, islice, takewhile
 
 import numpy as np
 
-from dedrift.analysis.baseline import Baseline, settled
+from dedrift.analysis.baseline import Baseline, answering, settled
 from dedrift.analysis.history import History
 from dedrift.analysis.table import Table
 from dedrift.model.baseline import Grant
@@ -103,21 +103,25 @@ class Reference:
         return waiting
 
     def _sightings(self, cycle: Cycle) -> dict[str, list[Sighting]]:
-        """For each canary of this cycle that has no golden data, its cycles so far."""
+        """For each canary of this cycle that has no golden answers, its cycles with answers."""
         self.reach(cycle)
-        knows = self.baseline.knows
+        baseline, frame = self.baseline, self.history.frame(cycle)
+        failing = set(baseline.always("had_error", 1))
+        revived = failing & answering(frame) if failing else failing
         found: dict[str, list[Sighting]] = {
-            info.id: [] for info in self.history.frame(cycle).canaries if not knows(info)
+            info.id: [] for info in frame.canaries if info.id in revived or not baseline.knows(info)
         }
         last_seen = dict.fromkeys(found, 0)
         for age, earlier in enumerate(chain([cycle], self.history.before(cycle))):
             last_seen = {c: seen for c, seen in last_seen.items() if age - seen <= _LONGEST_ABSENCE}
             if not last_seen or not self.follows_baseline(earlier):
                 break
-            for info in self.history.frame(earlier).canaries:
-                if info.id in last_seen and knows(info):
-                    del last_seen[info.id]
-                elif info.id in last_seen and not earlier.outage:
+            frame = self.history.frame(earlier)
+            answered = set() if earlier.outage else answering(frame)
+            for info in (info for info in frame.canaries if info.id in last_seen):
+                if baseline.knows(info) and info.id not in revived & answered:
+                    del last_seen[info.id]  # here it was still as the baseline has it
+                elif info.id in answered:
                     last_seen[info.id] = age
                     found[info.id].append((earlier, info))
         return {canary: sightings[::-1] for canary, sightings in found.items()}

@@ -3,16 +3,18 @@
 A watch works in memory, and its caller decides whether to keep what it did.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 
 from dedrift.analysis.baseline import Baseline
 from dedrift.analysis.coverage import NO_BASELINE, NO_CYCLE, coverage_of, doubts
 from dedrift.analysis.incidents import Tracker
-from dedrift.analysis.levels import scope_of
+from dedrift.analysis.levels import column_of, scope_of
 from dedrift.analysis.marks import marks_of
 from dedrift.analysis.reference import Reference
 from dedrift.analysis.rules import apply_rules
@@ -24,6 +26,8 @@ from dedrift.model.incident import Mark
 from dedrift.model.verdict import CheckResult, Coverage, Reason
 from dedrift.signatures.frame import Frame
 from dedrift.signatures.units import NEW_TOOL, TOOL
+
+_GONE_AFTER_CYCLES = 5
 
 
 def conclude(
@@ -55,6 +59,11 @@ def check_without_baseline(config: Config, tracker: Tracker, newest: Cycle | Non
     return conclude(config, tracker, newest, [NO_BASELINE])
 
 
+def is_alarming(finding: Finding) -> bool:
+    """Any other change may hide a fault, but fewer failed calls cannot."""
+    return (finding.signature, finding.direction) != ("had_error", "down")
+
+
 def name_new_tool(finding: Finding, baseline: Baseline, frame: Frame) -> Finding:
     """The engines watch "any new tool" as one signature. People want its name."""
     if finding.signature != NEW_TOOL:
@@ -76,10 +85,10 @@ class Watch(ABC):
         """Weigh the evidence of one cycle."""
 
     @abstractmethod
-    def _outlasts(self, mark: Mark, share: float, doubted: bool) -> bool:
+    def _outlasts(self, mark: Mark, share: float) -> bool:
         """Whether a mark that the engine did not raise still stands.
 
-        `share` is how much of its change the cycle shows, `doubted` that it has too little data.
+        `share` is how much of its change the cycle shows, or NaN if the cycle has no data on it.
         """
 
     def result(self, newest: Cycle) -> CheckResult:
@@ -114,15 +123,23 @@ class Watch(ABC):
         before = [mark for mark in self.tracker.standing if mark.finding.basis == "statistical"]
         if not findings and not before:
             return
-        named = [self._name(finding, before, frame) for finding in findings]
+        named = [self._name(finding, before, frame) for finding in findings if is_alarming(finding)]
         marks = marks_of(named, cycle.id, baseline, {mark.key for mark in before if mark.echo})
         raised = {mark.key for mark in marks}
-        doubted = cycle.outage or len(set(table.canary.tolist())) * 2 < len(baseline.canaries)
         for mark in before:
             if mark.key not in raised:
                 share = float(baseline.levels.shares(mark.finding, [table])[0])
-                mark.standing = self._outlasts(mark, share, doubted)
+                gone = math.isnan(share) and self._is_gone(mark, cycle)
+                mark.standing = not gone and self._outlasts(mark, share)
         self.tracker.raise_marks(cycle, marks)
+
+    def _is_gone(self, mark: Mark, cycle: Cycle) -> bool:
+        """Whether what it is about is no longer watched, or has left the suite."""
+        if column_of(mark.finding, self.reference.baseline.layout) is None:
+            return True
+        lately = islice(chain([cycle], self.history.before(cycle)), _GONE_AFTER_CYCLES)
+        asked = {info.id for each in lately for info in self.history.frame(each).canaries}
+        return asked.isdisjoint(mark.canaries)
 
     def _name(self, finding: Finding, standing: Sequence[Mark], frame: Frame) -> Finding:
         """A new tool keeps the name that it was first reported under, while it is still new."""

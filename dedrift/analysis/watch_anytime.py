@@ -65,8 +65,9 @@ class AnytimeWatch(Watch):
         self._head = self.history.cycle(epoch.after)
         reference.reach(self._head)
 
-    def resume(self, newest: Cycle) -> None:
-        """If anything changed since the epoch began, start the next after all that is visible."""
+    def resume(self, newest: Cycle, settled: Cycle) -> None:
+        """Go on from the newest `settled` cycle, or, if the terms changed, after all that is seen."""
+        self._head = max(self._head, settled, key=lambda cycle: cycle.position)
         if self._terms(self.epoch.terms["suite"]) != self.epoch.terms:
             self.declare(newest)
 
@@ -90,6 +91,8 @@ class AnytimeWatch(Watch):
         if cycle.position <= self.history.cycle(self.epoch.after).position:
             return
         in_order = cycle.position > self._head.position
+        if not in_order and self.tracker.standing:
+            return  # an old cycle must not pass for a recovery
         if in_order and cycle.suite and self.epoch.terms["suite"] not in ("", cycle.suite):
             # The suite was chosen before this cycle ran, so the new epoch may bet on it.
             self.declare(next(self.history.before(cycle)), cycle.suite)
@@ -121,12 +124,11 @@ class AnytimeWatch(Watch):
         """The monitor's state, if it has moved."""
         return self._monitor.dump() if self._monitor else None
 
-    def _outlasts(self, mark: Mark, share: float, doubted: bool) -> bool:
+    def _outlasts(self, mark: Mark, share: float) -> bool:
         if mark.calm is None:
             return False
-        if math.isnan(share):
-            share = 0.5 if doubted else 0.0  # no news, or its canary has left the suite
-        mark.calm = max(0.0, mark.calm + 1 - 2 * min(max(share, 0.0), 1.5))
+        if not math.isnan(share):
+            mark.calm = max(0.0, mark.calm + 1 - 2 * min(max(share, 0.0), 1.5))
         return mark.calm < _RECOVERED
 
     def _terms(self, suite: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from dedrift.model.cycle import Cycle
 from dedrift.model.finding import Finding
 from dedrift.model.incident import Mark
 
+CATCH_UP_CYCLES = 16
 # The share of its change that a cycle must show for a finding to stand without being raised again.
 # One that was raised only once may be chance, and needs more.
 _STILL_THERE = 1 / 3
@@ -21,6 +23,22 @@ _THERE_AGAIN = 3 / 4
 
 class FixedWatch(Watch):
     _cycle = ""
+
+    def catch_up(self, newest: Cycle, checked: Cycle | None) -> None:
+        """Test the newest cycle, knowing what began in the last few that no check has `checked`.
+
+        A change is plainest in its first cycle, before the rolling window has filled with it.
+        """
+        unseen = takewhile(
+            lambda cycle: not checked or cycle.position > checked.position,
+            islice(self.history.before(newest), CATCH_UP_CYCLES),
+        )
+        for cycle in reversed(list(unseen)):
+            self.advance(cycle)
+            self.tracker.resolve_quiet(cycle)
+        self.advance(newest)
+        self.tracker.resolve_quiet(newest)
+        self.tracker.forget_passing()
 
     def advance(self, cycle: Cycle) -> None:
         if not self.reference.follows_baseline(cycle):
@@ -39,13 +57,13 @@ class FixedWatch(Watch):
         dated = {mark.finding.channel for mark in self.tracker.standing}
         return [f if f.channel in dated else baseline.levels.dated(f, recent) for f in found]
 
-    def _outlasts(self, mark: Mark, share: float, doubted: bool) -> bool:
+    def _outlasts(self, mark: Mark, share: float) -> bool:
         """A change that is still there must not resolve because one test fell short."""
         finding = mark.finding
+        if math.isnan(share):
+            return True
         if mark.seen == self._cycle or finding.aspect != "level":
             return False
-        if math.isnan(share):
-            return doubted
         values = np.array(finding.baseline), np.array(finding.current)
         material = gates_crossed(finding.signature, *values, self.config.materiality) >= 1
         return share > (_STILL_THERE if mark.times > 1 else _THERE_AGAIN) and bool(material)

@@ -48,6 +48,7 @@ class Incident:
     opened_ts: float | None
     config_events: tuple[ConfigEvent, ...] | None  # near the onset; None if no stack is recorded
     marks: list[Mark] = field(default_factory=list)
+    twin: str | None = None  # the other mode's incident, if that saw the same change first
     state: IncidentState = "open"
     ended: str | None = None  # the cycle at which it was resolved or accepted
     ended_ts: float | None = None

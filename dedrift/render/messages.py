@@ -23,7 +23,7 @@ def incident_message(project: str, event: str, incident: Incident) -> Document:
     lines = [f"{incident.id} {news}: {wording.headline(incident)}"]
     lines += wording.changes(incident.telling)[1:4]
     lines += [] if incident.active else [f"It was {wording.standing(incident)}."]
-    message = _message(project, event, incident.id, lines)
+    message = _message(project, event, incident.twin or incident.id, lines)
     return {**message, "incident": documents.incident(incident)}
 
 

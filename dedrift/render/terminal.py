@@ -100,7 +100,9 @@ def comparison(result: Comparison) -> list[str]:
     if result.config_events:
         lines.append(f"Between them, {listed(map(wording.config_change, result.config_events))}.")
     if result.unmatched:
-        lines.append(f"New or edited, and not compared: {listed(result.unmatched)}.")
+        lines.append(
+            f"Not in the reference, or edited, so not compared: {listed(result.unmatched)}."
+        )
     return [*lines, wording.guarantee("fixed", result.level)]
 
 

@@ -59,6 +59,11 @@ class Cycles:
     def last_stored(self) -> Cycle | None:
         return self._one("WHERE NOT candidate AND calls ORDER BY stored_at DESC")
 
+    def arrivals_since(self, cycle: Cycle) -> int:
+        """How many imports or runs have added to the history since this cycle was stored."""
+        query = f"SELECT count(DISTINCT stored_at) FROM cycles WHERE stored_at > ? AND {_USABLE}"
+        return int(self.db.execute(query, (cycle.stored_at,)).fetchone()[0])
+
     def awaiting(self) -> list[Cycle]:
         """The history that anytime mode has neither bet on nor passed over."""
         return self._select(f"WHERE awaiting AND {_USABLE} ORDER BY at, seq")

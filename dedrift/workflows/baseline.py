@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from dedrift.analysis.attribution import config_events
 from dedrift.analysis.baseline import Baseline
 from dedrift.model.baseline import Frozen, Grant
@@ -120,13 +118,9 @@ def _describe(workspace: Workspace, *, hand_picked: bool) -> Frozen:
 
 
 def _failing_throughout(baseline: Baseline) -> list[str]:
-    layout, warnings = baseline.layout, []
-    for signature, level, wording in (
-        ("had_error", 1, "Every golden call fails for {}: only their errors can be watched."),
-        ("passed", 0, "Every golden answer fails its expectation for {}: that is now the norm."),
-    ):
-        if signature in layout.signatures:
-            means = baseline.levels.means[:, layout.signatures.index(signature)]
-            failing = [layout.canaries[index] for index in np.flatnonzero(means == level)]
-            warnings += [wording.format(listed(failing))] if failing else []
-    return warnings
+    failures = {
+        "Every golden call fails for {}. They warm up once they answer.": ("had_error", 1),
+        "Every golden answer fails its expectation for {}: that is now the norm.": ("passed", 0),
+    }
+    found = {warning: baseline.always(*level) for warning, level in failures.items()}
+    return [warning.format(listed(names)) for warning, names in found.items() if names]

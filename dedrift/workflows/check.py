@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from dedrift.analysis.baseline import Baseline
-from dedrift.analysis.coverage import USUAL_GAP_CYCLES, staleness
+from dedrift.analysis.coverage import USUAL_GAP_CYCLES, overtaken, staleness
 from dedrift.analysis.incidents import Tracker
 from dedrift.analysis.watch import Watch
 from dedrift.analysis.watch_anytime import AnytimeWatch
@@ -42,7 +42,8 @@ def stale_feed(workspace: Workspace, now: float) -> list[Reason]:
     if last is None:
         return []
     recent = list(islice(cycles.backwards(), USUAL_GAP_CYCLES))
-    return staleness(recent, now - last.stored_at, workspace.config.detection.stale_after)
+    stale = staleness(recent, now - last.stored_at, workspace.config.detection.stale_after)
+    return stale or (overtaken(recent[0], cycles.arrivals_since(recent[0])) if recent else [])
 
 
 def replay(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import Path
 
-from dedrift.analysis.incidents import footprint
+from dedrift.analysis.incidents import last_seen
 from dedrift.analysis.traits import OPERATIONAL, TEXT, trait_of
 from dedrift.model.baseline import Grant
 from dedrift.model.cycle import Cycle
@@ -77,14 +77,13 @@ def _act(
 def _newest_checked(workspace: Workspace, incident: Incident) -> Cycle:
     if not incident.active:
         raise DedriftError(f"{incident.id} is already {incident.state}.")
-    seen = (workspace.cycle(mark.seen) for mark in incident.marks)
-    return max(seen, key=lambda cycle: cycle.position)
+    return last_seen(incident, workspace)
 
 
 def _twins(workspace: Workspace, incident: Incident) -> list[Incident]:
     """The same change, as the other inference mode follows it."""
-    others = (i for i in workspace.store.incidents.active() if i.inference != incident.inference)
-    return [other for other in others if footprint(other.marks) & footprint(incident.marks)]
+    active = workspace.store.incidents.active()
+    return [other for other in active if incident.id == other.twin or other.id == incident.twin]
 
 
 def _acknowledge(workspace: Workspace, incident: Incident, decision: Decision) -> ActionKind:

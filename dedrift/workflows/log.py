@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -20,6 +21,7 @@ from dedrift.workflows.project_suite import ProjectSuite
 from dedrift.workflows.workspace import Workspace, open_workspace
 
 _REPORT_EVERY = 1000
+_DAY = 86400
 _FIELDS = tuple(Record.__annotations__)
 
 
@@ -139,8 +141,20 @@ class _Import:
             )
         self.mixed[name] = models
 
+    def _check_dates(self) -> None:
+        """A cycle that is misdated far ahead would stay the newest, and hide all that follow."""
+        for later, earlier in pairwise(self.cycles.backwards()):
+            if later.position[0] < self.now + _DAY:
+                return
+            if later.position[0] - earlier.position[0] > 30 * _DAY:
+                raise DedriftError(
+                    f"Cycle {later.id!r} is dated {iso(later.position[0])}: in the future, and over"
+                    f" 30 days after cycle {earlier.id!r}. Correct its `ts`. Nothing was imported."
+                )
+
     def finish(self) -> Imported:
         self.cycles.set_state((cycle.id for cycle in self.cycles.in_state("held")), "open")
+        self._check_dates()
         newest = self.cycles.newest()
         if self.options.keep_open and newest and newest.state == "open":
             self.cycles.set_state([newest.id], "held")

@@ -30,7 +30,8 @@ def enqueue(workspace: Workspace, result: CheckResult) -> None:
     project, store = workspace.config.project.name, workspace.store
     incidents = {incident.id: incident for incident in result.incidents}
     for name, change in result.changes:
-        _queue(workspace, incident_message(project, change, incidents[name]))
+        if not (change == "opened" and incidents[name].twin):
+            _queue(workspace, incident_message(project, change, incidents[name]))
     told_as_incident = any(
         incident.state == "open" and mark.finding.channel == ("had_error", None, None)
         for incident in result.incidents

@@ -12,6 +12,8 @@ from dedrift.model.progress import Progress, silent
 from dedrift.model.verdict import CheckResult
 from dedrift.workflows.workspace import Workspace
 
+_CHECKED = "newest cycle of a fixed check"
+
 
 class Session:
     """Use it inside one transaction. Nothing reaches the store until `save`."""
@@ -32,14 +34,22 @@ class Session:
         if self.reference is None or self.newest is None:
             return check_without_baseline(config, self.tracker, self.newest)
         if self.tracker.inference == "fixed":
-            from dedrift.analysis.watch_fixed import FixedWatch  # its tests load scipy
+            from dedrift.analysis.watch_fixed import FixedWatch
 
             fixed = FixedWatch(config, self.reference, self.tracker)
-            fixed.advance(self.newest)
+            fixed.catch_up(self.newest, self.store.cycles.get(self.store.get(_CHECKED) or ""))
             return fixed.result(self.newest)
         watch = self._resume(self.reference)
-        watch.resume(self.newest)
         self._settled = self.store.cycles.awaiting()
+        waiting = {cycle.id for cycle in self._settled}
+        watch.resume(
+            self.newest,
+            next(
+                c
+                for c in self.store.cycles.backwards()
+                if c.id not in waiting or not self.reference.follows_baseline(c)
+            ),
+        )
         for done, cycle in enumerate(self._settled, 1):
             watch.advance(cycle)
             progress(done, len(self._settled))
@@ -62,6 +72,8 @@ class Session:
                 self.store.baselines.add(replace(grant, by="dedrift", at=now))
                 used += grant.cycles
             self.store.cycles.set_state(used, "closed")
+            if self.anytime is None:
+                self.store.put(_CHECKED, self.newest.id)
         self.store.incidents.save(result.incidents)
         if self.anytime is None:
             return result
