@@ -196,11 +196,12 @@ def test_a_fixed_check_does_not_tell_of_what_the_newest_cycle_no_longer_shows(de
 
 
 @each_mode
-def test_a_canary_that_comes_alive_is_no_drift_and_is_then_watched(dedrift, mode):
+def test_a_canary_that_comes_alive_is_watched_once_that_is_accepted(dedrift, mode):
     feed(dedrift, range(1, 9), on("faq-3", error="HTTP 500"))
     dedrift("baseline", "set", "--first", 3)
     feed(dedrift, range(9, 16))
-    assert check(dedrift, mode)["incidents"] == []
+    assert ("had_error", "faq-3", "down") in channels(check(dedrift, mode, code=2))
+    dedrift("incident", "accept", "INC-1", "--reason", "fixed")
     feed(dedrift, range(16, 20), refuses("faq-3"))
     assert ("refusal", "faq-3", "up") in channels(check(dedrift, mode, code=2))
 

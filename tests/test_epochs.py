@@ -128,6 +128,16 @@ def test_an_edited_canary_is_not_drift_and_does_not_blind_the_others(dedrift, mo
     assert [incident["canaries"] for incident in result["incidents"]] == [["orders-1"]]
 
 
+def test_a_new_canary_warms_up_only_in_cycles_in_which_it_answers(dedrift):
+    onboard(dedrift, 4)
+    suite = {**CANARIES, "new-1": "fresh"}
+    feed(dedrift, range(5, 10), on("new-1", error="HTTP 500"), canaries=suite)
+    assert check(dedrift)["coverage"]["warming"] == {"new-1": 0}
+    feed(dedrift, range(10, 14), canaries=suite)
+    assert check(dedrift)["epoch"] == 1
+    assert "c010, c011, c012" in dedrift("baseline", "show").out
+
+
 def test_a_canary_whose_input_always_varies_is_still_watched(dedrift):
     def stamped(record):
         record["input"] += f" (sent in {record['cycle_id']})"

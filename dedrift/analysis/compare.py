@@ -8,7 +8,7 @@ from dedrift.analysis.coverage import coverage_of, doubts
 from dedrift.analysis.fixed import battery
 from dedrift.analysis.marks import marks_of
 from dedrift.analysis.rules import critical_marks
-from dedrift.analysis.watch import is_alarming, name_new_tool
+from dedrift.analysis.watch import name_new_tool
 from dedrift.model.config import Config
 from dedrift.model.cycle import Cycle
 from dedrift.model.verdict import Comparison, Reason
@@ -24,7 +24,7 @@ def compare(
 ) -> Comparison:
     """`before` is the reference's newest cycle, whose stack is compared with that of `after`."""
     tables = [baseline.table(cycle.id, frames[cycle.id]) for cycle in after]
-    found = filter(is_alarming, battery(baseline.golden, [], tables, config).findings)
+    found = battery(baseline.golden, [], tables, config).findings
     newest = frames[after[-1].id]
     marks = marks_of((name_new_tool(f, baseline, newest) for f in found), after[-1].id, baseline)
     reasons = []

@@ -103,13 +103,11 @@ class Reference:
         return waiting
 
     def _sightings(self, cycle: Cycle) -> dict[str, list[Sighting]]:
-        """For each canary of this cycle that has no golden answers, its cycles with answers."""
+        """For each canary of this cycle that has no golden data, its cycles with answers."""
         self.reach(cycle)
         baseline, frame = self.baseline, self.history.frame(cycle)
-        failing = set(baseline.always("had_error", 1))
-        revived = failing & answering(frame) if failing else failing
         found: dict[str, list[Sighting]] = {
-            info.id: [] for info in frame.canaries if info.id in revived or not baseline.knows(info)
+            info.id: [] for info in frame.canaries if not baseline.knows(info)
         }
         last_seen = dict.fromkeys(found, 0)
         for age, earlier in enumerate(chain([cycle], self.history.before(cycle))):
@@ -119,7 +117,7 @@ class Reference:
             frame = self.history.frame(earlier)
             answered = set() if earlier.outage else answering(frame)
             for info in (info for info in frame.canaries if info.id in last_seen):
-                if baseline.knows(info) and info.id not in revived & answered:
+                if baseline.knows(info):
                     del last_seen[info.id]  # here it was still as the baseline has it
                 elif info.id in answered:
                     last_seen[info.id] = age

@@ -59,11 +59,6 @@ def check_without_baseline(config: Config, tracker: Tracker, newest: Cycle | Non
     return conclude(config, tracker, newest, [NO_BASELINE])
 
 
-def is_alarming(finding: Finding) -> bool:
-    """Any other change may hide a fault, but fewer failed calls cannot."""
-    return (finding.signature, finding.direction) != ("had_error", "down")
-
-
 def name_new_tool(finding: Finding, baseline: Baseline, frame: Frame) -> Finding:
     """The engines watch "any new tool" as one signature. People want its name."""
     if finding.signature != NEW_TOOL:
@@ -123,7 +118,7 @@ class Watch(ABC):
         before = [mark for mark in self.tracker.standing if mark.finding.basis == "statistical"]
         if not findings and not before:
             return
-        named = [self._name(finding, before, frame) for finding in findings if is_alarming(finding)]
+        named = [self._name(finding, before, frame) for finding in findings]
         marks = marks_of(named, cycle.id, baseline, {mark.key for mark in before if mark.echo})
         raised = {mark.key for mark in marks}
         for mark in before:

@@ -66,7 +66,7 @@ class AnytimeWatch(Watch):
         reference.reach(self._head)
 
     def resume(self, newest: Cycle, settled: Cycle) -> None:
-        """Go on from the newest `settled` cycle, or, if the terms changed, after all that is seen."""
+        """Go on from the newest `settled` cycle or, if the terms changed, after the `newest`."""
         self._head = max(self._head, settled, key=lambda cycle: cycle.position)
         if self._terms(self.epoch.terms["suite"]) != self.epoch.terms:
             self.declare(newest)

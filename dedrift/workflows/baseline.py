@@ -97,6 +97,11 @@ def _describe(workspace: Workspace, *, hand_picked: bool) -> Frozen:
         for event in config_events(cycles)
     ]
     warnings += _failing_throughout(baseline)
+    if len(cycles) == 1 and cycles[0].calls == len(baseline.canaries):
+        warnings.append(
+            "Each canary has one golden answer. Fixed mode can work with that, but anytime mode will"
+            " see little beyond large changes in rates. Three golden cycles are advised."
+        )
     if partial := [cycle.id for cycle in cycles if cycle.partial]:
         warnings.append(f"These golden cycles were cut short: {listed(partial)}.")
     if hand_picked:
@@ -119,7 +124,7 @@ def _describe(workspace: Workspace, *, hand_picked: bool) -> Frozen:
 
 def _failing_throughout(baseline: Baseline) -> list[str]:
     failures = {
-        "Every golden call fails for {}. They warm up once they answer.": ("had_error", 1),
+        "Every golden call fails for {}: only their errors can be watched.": ("had_error", 1),
         "Every golden answer fails its expectation for {}: that is now the norm.": ("passed", 0),
     }
     found = {warning: baseline.always(*level) for warning, level in failures.items()}

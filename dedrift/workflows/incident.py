@@ -102,14 +102,21 @@ def _accept(workspace: Workspace, incident: Incident, decision: Decision) -> Act
         )
     cycles = _changed_cycles(workspace, incident, newest)
     answered = {info.id for cycle in cycles for info in workspace.frame(cycle).canaries}
-    covers = {name: traits for name, traits in _touched(incident).items() if name in answered}
+    reference = workspace.require_reference()
+    reference.reach(newest)
+    dead = reference.baseline.always("had_error", 1)  # so all of their answers' traits are new
+    covers = {
+        name: None if name in dead else traits
+        for name, traits in _touched(incident).items()
+        if name in answered
+    }
     if not covers:
         raise DedriftError(
             f"{incident.id} has no healthy cycle for a new baseline. Acknowledge it instead."
         )
     names = tuple(cycle.id for cycle in cycles)
     reason = f"{incident.id} was accepted: {decision.reason}"
-    grant = Grant("accept", names, dict(covers), reason, decision.by or current_user(), decision.at)
+    grant = Grant("accept", names, covers, reason, decision.by or current_user(), decision.at)
     workspace.store.baselines.add(grant, incident.number)
     workspace.store.cycles.set_state(names, "closed")
     incident.state, incident.ended, incident.ended_ts = "accepted", newest.id, newest.ts
