@@ -74,7 +74,7 @@ def watch_counts(
         names, names, np.arange(families), ("refusal",) * signatures
     )  # any rate will do
     baseline = [_totals(*cycle) for cycle in first]
-    no_scalars = Scalars(*np.zeros((2, signatures * families)))
+    no_scalars = Scalars(*np.zeros((3, signatures * families)))
     model = build_model(Terms(layout, baseline, no_scalars, settings, MaterialitySettings()))
     for number, cycle in enumerate(stream):
         yield np.logical_or.reduce(model.step(number, _totals(*cycle)), axis=1)

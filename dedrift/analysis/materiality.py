@@ -23,7 +23,7 @@ def gates_crossed(
     """The size of each change in plain units, as a multiple of its gate: material from 1 up.
 
     A percentage is of the smaller value, so that a change and its reversal are equally large.
-    Distances count only when they grow.
+    Distances count only when they grow, and answers that vary much have less room to.
     """
     unit = unit_of(signature)
     gate = settings.signatures.get(signature, getattr(settings, _GATES[unit]))
@@ -32,6 +32,8 @@ def gates_crossed(
         gate = gate / 100 * np.minimum(np.abs(baseline), np.abs(current))
     elif unit == "rate":
         gate = gate / 100
+    elif unit == "distance":
+        gate = gate * np.maximum(1 - baseline, 0.5)
     if unit == "latency":
         gate = np.maximum(gate, settings.latency_floor_ms)
     multiple: Floats = change * (1 + _ROUNDING) / np.maximum(gate, _ROUNDING)

@@ -99,8 +99,8 @@ def _describe(workspace: Workspace, *, hand_picked: bool) -> Frozen:
     warnings += _failing_throughout(baseline)
     if len(cycles) == 1 and cycles[0].calls == len(baseline.canaries):
         warnings.append(
-            "Each canary has one golden answer. Fixed mode can work with that, but anytime mode will"
-            " see little beyond large changes in rates. Three golden cycles are advised."
+            "Each canary has one golden answer. Fixed mode can work with that, but anytime mode"
+            " will see little beyond large changes in rates. Three golden cycles are advised."
         )
     if partial := [cycle.id for cycle in cycles if cycle.partial]:
         warnings.append(f"These golden cycles were cut short: {listed(partial)}.")

@@ -28,7 +28,8 @@ _REACH = 11.0  # Bai (1997): 95% of onset errors are below this over the squared
 class Changepoint:
     def __init__(self, terms: Terms) -> None:
         seen = np.any([totals.records.any(axis=0) for totals in terms.golden], axis=0)
-        self.pool = pool = Pool.of(terms.layout, seen).distinct()
+        rigid = np.logical_and.reduce(np.atleast_2d(terms.scalars.rigid) > 0)
+        self.pool = pool = Pool.of(terms.layout, seen, rigid).distinct()
         self._mix = Mix(terms, pool)
         runs, size = len(self._mix.known), self._mix.known.size
         budget = terms.share * terms.settings.alpha * weights(pool, self._mix.known)
@@ -48,7 +49,7 @@ class Changepoint:
         if terms.epoch:
             self._filter.skip_ahead(scores[-1].unit)
 
-        self._excursions = Excursions(pool, runs, terms.materiality)
+        self._excursions = Excursions(pool, self._stretch, terms.materiality)
         self._quiet_fit = np.zeros_like(self._filter.fit)
         self._before = np.zeros((4, CANDIDATES, size))  # the stretch before each candidate
         self._gaussian = np.zeros(size)
@@ -95,7 +96,8 @@ class Changepoint:
                 self._restart(back, quiet, self._quiet_fit[:, back], scores)
 
     def _cycle_variance(self, at: Ints, scores: Scores) -> Floats:
-        return scores.variance[at] + self._filter.wobble_variance(at, scores.unit[at])
+        variance = scores.variance[at] + self._filter.wobble_variance(at, scores.unit[at])
+        return np.maximum(variance, self._excursions.least_variance(at))
 
     def _cut(self, at: Ints) -> tuple[Floats, Floats]:
         """These channels' stretches before and after their likeliest steps."""

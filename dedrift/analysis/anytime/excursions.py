@@ -22,6 +22,7 @@ _RETURN_CYCLES = 2.5  # however clear each cycle is, it takes more than this man
 _NEAR = 2.0  # in deviations of one cycle: further from the anchor is no sign of return
 _FAR = 3.5  # and this far disproves it
 _SAME = 3.0  # in standard errors: a stretch this near the anchor is no new level
+_WIDEST_STEP = 12  # in deviations of one cycle
 _KEEPS_STANDING = 0.5  # of the materiality gate
 _SLOW_CYCLES = 3  # a change in latency must last so many cycles,
 _SLOW = 0.75  # each at this share of the gate
@@ -33,9 +34,11 @@ def mean(stretch: Floats, row: int) -> Floats:
 
 
 class Excursions:
-    def __init__(self, pool: Pool, runs: int, materiality: MaterialitySettings) -> None:
+    def __init__(self, pool: Pool, golden: Floats, materiality: MaterialitySettings) -> None:
+        """`golden` is the stretch of the golden cycles, for the channels of all runs."""
+        self._golden = golden[VALUE] / np.maximum(golden[RECORDS], 1e-9)
         self._names = pool.layout.signatures
-        self._signature = np.tile(pool.signature, runs)
+        self._signature = np.resize(pool.signature, golden.shape[1])
         self._materiality = materiality
         size = len(self._signature)
         self.displaced = np.zeros(size, bool)
@@ -47,7 +50,7 @@ class Excursions:
         self.log_wealth = np.zeros(size)  # when it was rejected
         # How far out the latest cycles were, in deviations. A partial return brings this in.
         self._lately = np.zeros(size)
-        self._streak = np.zeros(size, np.int32)  # the latest cycles of changed latency
+        self._streaks = np.zeros((2, size), np.int32)  # cycles of changed, and of usual, latency
 
     def begin(self, at: Ints, before: Floats, after: Floats, onset: Ints, wealth: Floats) -> None:
         """A step was found on these channels, between the stretches `before` and `after`."""
@@ -59,9 +62,13 @@ class Excursions:
         )
         self.onset[:, at] = np.where(goes_on, self.onset[:, at], onset)
         self.log_wealth[at] = np.where(goes_on, np.maximum(self.log_wealth[at], wealth), wealth)
-        self.level[:, at] = after
+        self.level[:, at], self.standing[at] = after, goes_on
         self.displaced[at], self.calm[at] = True, 0
         self._lately[at] = np.where(side, 2 * _NEAR, -2 * _NEAR)
+
+    def least_variance(self, at: Ints) -> Floats:
+        """After a huge step, a stray event is no reason to doubt the return."""
+        return (self._shift(self.level[:, at], at, SCORE) / _WIDEST_STEP) ** 2
 
     def at_anchor(self, at: Ints, stretch: Floats, variance: Floats) -> Bools:
         """Whether these stretches could be at the anchor, given the variance of one cycle."""
@@ -84,7 +91,7 @@ class Excursions:
         )
         back: Ints = at[calm >= needed]
         self.displaced[back] = self.standing[back] = False
-        self.calm[back] = self._streak[back] = 0
+        self.calm[back] = self._streaks[:, back] = 0
         return back
 
     def judge(self, at: Ints, value: Floats) -> None:
@@ -101,10 +108,28 @@ class Excursions:
         # One wild record can move a plain mean against the scores, which it barely touches.
         overall *= self._shift(level, at, VALUE) * self._shift(level, at, SCORE) > 0
         rises = (overall >= 1) & (self.calm[at] == 0)
+        stays = self.standing[at] & (overall >= _KEEPS_STANDING)
         if unit_of(name) == "latency":
-            self._streak[at] = (self._streak[at] + 1) * (newest >= _SLOW)
-            rises &= self._streak[at] >= _SLOW_CYCLES
-        self.standing[at] = rises | (self.standing[at] & (overall >= _KEEPS_STANDING))
+            shift = self._shift(level, at, VALUE)
+            usual = (value - mean(level, VALUE) + shift / 2) * shift < 0  # nearer to the anchor
+            streaks = (self._streaks[:, at] + 1) * [(newest >= _SLOW) & ~usual, usual]
+            self._streaks[:, at] = streaks
+            rises &= streaks[0] >= _SLOW_CYCLES
+            stays &= streaks[1] < _SLOW_CYCLES
+        home = ~stays & self._came_home(name, at, baseline, current[0])
+        self.displaced[at[home]] = False
+        self.standing[at] = stays | (rises & ~home)
+
+    def _came_home(self, name: str, at: Ints, anchor: Floats, level: Floats) -> Bools:
+        """A change that a channel never detected gets into its anchor. Its end is no new change."""
+        golden = to_plain(name, self._golden[at])
+        low, high = (bound(golden, [anchor, level]) for bound in (np.minimum, np.maximum))
+        was, now = gates_crossed(name, low, high, self._materiality)
+        if unit_of(name) == "latency":  # the daily wave may carry the end of a slowdown further
+            now *= level > anchor
+        towards = (anchor - golden) * (level - anchor) < 0
+        home: Bools = towards & (was >= _KEEPS_STANDING) & (now < np.maximum(was, 1))
+        return home
 
     def _shift(self, stretch: Floats, at: Ints, row: int) -> Floats:
         return mean(stretch, row) - mean(self.anchor[:, at], row)
@@ -124,5 +149,5 @@ class Excursions:
             "excursion_onset": self.onset,
             "rejected_at": self.log_wealth,
             "lately": self._lately,
-            "streak": self._streak,
+            "streaks": self._streaks,
         }

@@ -26,6 +26,7 @@ class Scalars(NamedTuple):
 
     wobble: Floats  # the largest that is ordinary
     noise: Floats  # the variance to expect of one record
+    rigid: Floats  # 1 for a length that never varies, in a suite where others do
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,8 @@ class Pool:
     cells: Ints  # those of the first channel, then those of the second, and so on
 
     @classmethod
-    def of(cls, layout: Layout, known: Bools) -> "Pool":
-        """Every channel with a cell that is `known`."""
+    def of(cls, layout: Layout, known: Bools, apart: Bools | None = None) -> "Pool":
+        """Every channel with a cell that is `known`. Those `apart` join no family and no suite."""
         cells = np.flatnonzero(known)
         canary, signature = np.divmod(cells, len(layout.signatures))
         groups = np.stack([np.zeros_like(canary), layout.family_of[canary], canary])
@@ -36,8 +36,12 @@ class Pool:
         keys = (
             (signature * len(_SCOPES) + np.arange(len(_SCOPES))[:, None]) * width + groups
         ).ravel()
+        members = np.tile(cells, len(_SCOPES))
+        if apart is not None:
+            kept = ~apart[members] | (keys // width % len(_SCOPES) == CANARY)
+            keys, members = keys[kept], members[kept]
         channels, size = np.unique(keys, return_counts=True)
-        members = np.tile(cells, len(_SCOPES))[np.argsort(keys, kind="stable")]
+        members = members[np.argsort(keys, kind="stable")]
         return cls(layout, channels // width % len(_SCOPES), size, members)
 
     def __len__(self) -> int:

@@ -7,16 +7,16 @@ The limits keep a heavy tail, or one wild record, from passing for a change.
 import numpy as np
 
 from dedrift.analysis.anytime.model import Scalars, Totals
-from dedrift.analysis.table import Golden, Table
+from dedrift.analysis.table import Golden, Layout, Table
 from dedrift.signatures.units import unit_of
 from dedrift.stats.arrays import Floats, Ints
 
 LIMIT = 2.5
 # Per unit, on the scale where it is averaged: the least scale, and the largest ordinary wobble.
 _UNITS = {
-    "length": (0.08, 0.03),
+    "length": (0.08, 0.02),
     "latency": (0.6, 0.15),
-    "distance": (0.06, 0.02),
+    "distance": (0.06, 0.01),
     "count": (0.25, 0.06),
 }
 _LEAST_OF_METRIC = 0.03  # as a share of its size
@@ -25,6 +25,7 @@ _MOST_WOBBLE = 0.6  # likewise, of all but latency: a fixed answer does not wobb
 _LEAST_WOBBLE = 0.08  # in standard scores
 _UNKNOWN_SPREAD = 4  # in least scales, where no canary has two golden values
 _BORROWED = 2  # the typical canary's variance counts as this many golden values
+_SURELY_FIXED = 10  # equal golden values
 _CHANCE_KINSHIP = 0.25  # less correlation than this between repetitions is taken for chance
 
 
@@ -47,7 +48,10 @@ class Scorer:
                 self._kinship[column] = _kinship(scores, whose, cycle[kept])
         # A scale from few values may be far too small, which drives the scores to their limits.
         known = np.maximum(self._independent(layout.totals(canary, values)[0]), 1)
-        self.scalars = Scalars(wobble.ravel(), (1 + (LIMIT**2 - 1) / known**1.5).ravel())
+        noise = 1 + (LIMIT**2 - 1) / known**1.5
+        self.scalars = Scalars(
+            wobble.ravel(), noise.ravel(), _rigid(layout, canary, values).ravel()
+        )
 
     def totals(self, table: Table) -> Totals:
         """The cycle, as a batch of one run."""
@@ -62,6 +66,16 @@ class Scorer:
         """How many independent records these repetitions are worth (Kish's design effect)."""
         worth: Floats = records / (1 + self._kinship * np.maximum(records - 1, 0))
         return worth
+
+
+def _rigid(layout: Layout, canary: Ints, values: Floats) -> Floats:
+    """The lengths of fixed answers, which would only dilute a change in the free ones."""
+    counts, sums = layout.totals(canary, values)
+    away = np.abs(values - (sums / np.maximum(counts, 1))[canary])
+    fixed = (counts >= _SURELY_FIXED) & (layout.totals(canary, away)[1] < 1e-6)
+    is_length = np.array([unit_of(name) == "length" for name in layout.signatures])
+    rigid: Floats = 1.0 * (fixed & is_length & (((counts > 0) & ~fixed).sum(axis=0) > 1))
+    return rigid
 
 
 def _standard(values: Floats, centre: Floats, scale: Floats) -> Floats:

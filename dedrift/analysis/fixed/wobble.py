@@ -33,7 +33,7 @@ class Wobble:
     ) -> None:
         self._layout, self._groups = golden.layout, groups
         # An owner who gates latency below a slow cycle wants to hear of one.
-        slow = gates_crossed("latency_ms", np.array(1.0), np.array(_SLOW_CYCLE), gates)
+        slow = gates_crossed("latency_ms", np.array(1e6), np.array(1e6 * _SLOW_CYCLE), gates)
         self._excused_latency = np.log(_SLOW_CYCLE) if slow < 1 else 0.0
         self._golden, self._recent = golden.tables[-HISTORY_CYCLES:], recent[-HISTORY_CYCLES:]
 
