@@ -98,7 +98,9 @@ class _Agents:
         self._population, self._repetitions, self._quiet = population, repetitions, quiet
         layout = population.golden.layout
         golden = [self._draw(runs) for _ in population.golden.tables]
-        self._scorers = [Scorer(Golden(layout, own)) for own in zip(*golden, strict=True)]
+        self._scorers = [
+            Scorer(Golden(layout, own), config.anytime) for own in zip(*golden, strict=True)
+        ]
         scalars = Scalars(*np.stack([scorer.scalars for scorer in self._scorers], axis=1))
         totals = [self._totals(tables) for tables in golden]
         self._model = build_model(

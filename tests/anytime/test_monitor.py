@@ -295,6 +295,18 @@ def test_repetitions_from_a_cache_count_once():
     assert not any(watch(agent, draw, range(150)))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_verdicts_on_repetitions_from_a_cache_count_once(seed):
+    agent = Agent(["refusal", "output_chars"], canaries=18, family=3, seed=seed)
+
+    def draw(rate):
+        answers = np.column_stack([agent.rng.random(18) < rate, agent.rng.lognormal(6, 0.3, 18)])
+        return agent.table(answers[agent.canary])
+
+    alerts = watch(agent, draw, [0.1] * 200 + [0.7] * 10)
+    assert (any(alerts[:-10]), alerts[-1]) == (False, True)
+
+
 @pytest.mark.parametrize(("later", "alert"), [(0.9, True), (0.1, False)])
 def test_only_a_growing_distance_is_drift(later, alert):
     agent = Agent(["semantic"])

@@ -44,7 +44,7 @@ class Monitor:
         epoch: int,
         state: bytes | None = None,
     ) -> None:
-        self._scorer = scorer = Scorer(golden)
+        self._scorer = scorer = Scorer(golden, settings)
         totals = [scorer.totals(table) for table in golden.tables]
         terms = Terms(golden.layout, totals, scorer.scalars, settings, materiality, epoch)
         self._model = build_model(terms)

@@ -8,6 +8,7 @@ import numpy as np
 
 from dedrift.analysis.anytime.model import Scalars, Totals
 from dedrift.analysis.table import Golden, Layout, Table
+from dedrift.model.config import AnytimeSettings
 from dedrift.signatures.units import unit_of
 from dedrift.stats.arrays import Floats, Ints
 
@@ -26,11 +27,12 @@ _LEAST_WOBBLE = 0.08  # in standard scores
 _UNKNOWN_SPREAD = 4  # in least scales, where no canary has two golden values
 _BORROWED = 2  # the typical canary's variance counts as this many golden values
 _SURELY_FIXED = 10  # equal golden values
+_COPIES = 0.7  # a correlation between repetitions
 _CHANCE_KINSHIP = 0.25  # less correlation than this between repetitions is taken for chance
 
 
 class Scorer:
-    def __init__(self, golden: Golden) -> None:
+    def __init__(self, golden: Golden, settings: AnytimeSettings) -> None:
         self._layout = layout = golden.layout
         shape = len(layout.canaries), len(layout.signatures)
         self._centre, self._scale = np.zeros(shape), np.ones(shape)
@@ -46,6 +48,8 @@ class Scorer:
                 self._centre[:, column], self._scale[:, column] = centre, scale
                 scores = _standard(own, centre[whose], scale[whose])
                 self._kinship[column] = _kinship(scores, whose, cycle[kept])
+        if settings.rate_model == "changepoint":  # the published models count every record
+            self._kinship = _copies_share_verdicts(layout, self._kinship)
         # A scale from few values may be far too small, which drives the scores to their limits.
         known = np.maximum(self._independent(layout.totals(canary, values)[0]), 1)
         noise = 1 + (LIMIT**2 - 1) / known**1.5
@@ -66,6 +70,14 @@ class Scorer:
         """How many independent records these repetitions are worth (Kish's design effect)."""
         worth: Floats = records / (1 + self._kinship * np.maximum(records - 1, 0))
         return worth
+
+
+def _copies_share_verdicts(layout: Layout, kinship: Floats) -> Floats:
+    """Rare events cannot show their own kinship, but answers of one length are copies."""
+    names = layout.signatures
+    copies = kinship[names.index("output_chars")] if "output_chars" in names else 0.0
+    verdicts = [unit_of(name) == "rate" and name != "had_error" for name in names]
+    return np.where(verdicts, copies, kinship) if copies >= _COPIES else kinship
 
 
 def _rigid(layout: Layout, canary: Ints, values: Floats) -> Floats:
