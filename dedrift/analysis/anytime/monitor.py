@@ -2,7 +2,6 @@
 
 import io
 import json
-import zlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -100,17 +99,17 @@ class Monitor:
         np.save(buffer, np.frombuffer(json.dumps(names).encode(), np.uint8))
         for array in self._model.state().values():
             np.save(buffer, array)
-        return zlib.compress(buffer.getbuffer(), 1)
+        return buffer.getvalue()
 
     def _load(self, state: bytes) -> None:
         try:
-            buffer = io.BytesIO(zlib.decompress(state))
+            buffer = io.BytesIO(state)
             self._names = dict(json.loads(np.load(buffer).tobytes()))
             for array in self._model.state().values():
                 array[...] = np.load(buffer).reshape(array.shape)
-        except (zlib.error, ValueError, EOFError) as error:
+        except (ValueError, EOFError) as error:
             raise DedriftError(
                 "The stored state of anytime mode is damaged, or does not fit the baseline."
-                " `dedrift baseline set` starts a new epoch."
+                " Another baseline, or another anytime.alpha, starts a new epoch."
             ) from error
         self._now = max(self._names, default=-1)
