@@ -34,13 +34,13 @@ class FixedWatch(Watch):
             islice(self.history.before(newest), CATCH_UP_CYCLES),
         )
         for cycle in reversed(list(unseen)):
-            self.advance(cycle)
+            self.advance(cycle, shapes=False)  # only a level can outlast its cycle
             self.tracker.resolve_quiet(cycle)
         self.advance(newest)
         self.tracker.resolve_quiet(newest)
         self.tracker.forget_passing()
 
-    def advance(self, cycle: Cycle) -> None:
+    def advance(self, cycle: Cycle, *, shapes: bool = True) -> None:
         if not self.reference.follows_baseline(cycle):
             return
         self._cycle = cycle.id
@@ -49,11 +49,11 @@ class FixedWatch(Watch):
         table = self.reference.table(cycle)
         most = max(HISTORY_CYCLES, self.config.project.rolling_window_cycles)
         recent = self.reference.recent(cycle, most)
-        self._track(cycle, table, self._test(recent, table) if len(table.canary) else [])
+        self._track(cycle, table, self._test(recent, table, shapes) if len(table.canary) else [])
 
-    def _test(self, recent: Sequence[Table], table: Table) -> list[Finding]:
+    def _test(self, recent: Sequence[Table], table: Table, shapes: bool) -> list[Finding]:
         baseline = self.reference.baseline
-        found = battery(baseline.golden, recent, [table], self.config).findings
+        found = battery(baseline.golden, recent, [table], self.config, shapes=shapes).findings
         dated = {mark.finding.channel for mark in self.tracker.standing}
         return [f if f.channel in dated else baseline.levels.dated(f, recent) for f in found]
 

@@ -29,18 +29,26 @@ class BatteryResult:
 
 
 def battery(
-    golden: Golden, recent: Sequence[Table], current: Sequence[Table], config: Config
+    golden: Golden,
+    recent: Sequence[Table],
+    current: Sequence[Table],
+    config: Config,
+    *,
+    shapes: bool = True,
 ) -> BatteryResult:
     """Tests `current` against the golden cycles, and against the last of the `recent` ones.
 
-    `recent` holds the cycles in between, oldest first, without outages.
+    `recent` holds the cycles in between, oldest first, without outages. Without `shapes`, only
+    levels are tested.
     """
     groups, now = Groups(golden.layout), Cycles(current, golden.layout)
     references = _references(golden, recent, len(current), config.project.rolling_window_cycles)
     tests = [
         _record_level(comparison, reference, comparisons[0], config)
         for signature in golden.layout.signatures
-        for comparisons in _comparisons(signature, references, now.sample(signature), groups)
+        for comparisons in _comparisons(
+            signature, references, now.sample(signature), groups, shapes
+        )
         for comparison, reference in zip(comparisons, references, strict=True)
     ]
     size = sum(int(each.able.sum()) for each in tests)
@@ -77,11 +85,11 @@ def _references(
 
 
 def _comparisons(
-    signature: str, references: list[Reference], current: Sample, groups: Groups
+    signature: str, references: list[Reference], current: Sample, groups: Groups, shapes: bool
 ) -> Iterator[list[Comparison]]:
     """For each aspect that has anything to test, a comparison with each reference."""
     samples = [reference.cycles.sample(signature) for reference in references]
-    shaped = unit_of(signature) not in ("rate", "distance")
+    shaped = shapes and unit_of(signature) not in ("rate", "distance")
     for aspect in get_args(Aspect):
         if aspect != "level" and not (shaped and len(current.view(aspect).values)):
             return
