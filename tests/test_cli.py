@@ -8,7 +8,8 @@ import dedrift as package
 from tests.histories import MODES, check, configure, cycle, feed, finish, refuses, spawn, write
 
 
-def test_the_demo_catches_its_regression_and_writes_both_reports(tmp_path):
+def test_the_demo_catches_its_regression_and_writes_both_reports(dedrift, tmp_path):
+    dedrift("sim", "--cycles", 2)
     code, out, err = finish(spawn("demo", "--project", tmp_path))
     assert (code, err) == (0, "")
     assert out.index("OK at cycle") < out.index("DRIFT at cycle")
@@ -83,6 +84,7 @@ def test_sim_is_seeded_continues_itself_and_keeps_out_of_real_projects(dedrift):
     assert dedrift("export", "--project", "a").out == dedrift("export", "--project", "b").out
     feed(dedrift, 1)
     assert "real records" in dedrift("sim", "--cycles", 2, code=1).err
+    assert "real records" in dedrift("demo", "--project", ".", code=1).err
 
 
 def test_the_python_api_mirrors_the_commands(dedrift):

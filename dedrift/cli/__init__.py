@@ -1,6 +1,7 @@
 """The command line: one thin module per command, and the one place where errors become exits."""
 
 import gc
+import io
 import os
 import sys
 import threading
@@ -88,6 +89,8 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)  # imports and records make many objects, and hardly any cycles
     if not os.environ.get("DEDRIFT_DEBUG"):
         warnings.simplefilter("ignore")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # cron's locale may not cover every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     code = run()
     # Python waits for threads at exit, and one of the agent's own may never end.
     deadline = threading.Timer(_EXIT_SECONDS, os._exit, [code])

@@ -20,13 +20,13 @@ _CYCLES, _CHANGE = 36, 33
 def demo(directory: Path | None) -> None:
     """Catch a simulated agent's silent regression.
 
-    It needs no keys and no network.
+    It needs no keys and no network. It replaces a simulated history, and never a real one.
     """
     from dedrift.render import overview, terminal
     from dedrift.workflows import baseline, check, report, start
 
     directory = directory or Path(tempfile.mkdtemp(prefix="dedrift-demo-"))
-    start.require_empty(directory)
+    start.clear_simulation(directory)
     common.say(f"Simulating a support agent: 18 canaries x 7, hourly, in {directory}", "")
     start.sim(directory, start.Simulation(_CHANGE - 1), time.time())
     frozen = baseline.set_baseline(directory, baseline.Choice(first=3), "demo", "demo", time.time())

@@ -10,8 +10,9 @@ from dedrift.model.cycle import Cycle
 from dedrift.model.errors import DedriftError
 from dedrift.model.progress import Progress, silent
 from dedrift.workflows.arrival import store_cycle
-from dedrift.workflows.workspace import CONFIG_FILE, STORE_FILE, open_workspace
+from dedrift.workflows.workspace import CONFIG_FILE, STORE_FILE, Workspace, open_workspace
 
+_SIMULATED = "simulated cycles"
 _SIMULATED_START = 1_767_571_200  # Monday 5 January 2026: fixed, so that a seed fixes the history
 
 
@@ -36,12 +37,20 @@ def init(directory: Path) -> dict[Path, bool]:
     return written
 
 
-def require_empty(directory: Path) -> None:
+def clear_simulation(directory: Path) -> None:
+    """Remove a store that holds nothing but simulated cycles."""
     with open_workspace(directory, create=True) as workspace:
-        if workspace.store.cycles.everything():
-            raise DedriftError(
-                f"{directory.resolve()} already has a history. Use another --project."
-            )
+        _simulated_cycles(workspace)
+    (directory / STORE_FILE).unlink()
+
+
+def _simulated_cycles(workspace: Workspace) -> int:
+    simulated = int(workspace.store.get(_SIMULATED) or 0)
+    if len(workspace.store.cycles.everything()) > simulated:
+        raise DedriftError(
+            f"{workspace.directory.resolve()} holds real records. Simulate in another --project."
+        )
+    return simulated
 
 
 @dataclass(frozen=True)
@@ -62,11 +71,7 @@ def sim(directory: Path, plan: Simulation, now: float, progress: Progress = sile
         raise DedriftError(f"--change-cycle {plan.change_cycle} is after the last new cycle.")
     with open_workspace(directory, create=True) as workspace, workspace.store.writing():
         store = workspace.store
-        earlier = int(store.get("simulated cycles") or 0)
-        if len(store.cycles.everything()) > earlier:
-            raise DedriftError(
-                f"{directory.resolve()} holds real records. Simulate in another --project."
-            )
+        earlier = _simulated_cycles(workspace)
         history = simulate(
             earlier + plan.cycles,
             canaries=plan.canaries,
@@ -82,5 +87,5 @@ def sim(directory: Path, plan: Simulation, now: float, progress: Progress = sile
             cycle = store.cycles.add(records[0]["cycle_id"], "closed", now)
             added.append(store_cycle(workspace, cycle, records, "closed", now))
             progress(len(added), plan.cycles)
-        store.put("simulated cycles", str(earlier + plan.cycles))
+        store.put(_SIMULATED, str(earlier + plan.cycles))
         return added
