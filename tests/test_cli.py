@@ -87,6 +87,18 @@ def test_sim_is_seeded_continues_itself_and_keeps_out_of_real_projects(dedrift):
     assert "real records" in dedrift("demo", "--project", ".", code=1).err
 
 
+def test_the_python_api_takes_each_record_as_it_was_when_handed_over(tmp_path):
+    def rows():
+        row = {"cycle_id": "a", "canary_id": "q", "config": {}}
+        for number in range(5):
+            row["config"]["n"] = number
+            yield row
+
+    project = package.Project(tmp_path)
+    project.log_records(rows())
+    assert [record["config"]["n"] for record in project.export()] == [0, 1, 2, 3, 4]
+
+
 def test_the_python_api_mirrors_the_commands(dedrift):
     project = package.Project(".")
     assert project.log(write(r for n in range(1, 9) for r in cycle(n))).added == 8 * 63

@@ -103,6 +103,17 @@ def test_eight_checks_beside_a_log_and_a_report(dedrift, webhook):
     assert [message["event"] for message in webhook.messages] == ["opened"]
 
 
+def test_an_import_that_waits_on_its_pipe_blocks_no_check(dedrift, monkeypatch):
+    monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 1)
+    onboard(dedrift)
+    process = spawn("log", "-", stdin=subprocess.PIPE)
+    rows = Path(write(record for number in range(9, 40) for record in cycle(number))).read_text()
+    process.stdin.write(rows)  # more than a pipe holds, so the import is under way
+    process.stdin.flush()
+    assert check(dedrift)["cycle"] == "c008"
+    assert finish(process)[0] == 0
+
+
 def test_a_full_disk_is_named_and_loses_nothing(dedrift):
     onboard(dedrift)
     before, size = dedrift("export").out, STORE.stat().st_size

@@ -1,6 +1,7 @@
 """Masking the credentials that logs tend to hold: in a client's settings, and echoed in errors."""
 
 import re
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -21,13 +22,13 @@ _IN_TEXT = re.compile(
 )
 
 
-def mask_text(text: str) -> str:
+def _mask_text(text: str) -> str:
     return _IN_TEXT.sub(MASK, text)
 
 
 @lru_cache(maxsize=1024)
 def _mask_setting(name: str, value: str) -> str:
-    return MASK if _FIELD.search(name) else mask_text(value)
+    return MASK if _FIELD.search(name) else _mask_text(value)
 
 
 def _masked(settings: dict[str, Any]) -> dict[str, Any]:
@@ -40,8 +41,14 @@ def _masked(settings: dict[str, Any]) -> dict[str, Any]:
     return masked
 
 
-def mask_credentials(record: Record) -> None:
-    if "config" in record:
-        record["config"] = _masked(record["config"])
-    if "errors" in record:
-        record["errors"] = list(map(mask_text, record["errors"]))
+def without_credentials(records: Iterable[tuple[str, Record]]) -> Iterator[tuple[str, Record]]:
+    given: dict[str, Any] = {}
+    masked = given
+    for place, record in records:
+        if "config" in record:
+            if record["config"] is not given:
+                given, masked = record["config"], _masked(record["config"])
+            record["config"] = masked
+        if "errors" in record:
+            record["errors"] = list(map(_mask_text, record["errors"]))
+        yield place, record

@@ -10,7 +10,13 @@ from typing import Any
 
 from dedrift.importers.columns import ABSENT, find_key, fold, lookup, no_such_column, spell
 from dedrift.importers.rows import Numbered, Rows
-from dedrift.importers.values import Numbers, is_missing, parse_number, parse_time, refuse_day_counts
+from dedrift.importers.values import (
+    Numbers,
+    is_missing,
+    parse_number,
+    parse_time,
+    refuse_day_counts,
+)
 from dedrift.importers.where import Where
 from dedrift.model.errors import DedriftError
 from dedrift.stats.bursts import cadence

@@ -41,7 +41,7 @@ def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
         "repetition": _repetition,
         "id": _optional_name,
         "ts": partial(_time, date_format),
-        "input": _input,
+        "input": _shared(_input),
         "output": _output,
         "messages": _messages,
         "tool_calls": _tool_calls,
@@ -59,11 +59,26 @@ def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
         "format_valid": parse_boolean,
         "metrics": partial(_metrics, numbers),
         "model": _optional_name,
-        "config": _config,
+        "config": _shared(_config),
         "expect": _expect,
         "critical": lambda value: parse_boolean(value) or None,
         "suite_fingerprint": _optional_name,
     }
+
+
+def _shared(read: Reader) -> Reader:
+    """Rows often repeat the row before. One object for both is quicker at every later step."""
+    latest: Any = None
+
+    def shared(value: Any) -> Any:
+        nonlocal latest
+        if value.__class__ is not dict or value is latest or value != latest:
+            result = read(value)
+            latest = result if result is value else None
+            return result
+        return latest
+
+    return shared
 
 
 def _optional_name(value: Any) -> str | None:

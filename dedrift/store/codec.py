@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 import numpy as np
+from pydantic_core import PydanticSerializationError, to_json
 
 from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.store.database import DamagedError
@@ -63,4 +64,7 @@ def unpack_frame(blob: bytes) -> Frame:
 
 
 def _json(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":"), check_circular=False).encode()
+    try:
+        return to_json(value)  # three times as fast, but it cannot escape a lone surrogate
+    except PydanticSerializationError:
+        return json.dumps(value).encode()

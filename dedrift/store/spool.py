@@ -3,17 +3,19 @@
 import pickle
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
 
 from dedrift.model.errors import DedriftError
 from dedrift.model.record import Record
+from dedrift.store.database import transaction
 
 Placed = tuple[str, Record]
 """A record, after the place in its file where it stood."""
 
 MAX_CYCLE_BYTES = 256 << 20  # a cycle is held in memory while its signatures are computed
-_BUFFER_BYTES = 4 << 20
+_BATCH_BYTES = 1 << 16
+_BATCH_RECORDS = 128
 
 
 class Spool:
@@ -22,43 +24,36 @@ class Spool:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self.cycles: dict[str, int] = {}
-        self._buffer: defaultdict[tuple[int, int], list[bytes]] = defaultdict(list)
-        self._size = 0
-        self._cycle_sizes: defaultdict[int, int] = defaultdict(int)
+        self._sources = 0
+        self._sizes: defaultdict[int, int] = defaultdict(int)
         db.execute("CREATE TEMP TABLE spool (cycle INTEGER, source INTEGER, body BLOB)")
         db.execute("CREATE INDEX temp.spool_by_cycle ON spool (cycle)")
 
-    def add(self, source: int, placed: Placed) -> None:
-        cycle = self.cycles.setdefault(placed[1]["cycle_id"], len(self.cycles))
-        body = pickle.dumps(placed)
-        self._buffer[cycle, source].append(body)
-        self._size += len(body)
-        self._cycle_sizes[cycle] += len(body)
-        if self._cycle_sizes[cycle] > MAX_CYCLE_BYTES:
-            raise DedriftError(
-                f"{placed[0]}: cycle {placed[1]['cycle_id']!r} is larger than the limit of"
-                f" {MAX_CYCLE_BYTES >> 20} MiB. Check that cycle_id tells the runs apart."
-            )
-        if self._size > _BUFFER_BYTES:
-            self._flush()
+    def add(self, source: Iterable[Placed]) -> None:
+        self._sources += 1
+        with transaction(self.db, write=False):  # only the temporary table is written
+            self.db.executemany("INSERT INTO spool VALUES (?, ?, ?)", self._batches(source))
 
-    def _flush(self) -> None:
-        rows = ((*key, pickle.dumps(bodies)) for key, bodies in self._buffer.items())
-        self.db.executemany("INSERT INTO spool VALUES (?, ?, ?)", rows)
-        self._buffer.clear()
-        self._size = 0
+    def _batches(self, source: Iterable[Placed]) -> Iterator[tuple[int, int, bytes]]:
+        """Neighbours share most of their keys and values, so they are packed together."""
+        most = 1
+        for name, run in groupby(source, lambda placed: placed[1]["cycle_id"]):
+            cycle = self.cycles.setdefault(name, len(self.cycles))
+            while batch := list(islice(run, most)):
+                body = pickle.dumps(batch)
+                self._sizes[cycle] += len(body)
+                if self._sizes[cycle] > MAX_CYCLE_BYTES:
+                    raise DedriftError(
+                        f"{batch[-1][0]}: cycle {name!r} is larger than the limit of"
+                        f" {MAX_CYCLE_BYTES >> 20} MiB. Check that cycle_id tells the runs apart."
+                    )
+                most = min(_BATCH_BYTES * len(batch) // len(body) + 1, _BATCH_RECORDS)
+                yield cycle, self._sources, body
 
     def __iter__(self) -> Iterator[tuple[str, list[list[Placed]]]]:
         """Each cycle in order of first appearance, with its records from each source."""
-        self._flush()
+        query = "SELECT source, body FROM spool WHERE cycle = ? ORDER BY rowid"
         for name, cycle in self.cycles.items():
-            rows = self.db.execute(
-                "SELECT source, body FROM spool WHERE cycle = ? ORDER BY rowid", (cycle,)
-            ).fetchall()
-            yield (
-                name,
-                [
-                    [pickle.loads(body) for _, part in parts for body in pickle.loads(part)]
-                    for _, parts in groupby(rows, key=lambda row: row[0])
-                ],
-            )
+            sources = groupby(self.db.execute(query, (cycle,)).fetchall(), lambda row: row[0])
+            files = [[p for _, body in rows for p in pickle.loads(body)] for _, rows in sources]
+            yield name, files

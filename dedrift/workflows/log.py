@@ -1,13 +1,13 @@
 """Importing records, all or nothing, and exporting them again."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
-from dedrift.importers.credentials import mask_credentials
+from dedrift.importers.credentials import without_credentials
 from dedrift.model.cycle import Cycle
 from dedrift.model.errors import DedriftError
 from dedrift.model.progress import Progress, silent
@@ -58,14 +58,8 @@ def log(
 ) -> Imported:
     with open_workspace(directory, create=True) as workspace:
         spool = workspace.store.spool()
-        total = 0
-        for number, source in enumerate(sources):
-            for placed in source:
-                mask_credentials(placed[1])
-                spool.add(number, placed)
-                total += 1
-                if total % _REPORT_EVERY == 0:
-                    progress(total, None)
+        for source in sources:
+            spool.add(without_credentials(_counting(source, progress)))
         partial = {name for source in sources for name in source.partial}
         with workspace.store.writing():
             batch = _Import(workspace, options, partial, now)
@@ -75,6 +69,13 @@ def log(
             result = batch.finish()
     result.notes[:0] = dict.fromkeys(note for source in sources for note in source.notes)
     return result
+
+
+def _counting(source: Iterable[Placed], progress: Progress) -> Iterator[Placed]:
+    for done, placed in enumerate(source):
+        if done % _REPORT_EVERY == 0:
+            progress(done, None)
+        yield placed
 
 
 class _Import:
