@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -41,9 +41,10 @@ def answer(question):
 def wait_for_the_store(process, project):
     """Until the process has touched the store: killing it during its imports shows nothing."""
     store = Path(project, STORE).resolve()
-    while process.poll() is None and not any(
-        link.resolve() == store for link in Path(f"/proc/{process.pid}/fd").glob("*")
-    ):
+    while process.poll() is None:
+        with suppress(OSError):  # files close while they are listed
+            if store in [link.readlink() for link in Path(f"/proc/{process.pid}/fd").iterdir()]:
+                return
         time.sleep(0.002)
 
 
@@ -76,10 +77,8 @@ def test_after_kill_9_a_rerun_ends_with_the_same_wealth(dedrift, victim):
         finish(process)
         took = time.monotonic() - began
         assert sql("PRAGMA integrity_check", project=project) == [("ok",)]
-        complete = sql("SELECT count(*) FROM cycles WHERE state = 'closed'", project=project) == [
-            (4,)
-        ]
-        for step in steps[index + (victim == "canary" and complete) :]:
+        ((closed,),) = sql("SELECT count(*) FROM cycles WHERE state = 'closed'", project=project)
+        for step in steps[index + (victim == "canary" and closed == 4) :]:
             assert dedrift(*step, "--project", project, code=None).code in (0, 2)
         return took, [row[1:] for row in ledger(project)]
 
