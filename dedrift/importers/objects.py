@@ -1,6 +1,6 @@
 """Records that a Python program hands over, in place of a file."""
 
-import marshal
+import pickle
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -24,5 +24,5 @@ class Objects:
                 record = converter.record(layout.fields_of(dict(row)))
             except (TypeError, ValueError) as error:
                 raise DedriftError(f"{place}, {error}.") from None
-            yield place, marshal.loads(marshal.dumps(record))  # the caller may reuse its objects
+            yield place, pickle.loads(pickle.dumps(record))  # the caller may reuse its objects
         self.notes += layout.notes()

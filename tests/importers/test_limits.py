@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dedrift.importers.records import to_record
 from dedrift.importers.mapping import FIELDS
+from dedrift.importers.records import to_record
 from dedrift.model.errors import DedriftError
 from dedrift.model.times import iso
 

@@ -36,7 +36,8 @@ class Scorer:
         self._layout = layout = golden.layout
         shape = len(layout.canaries), len(layout.signatures)
         self._centre, self._scale = np.zeros(shape), np.ones(shape)
-        wobble, self._kinship = np.zeros(shape), np.zeros(shape[1])
+        wobble = np.zeros(shape)
+        self._kinship: Floats = np.zeros(shape[1])
         canary = np.concatenate([table.canary for table in golden.tables])
         cycle = np.repeat(np.arange(len(golden.tables)), [len(t.canary) for t in golden.tables])
         values = layout.scaled(np.concatenate([table.values for table in golden.tables]))
