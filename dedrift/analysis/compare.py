@@ -15,7 +15,7 @@ from dedrift.model.verdict import Comparison, Reason
 from dedrift.signatures.frame import Frame
 
 
-def compare(
+def compare_cycles(
     baseline: Baseline,
     before: Cycle,
     after: Sequence[Cycle],

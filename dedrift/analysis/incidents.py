@@ -1,23 +1,19 @@
 """Grouping findings into incidents that open, widen and resolve."""
 
-import math
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 
+from dedrift.analysis.acknowledgement import has_news
 from dedrift.analysis.attribution import events_near
 from dedrift.analysis.history import History
-from dedrift.analysis.levels import change_of
+from dedrift.analysis.marks import footprint
 from dedrift.analysis.traits import trait_of
 from dedrift.model.config import Inference
 from dedrift.model.cycle import Cycle, Position
 from dedrift.model.finding import Finding
-from dedrift.model.incident import Incident, Mark, causes
+from dedrift.model.incident import Incident, Mark
 from dedrift.model.verdict import Change
-from dedrift.signatures.units import is_logarithmic, unit_of
-
-# For rates and distances, by scope. Other signatures must double.
-_MUCH_WORSE = {"suite": 0.2, "family": 0.4, "canary": 0.4}
 
 
 class Tracker:
@@ -50,14 +46,12 @@ class Tracker:
 
     def raise_marks(self, cycle: Cycle, marks: Sequence[Mark]) -> None:
         """Give each mark to the incident of its cause, opening one where there is none."""
-        homes = {m.key: i for i in self.active for m in i.marks if m.standing}
-        for mark in marks:
-            if mark.key in homes:
-                self._file(mark, homes[mark.key])
-        for group in self._by_cause([mark for mark in marks if mark.key not in homes]):
-            incident = self._home(group) or self._open(cycle, group)
-            for mark in group:
-                self._file(mark, incident)
+        new = {mark.key: mark for mark in marks}
+        for incident in self.active:
+            if own := [new.pop(m.key) for m in incident.marks if m.standing and m.key in new]:
+                self._file(own, incident)
+        for group in self._by_cause(list(new.values())):
+            self._file(group, self._home(group) or self._open(cycle, group))
 
     def resolve_quiet(self, cycle: Cycle) -> None:
         for incident in self.active:
@@ -103,8 +97,9 @@ class Tracker:
 
     def _home(self, group: Sequence[Mark]) -> Incident | None:
         """The active incident that these new marks belong to."""
+        touched = footprint(group)
         for incident in self.active:
-            if footprint(group) & footprint(incident.marks):
+            if touched & footprint(incident.marks):
                 return incident
         lead = _lead(group).finding
         window, onset = self._window(_onsets(lead)), self.history.cycle(lead.onset)
@@ -142,45 +137,23 @@ class Tracker:
                     incident.acknowledge(other.acknowledged_at, other.acknowledged)
         return incident
 
-    def _file(self, mark: Mark, incident: Incident) -> None:
-        key = mark.key
-        index = next((i for i, old in enumerate(incident.marks) if old.key == key), None)
-        if index is None:
-            incident.marks.append(mark)
-        else:
-            old = incident.marks[index]
-            mark.times = old.times + (old.seen != mark.seen)
-            if old.standing and not mark.finding.onset_interval:  # one cycle says less of the onset
-                mark.finding = replace(mark.finding, onset=old.finding.onset)
-            incident.marks[index] = mark
-        if incident.acknowledged_at and self._is_news(mark, incident, incident.acknowledged_at):
+    def _file(self, marks: Sequence[Mark], incident: Incident) -> None:
+        filed = {mark.key: mark for mark in incident.marks}
+        for mark in marks:
+            if old := filed.get(mark.key):
+                mark.times = old.times + (old.seen != mark.seen)
+                if old.standing and not mark.finding.onset_interval:  # its first cycle knew best
+                    mark.finding = replace(mark.finding, onset=old.finding.onset)
+            filed[mark.key] = mark
+        incident.marks = list(filed.values())
+        if has_news(incident, marks, self.history):
             incident.reopen()
             self.changes[incident.id] = "widened"
-
-    def _is_news(self, mark: Mark, incident: Incident, known_until: str) -> bool:
-        """Whether it is much worse than what was acknowledged, or began elsewhere since."""
-        if mark.echo:
-            return False
-        finding, trait = mark.finding, trait_of(mark.finding.signature)
-        later = (
-            self.history.cycle(finding.onset).position > self.history.cycle(known_until).position
-        )
-        known = [m for m in incident.acknowledged if trait_of(m.finding.signature) == trait]
-        same = [m.finding for m in known if m.finding.signature == finding.signature]
-        size = max((abs(change_of(other)) for other in same), default=0.0)
-        if (same or later) and _much_worse(finding, size):
-            return True
-        return later and not set(mark.canaries) <= {name for m in known for name in m.canaries}
 
 
 def last_seen(incident: Incident, history: History) -> Cycle:
     """The newest cycle that raised any of its findings."""
     return max(map(history.cycle, {mark.seen for mark in incident.marks}), key=lambda c: c.position)
-
-
-def footprint(marks: Sequence[Mark]) -> set[tuple[str, str]]:
-    """Each trait that moved, with each canary that it moved on."""
-    return {(trait_of(m.finding.signature), name) for m in causes(marks) for name in m.canaries}
 
 
 def _onsets(finding: Finding) -> tuple[str, str]:
@@ -208,10 +181,3 @@ def _related(mark: Mark, other: Mark) -> bool:
         None in pair or pair[0] == pair[1]
         for pair in ((one.family, two.family), (one.canary, two.canary))
     )
-
-
-def _much_worse(finding: Finding, known: float) -> bool:
-    size = abs(change_of(finding))
-    if unit_of(finding.signature) in ("rate", "distance"):
-        return size > known + _MUCH_WORSE[finding.scope]
-    return size > (known + math.log(2) if is_logarithmic(finding.signature) else 2 * known)

@@ -4,14 +4,15 @@ One broken canary also moves its family's and the suite's averages. Those wider 
 they must not make the incident about canaries that did not change.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
 from dedrift.analysis.baseline import Baseline
 from dedrift.analysis.levels import change_of, column_of, scope_of
+from dedrift.analysis.traits import trait_of
 from dedrift.model.finding import Finding
-from dedrift.model.incident import Key, Mark
+from dedrift.model.incident import Key, Mark, causes
 
 _NARROW_FIRST = {"canary": 0, "family": 1, "suite": 2}
 _EXPLAINED_SHARE = 0.5  # of a wide change, by at most half of its canaries
@@ -39,6 +40,11 @@ def marks_of(
             known |= {name: abs(change_of(finding)) for name in canaries if name not in known}
         marks.append(mark)
     return marks
+
+
+def footprint(marks: Sequence[Mark]) -> set[tuple[str, str]]:
+    """Each trait that moved, with each canary that it moved on."""
+    return {(trait_of(m.finding.signature), name) for m in causes(marks) for name in m.canaries}
 
 
 def _canaries(finding: Finding, baseline: Baseline) -> tuple[str, ...]:

@@ -82,6 +82,8 @@ class Reference:
     def regranted(self, signature: str, canaries: Collection[str], since: Cycle) -> bool:
         """Whether cycles from `since` on were declared golden for all of these canaries."""
         baseline = self.baseline
+        if all(last < since.position for _, last in self._spans):
+            return False
         owners = zip(baseline.canaries, baseline.owners([signature])[:, 0], strict=True)
         return all(self._spans[n][1] >= since.position for name, n in owners if name in canaries)
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, takewhile
 from typing import Any
 
 from dedrift.analysis.anytime import Monitor, Wealth
@@ -65,9 +66,14 @@ class AnytimeWatch(Watch):
         self._head = self.history.cycle(epoch.after)
         reference.reach(self._head)
 
-    def resume(self, newest: Cycle, settled: Cycle) -> None:
-        """Go on from the newest `settled` cycle or, if the terms changed, after the `newest`."""
-        self._head = max(self._head, settled, key=lambda cycle: cycle.position)
+    def resume(self, newest: Cycle, awaiting: Sequence[Cycle]) -> None:
+        """Go on from where the last check stopped or, if the terms changed, after the newest."""
+        waiting = {cycle.id for cycle in awaiting}
+        since = takewhile(
+            lambda cycle: cycle.position > self._head.position,
+            chain([newest], self.history.before(newest)),
+        )
+        self._head = next((cycle for cycle in since if cycle.id not in waiting), self._head)
         if self._terms(self.epoch.terms["suite"]) != self.epoch.terms:
             self.declare(newest)
 

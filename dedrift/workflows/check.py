@@ -6,10 +6,12 @@ from itertools import islice
 from pathlib import Path
 
 from dedrift.analysis.baseline import Baseline
+from dedrift.analysis.compare import compare_cycles
 from dedrift.analysis.coverage import USUAL_GAP_CYCLES, overtaken, staleness
 from dedrift.analysis.incidents import Tracker
 from dedrift.analysis.watch import Watch
 from dedrift.analysis.watch_anytime import AnytimeWatch
+from dedrift.analysis.watch_fixed import FixedWatch
 from dedrift.model.config import Inference
 from dedrift.model.cycle import Cycle
 from dedrift.model.errors import DedriftError
@@ -57,8 +59,6 @@ def replay(
         if tracker.inference == "anytime":
             watch = AnytimeWatch(config, reference, tracker, workspace.signatures)
         else:
-            from dedrift.analysis.watch_fixed import FixedWatch
-
             watch = FixedWatch(config, reference, tracker)
         cycles = list(filter(reference.follows_baseline, workspace.store.cycles.history()))
         for done, cycle in enumerate(cycles, 1):
@@ -68,8 +68,6 @@ def replay(
 
 
 def compare(directory: Path, before: Side, after: Side) -> Comparison:
-    from dedrift.analysis.compare import compare
-
     with open_workspace(directory) as workspace, workspace.store.reading():
         current = _cycles(workspace, after)
         if before == BASELINE and not workspace.store.cycles.get(BASELINE):
@@ -87,7 +85,7 @@ def compare(directory: Path, before: Side, after: Side) -> Comparison:
         if shared := {cycle.id for cycle in golden}.intersection(c.id for c in current):
             raise DedriftError(f"Cycle {min(shared)!r} is on both sides of the comparison.")
         frames = {cycle.id: workspace.frame(cycle) for cycle in current}
-        return compare(baseline, golden[-1], current, frames, workspace.config)
+        return compare_cycles(baseline, golden[-1], current, frames, workspace.config)
 
 
 def _cycles(workspace: Workspace, names: Side) -> list[Cycle]:

@@ -6,6 +6,7 @@ from dedrift.analysis.incidents import Tracker
 from dedrift.analysis.reference import Reference
 from dedrift.analysis.watch import check_without_baseline
 from dedrift.analysis.watch_anytime import AnytimeWatch
+from dedrift.analysis.watch_fixed import FixedWatch
 from dedrift.model.config import Inference
 from dedrift.model.cycle import Cycle
 from dedrift.model.progress import Progress, silent
@@ -34,27 +35,19 @@ class Session:
         if self.reference is None or self.newest is None:
             return check_without_baseline(config, self.tracker, self.newest)
         if self.tracker.inference == "fixed":
-            from dedrift.analysis.watch_fixed import FixedWatch
-
             fixed = FixedWatch(config, self.reference, self.tracker)
             fixed.catch_up(self.newest, self.store.cycles.get(self.store.get(_CHECKED) or ""))
             return fixed.result(self.newest)
-        watch = self._resume(self.reference)
+        return self._bet(self._resume(self.reference), self.newest, progress)
+
+    def _bet(self, watch: AnytimeWatch, newest: Cycle, progress: Progress) -> CheckResult:
         self._settled = self.store.cycles.awaiting()
-        waiting = {cycle.id for cycle in self._settled}
-        watch.resume(
-            self.newest,
-            next(
-                c
-                for c in self.store.cycles.backwards()
-                if c.id not in waiting or not self.reference.follows_baseline(c)
-            ),
-        )
+        watch.resume(newest, self._settled)
         for done, cycle in enumerate(self._settled, 1):
             watch.advance(cycle)
             progress(done, len(self._settled))
-        bet_on = any(bet.cycle.id == self.newest.id for bet in watch.bets)
-        return watch.result(self.newest, bet_on=bet_on or bool(self.store.epochs.bet(self.newest)))
+        bet_on = any(bet.cycle.id == newest.id for bet in watch.bets)
+        return watch.result(newest, bet_on=bet_on or bool(self.store.epochs.bet(newest)))
 
     def _resume(self, reference: Reference) -> AnytimeWatch:
         workspace, epochs = self.workspace, self.store.epochs
@@ -81,15 +74,14 @@ class Session:
         self.store.cycles.settle(self._settled)
         return replace(result, new_epochs=tuple(self.store.epochs.announce()))
 
-    def declare_epoch(self) -> int | None:
+    def declare_epoch(self) -> None:
         """After a change to the baseline: open the next epoch now, so new cycles fall in it."""
         if not (self.reference and self.newest and self.store.epochs.current()):
-            return None
+            return
         watch = self._resume(self.reference)
         watch.declare(self.newest)
         self._save_epochs(watch)
         self.store.incidents.save(self.tracker.incidents)
-        return watch.epoch.number
 
     def _save_epochs(self, watch: AnytimeWatch) -> None:
         for epoch in watch.opened:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from dedrift.analysis.history import History
-from dedrift.analysis.incidents import footprint
+from dedrift.analysis.marks import footprint
 from dedrift.model.config import Inference
 from dedrift.model.cycle import Cycle, Position
 from dedrift.model.incident import Action, Incident, Mark
