@@ -11,11 +11,11 @@ import argparse
 import json
 import os
 import resource
-import shutil
 import subprocess
 import sys
 import tempfile
 import uuid
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing import get_context
@@ -114,7 +114,7 @@ def history(root, cycles, canaries=18, repetitions=7, extra=1):
     return directory
 
 
-def routine(program, data, *log_options, extra=1):
+def routine(program, data, *log_options):
     """The life of a project, from its import to its report."""
     project = Path(tempfile.mkdtemp(dir=data))
 
@@ -130,11 +130,8 @@ def routine(program, data, *log_options, extra=1):
     costs["check, fixed"] = run("check")
     costs["check, anytime, first call"] = first = run(*ANYTIME)
     if first.finished:
-        samples = []
-        for number in range(extra):
-            run("log", data / f"next{number}.jsonl", *log_options)
-            samples.append(run(*ANYTIME))
-        costs["check, anytime, one new cycle"] = min(samples, key=lambda cost: cost.seconds)
+        run("log", data / "next0.jsonl", *log_options)
+        costs["check, anytime, one new cycle"] = run(*ANYTIME)
     costs["report"] = run("report", "--out", "report.md")
     costs["--help"] = run("--help")
     return costs, stored / (data / "history.jsonl").stat().st_size, project
@@ -159,12 +156,23 @@ def against_peer(root, options):
 
 
 def growth(root, options):
-    row("Cycles", "Command", "Cost")
-    for cycles in (100, 8760):
-        data = history(root, cycles, extra=3)
-        for name, cost in routine(OURS, data, extra=3)[0].items():
-            row(cycles, name, cost)
-        shutil.rmtree(data)
+    """Routine checks take turns between the two sizes, so that both meet the same machine."""
+    rounds, sizes = 7, (100, 8760)
+    folders = [history(root, cycles, extra=1 + rounds) for cycles in sizes]
+    lives = [routine(OURS, data) for data in folders]
+    row("Command", *(f"{cycles} cycles" for cycles in sizes))
+    for name in ("log", "check, anytime, first call", "report"):
+        row(name, *(costs[name] for costs, _, _ in lives))
+    samples = defaultdict(list)
+    for number in range(1, 1 + rounds):
+        for size, data, (_, _, project) in zip(sizes, folders, lives, strict=True):
+            for command in (("log", data / f"next{number}.jsonl"), ("check",), ANYTIME):
+                samples[command[-1] if command[0] == "check" else "log", size].append(
+                    measure([*OURS, *command], project)
+                )
+    for name in ("log", "check", "anytime"):
+        best = (min(samples[name, size], key=lambda cost: cost.seconds) for size in sizes)
+        row(f"{name}, one new cycle", *best)
 
 
 def others(root, options):
