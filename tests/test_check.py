@@ -206,6 +206,13 @@ def test_a_canary_that_comes_alive_is_watched_once_that_is_accepted(dedrift, mod
     assert ("refusal", "faq-3", "up") in channels(check(dedrift, mode, code=2))
 
 
+def test_one_golden_answer_a_canary_serves_fixed_mode_but_is_too_little_for_anytime(dedrift):
+    dedrift("log", write(r for number in (1, 2) for r in cycle(number) if r["repetition"] == 0))
+    assert "one golden answer" in dedrift("baseline", "set", "--first", 1).err
+    check(dedrift, "fixed")
+    assert "one golden answer" in check(dedrift, "anytime", code=3)["reasons"][0]
+
+
 def test_a_misdated_cycle_cannot_hide_those_that_follow(dedrift):
     onboard(dedrift)
     assert "in the future" in dedrift("log", write(cycle(900_000)), code=1).err

@@ -182,6 +182,11 @@ class Baseline:
     def levels(self) -> Levels:
         return Levels(self.golden)
 
+    @property
+    def is_thin(self) -> bool:
+        """Whether no canary has more than one golden record."""
+        return sum(len(table.canary) for table in self.golden.tables) <= len(self.canaries)
+
     def always(self, signature: str, value: float) -> list[str]:
         """The canaries whose every golden value of this signature is the same."""
         if signature not in self.layout.signatures:

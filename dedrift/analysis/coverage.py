@@ -26,6 +26,11 @@ NO_BET = Reason(
     "The new epoch has no cycle yet, and earlier cycles are never bet on under later settings.",
     _FEED,
 )
+THIN_BASELINE = Reason(
+    "no_baseline",
+    "Each canary has one golden answer, from which anytime mode cannot learn how answers vary.",
+    "Use fixed mode, or run `dedrift baseline set --first 3`.",
+)
 
 
 def _measured(signature: str) -> bool:

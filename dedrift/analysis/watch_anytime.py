@@ -8,7 +8,7 @@ from itertools import chain, takewhile
 from typing import Any
 
 from dedrift.analysis.anytime import Monitor, Wealth
-from dedrift.analysis.coverage import NO_BET
+from dedrift.analysis.coverage import NO_BET, THIN_BASELINE
 from dedrift.analysis.incidents import Tracker
 from dedrift.analysis.reference import Reference
 from dedrift.analysis.rules import apply_rules
@@ -17,7 +17,7 @@ from dedrift.model.baseline import Epoch, Grant
 from dedrift.model.config import Config
 from dedrift.model.cycle import Cycle
 from dedrift.model.incident import Mark
-from dedrift.model.verdict import CheckResult, Verdict
+from dedrift.model.verdict import CheckResult, Coverage, Reason, Verdict
 
 # A finding carried over from an earlier epoch gains 1 for each cycle back at the baseline, and
 # loses 1 for each cycle at its changed level. It is over at this total.
@@ -125,6 +125,10 @@ class AnytimeWatch(Watch):
         result = super().result(newest)
         reasons = result.reasons or (() if bet_on else (NO_BET,))
         return replace(result, reasons=reasons, epoch=self.epoch.number)
+
+    def _survey(self, cycle: Cycle) -> tuple[Coverage, list[Reason]]:
+        coverage, reasons = super()._survey(cycle)
+        return coverage, reasons or ([THIN_BASELINE] if self.reference.baseline.is_thin else [])
 
     def state(self) -> bytes | None:
         """The monitor's state, if it has moved."""

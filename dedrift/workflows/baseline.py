@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dedrift.analysis.attribution import config_events
 from dedrift.analysis.baseline import Baseline
+from dedrift.analysis.coverage import THIN_BASELINE
 from dedrift.model.baseline import Frozen, Grant
 from dedrift.model.cycle import Cycle
 from dedrift.model.errors import DedriftError
@@ -97,11 +98,8 @@ def _describe(workspace: Workspace, *, hand_picked: bool) -> Frozen:
         for event in config_events(cycles)
     ]
     warnings += _failing_throughout(baseline)
-    if len(cycles) == 1 and cycles[0].calls == len(baseline.canaries):
-        warnings.append(
-            "Each canary has one golden answer. Fixed mode can work with that, but anytime mode"
-            " will see little beyond large changes in rates. Three golden cycles are advised."
-        )
+    if baseline.is_thin:
+        warnings.append(THIN_BASELINE.message)
     if partial := [cycle.id for cycle in cycles if cycle.partial]:
         warnings.append(f"These golden cycles were cut short: {listed(partial)}.")
     if hand_picked:
