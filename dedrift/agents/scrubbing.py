@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
-MASK = "[secret]"
+from dedrift.importers.credentials import MASK, URL_PASSWORD
+
 SECRET_NAME = re.compile(
     r"(key|token|secret|password|authorization|cookie|sig|signature)$", re.IGNORECASE
 )
 
-_URL_PASSWORD = re.compile(r"(?<=://)[^\s/@:]{0,200}:[^\s/@]{1,500}(?=@)")
 # Local servers take keys such as "none" or "ollama", which are ordinary words in an answer.
 _SHORTEST_IN_ANSWERS = 8
 _SHORTEST_GUESS = 12
@@ -44,7 +44,7 @@ class Scrubber:
         return value
 
     def error(self, text: str) -> str:
-        text = _URL_PASSWORD.sub(MASK, self.data(text))
+        text = URL_PASSWORD.sub(MASK, self.data(text))
         for secret in self._short:
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, text)
         return text

@@ -140,7 +140,9 @@ class Baseline:
 
     def relative(self, cycle: str, frame: Frame) -> dict[str, Floats]:
         """The signatures that depend on the golden answers: the distances, and `format_valid`."""
-        canary = self._locate(frame)
+        return self._relative(cycle, frame, self._locate(frame))
+
+    def _relative(self, cycle: str, frame: Frame, canary: Ints) -> dict[str, Floats]:
         held = self._held_to_json[canary] & (canary >= 0)
         columns = {"format_valid": prose_as_invalid(frame.column, held)}
         for signature, distance in self._distances.items():
@@ -163,7 +165,8 @@ class Baseline:
 
     def table(self, cycle: str, frame: Frame, grants: Bools | None = None) -> Table:
         """A cycle's known canaries. With `grants`, only the cells that the marked ones own."""
-        canary, own = self._locate(frame), self.relative(cycle, frame)
+        canary = self._locate(frame)
+        own = self._relative(cycle, frame, canary)
         names = self.layout.signatures
         values = np.column_stack([own[s] if s in own else self._column(s, frame) for s in names])
         kept = canary >= 0

@@ -73,14 +73,18 @@ def doubts(baseline: Baseline, cycle: Cycle, coverage: Coverage) -> list[Reason]
     return []
 
 
+def allowed_silence(gaps: Collection[float]) -> float:
+    """The seconds after which a feed with these gaps between its cycles is stale."""
+    return max(STALE_GAPS * median(gaps or [0.0]), STALE_FLOOR_SECONDS)
+
+
 def staleness(recent: Sequence[Cycle], idle: float, setting: str) -> list[Reason]:
     """`idle` is the seconds since anything was stored. `recent` sets the usual gap."""
     if setting == "off":
         return []
     if setting == "auto":
         times = sorted({cycle.position[0] for cycle in recent})
-        usual = median([later - earlier for earlier, later in pairwise(times)] or [0.0])
-        allowed = max(STALE_GAPS * usual, STALE_FLOOR_SECONDS)
+        allowed = allowed_silence([later - earlier for earlier, later in pairwise(times)])
     else:
         allowed = parse_duration(setting)
     if idle <= allowed:

@@ -11,10 +11,9 @@ import numpy as np
 from dedrift.analysis.baseline import Baseline
 from dedrift.analysis.levels import change_of, column_of, scope_of
 from dedrift.analysis.traits import trait_of
-from dedrift.model.finding import Finding
+from dedrift.model.finding import SCOPES, Finding
 from dedrift.model.incident import Key, Mark, causes
 
-_NARROW_FIRST = {"canary": 0, "family": 1, "suite": 2}
 _EXPLAINED_SHARE = 0.5  # of a wide change, by at most half of its canaries
 
 
@@ -24,7 +23,7 @@ def marks_of(
     """Narrowest first. `echoes` were echoes before, and stay so while nothing narrower stands."""
     marks = []
     carried: dict[tuple[str, str], dict[str, float]] = {}
-    for finding in sorted(findings, key=lambda f: _NARROW_FIRST[f.scope]):
+    for finding in sorted(findings, key=lambda f: -SCOPES.index(f.scope)):
         canaries = _canaries(finding, baseline)
         known = carried.setdefault((finding.signature, finding.direction), {})
         named = tuple(name for name in canaries if name in known)

@@ -8,6 +8,7 @@ from typing import Any
 from dedrift.model.record import Record
 
 MASK = "[secret]"
+URL_PASSWORD = re.compile(r"(?<=://)[^\s/@:]{0,200}:[^\s/@]{1,500}(?=@)")
 
 _FIELD = re.compile(
     r"(api.?key|(access|secret|private).?key|secret|password|authorization|cookie"
@@ -18,7 +19,7 @@ _IN_TEXT = re.compile(
     r"\bsk-[\w-]{16,}"
     r"|(?<=Bearer )[\w.~+/=-]{16,}"
     r"|(?<=key=)[\w-]{16,}"
-    r"|(?<=://)[^\s/@:]{0,200}:[^\s/@]{1,500}(?=@)"
+    f"|{URL_PASSWORD.pattern}"
 )
 
 

@@ -7,9 +7,8 @@ from typing import Any, cast
 from dedrift.importers import chat, fields
 from dedrift.importers.plain import dig, members, plain, whole
 from dedrift.importers.values import Numbers
-from dedrift.model.record import Record
+from dedrift.model.record import FIELD_ORDER, Record
 
-_ORDER = tuple(Record.__annotations__)
 _ANSWER = frozenset(["text", "structured"])
 _REQUIRED = ("cycle_id", "canary_id")
 
@@ -46,7 +45,7 @@ class Converter:
                         self._add(implied, found)
                 except ValueError as error:
                     raise FieldError(field, str(error)) from None
-        return cast(Record, {field: found[field] for field in _ORDER if field in found})
+        return cast(Record, {field: found[field] for field in FIELD_ORDER if field in found})
 
     def _add(self, raw: Mapping[str, Any], found: dict[str, Any]) -> None:
         """Reads the fields that have no value yet."""

@@ -47,3 +47,6 @@ class Record(TypedDict, total=False):
     expect: dict[str, Any]  # the canary's expectation at the time of the call
     critical: bool  # present only when true
     suite_fingerprint: str  # of the whole suite that the call belonged to
+
+
+FIELD_ORDER = tuple(Record.__annotations__)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dedrift.analysis.reference import WARM_UP_CYCLES
 from dedrift.model.baseline import Epoch
 from dedrift.model.incident import Action, Incident
 from dedrift.model.text import counted, listed
@@ -73,7 +74,10 @@ def _incident(incident: Incident) -> list[str]:
 
 
 def coverage_notes(coverage: Coverage) -> list[str]:
-    warming = [f"{wording.name(name)} ({seen} of 3)" for name, seen in coverage.warming.items()]
+    warming = [
+        f"{wording.name(name)} ({seen} of {WARM_UP_CYCLES})"
+        for name, seen in coverage.warming.items()
+    ]
     notes = (
         ("Warming up, and not yet watched", warming),
         ("Canaries missing from this cycle", [wording.name(name) for name in coverage.missing]),

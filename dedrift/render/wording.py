@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dedrift.model.config import Inference
 from dedrift.model.cycle import ConfigEvent
-from dedrift.model.finding import Finding
+from dedrift.model.finding import SCOPES, Finding
 from dedrift.model.incident import Incident, Mark, causes
 from dedrift.model.text import counted, listed, shortened
 from dedrift.model.times import spell_time
@@ -15,7 +15,6 @@ _TELLING_ORDER = (
     *("had_error", "passed", "refusal", "schema_ok", "format_valid", TOOL, "truncated", METRIC),
     *("latency_ms", "tool_sequence", "output_chars", "tokens_out", "semantic"),
 )
-_WIDE_FIRST = {"suite": 0, "family": 1, "canary": 2}
 _SUBJECTS = {
     "level": "{}",
     "spread": "the spread of {}",
@@ -65,7 +64,7 @@ def _priority(mark: Mark) -> tuple[object, ...]:
     return (
         (found.basis != "rule", found.aspect != "level"),
         next(ranks, len(_TELLING_ORDER)),
-        _WIDE_FIRST[found.scope],
+        SCOPES.index(found.scope),
         -abs(found.current - found.baseline),
         (found.signature, found.family or "", found.canary or ""),
     )

@@ -89,9 +89,8 @@ def _admit(cycle: Cycle) -> None:
 
 
 def _describe(workspace: Workspace, *, hand_picked: bool) -> Frozen:
-    reference = workspace.require_reference()
+    reference = workspace.latest_reference()
     cycles = [workspace.cycle(name) for name in reference.grants[0].cycles]
-    reference.reach(workspace.store.cycles.newest() or cycles[-1])
     baseline = reference.baseline
     warnings = [
         f"The golden cycles span a config change: {config_change(event)} at {event.cycle}."

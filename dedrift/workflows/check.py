@@ -71,9 +71,7 @@ def compare(directory: Path, before: Side, after: Side) -> Comparison:
     with open_workspace(directory) as workspace, workspace.store.reading():
         current = _cycles(workspace, after)
         if before == BASELINE and not workspace.store.cycles.get(BASELINE):
-            reference = workspace.require_reference()
-            reference.reach(workspace.store.cycles.newest() or reference.last_golden)
-            baseline = reference.baseline
+            baseline = workspace.latest_reference().baseline
         else:
             frames = {cycle.id: workspace.frame(cycle) for cycle in _cycles(workspace, before)}
             baseline = Baseline.of(frames, workspace.config.signatures.ignore)

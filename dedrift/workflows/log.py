@@ -11,7 +11,7 @@ from dedrift.importers.credentials import without_credentials
 from dedrift.model.cycle import Cycle
 from dedrift.model.errors import DedriftError
 from dedrift.model.progress import Progress, silent
-from dedrift.model.record import Record
+from dedrift.model.record import FIELD_ORDER, Record
 from dedrift.model.text import counted, listed
 from dedrift.model.times import iso
 from dedrift.store.spool import Placed
@@ -22,7 +22,6 @@ from dedrift.workflows.workspace import Workspace, open_workspace
 
 _REPORT_EVERY = 1000
 _DAY = 86400
-_FIELDS = tuple(Record.__annotations__)
 
 
 class RecordSource(Protocol):
@@ -179,5 +178,7 @@ def export(
             progress(done, len(cycles))
             if candidate or not cycle.candidate:
                 for record in workspace.store.records.of(cycle):
-                    row = {key: value for key in _FIELDS if (value := record.get(key)) is not None}
+                    row = {
+                        key: value for key in FIELD_ORDER if (value := record.get(key)) is not None
+                    }
                     yield row | {"ts": iso(record["ts"])} if "ts" in record else row

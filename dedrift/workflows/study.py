@@ -19,8 +19,7 @@ def study_project(
 ) -> SuiteStudy:
     """Changes nothing. By default, tries the baseline's repetitions, and twice as many."""
     with open_workspace(directory) as workspace, workspace.store.reading():
-        reference = workspace.require_reference()
-        reference.reach(workspace.store.cycles.newest() or reference.last_golden)
+        reference = workspace.latest_reference()
         golden, config = reference.baseline.golden, workspace.config
     settings = anytime_settings(**{**config.anytime.model_dump(), **overrides})
     config = config.model_copy(update={"anytime": settings})

@@ -90,6 +90,12 @@ class Workspace:
             raise DedriftError("There is no baseline. Run `dedrift baseline set --first 3`.")
         return reference
 
+    def latest_reference(self) -> Reference:
+        """With every grant in force that the newest cycle has reached."""
+        reference = self.require_reference()
+        reference.reach(self.store.cycles.newest() or reference.last_golden)
+        return reference
+
     def since(self, start: float) -> list[Cycle]:
         """The history from this time on, oldest first."""
         newest_first = self.store.cycles.backwards()

@@ -10,11 +10,8 @@ from itertools import pairwise
 import numpy as np
 
 from dedrift.analysis.table import Layout
-from dedrift.model.finding import Channel, Scope
+from dedrift.model.finding import CANARY, FAMILY, SCOPES, SUITE, Channel, Scope
 from dedrift.stats.arrays import Bools, Floats, Ints
-
-SUITE, FAMILY, CANARY = range(3)
-_SCOPES: tuple[Scope, ...] = ("suite", "family", "canary")
 
 
 @dataclass(frozen=True)
@@ -34,15 +31,15 @@ class Pool:
         groups = np.stack([np.zeros_like(canary), layout.family_of[canary], canary])
         width = max(len(layout.canaries), len(layout.families))
         keys = (
-            (signature * len(_SCOPES) + np.arange(len(_SCOPES))[:, None]) * width + groups
+            (signature * len(SCOPES) + np.arange(len(SCOPES))[:, None]) * width + groups
         ).ravel()
-        members = np.tile(cells, len(_SCOPES))
+        members = np.tile(cells, len(SCOPES))
         if apart is not None:
-            kept = ~apart[members] | (keys // width % len(_SCOPES) == CANARY)
+            kept = ~apart[members] | (keys // width % len(SCOPES) == CANARY)
             keys, members = keys[kept], members[kept]
         channels, size = np.unique(keys, return_counts=True)
         members = members[np.argsort(keys, kind="stable")]
-        return cls(layout, channels // width % len(_SCOPES), size, members)
+        return cls(layout, channels // width % len(SCOPES), size, members)
 
     def __len__(self) -> int:
         return len(self.scope)
@@ -77,7 +74,7 @@ class Pool:
     def named(self, channel: int) -> tuple[Scope, Channel]:
         layout, scope = self.layout, self.scope[channel]
         canary, signature = divmod(int(self.cells[self._starts[channel]]), len(layout.signatures))
-        return _SCOPES[scope], (
+        return SCOPES[scope], (
             layout.signatures[signature],
             layout.families[layout.family_of[canary]] if scope != SUITE else None,
             layout.canaries[canary] if scope == CANARY else None,

@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from dedrift.analysis.anytime.model import Change, State, Terms, Totals
-from dedrift.analysis.anytime.pool import CANARY, SUITE, Pool
+from dedrift.analysis.anytime.pool import Pool
+from dedrift.model.finding import CANARY, SUITE
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.ebh import e_bh
 from dedrift.stats.twosample import Counts

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dedrift.analysis.fixed.comparison import Comparison
-from dedrift.analysis.fixed.groups import SCOPES, SUITE
 from dedrift.analysis.fixed.samples import Reference
+from dedrift.model.finding import SCOPES, SUITE
 from dedrift.signatures.units import unit_of
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.bh import benjamini_hochberg

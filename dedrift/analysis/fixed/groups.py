@@ -3,15 +3,15 @@
 import numpy as np
 
 from dedrift.analysis.table import Layout
-from dedrift.model.finding import Scope
+from dedrift.model.finding import CANARY, FAMILY, SCOPES, Scope
 from dedrift.stats.arrays import Bools, Floats
-
-SCOPES: tuple[Scope, ...] = ("suite", "family", "canary")
-SUITE, FAMILY, CANARY = range(len(SCOPES))  # the suite's number as a scope is its number as a group
 
 
 class Groups:
-    """The suite, then each family, then each canary, numbered in that order."""
+    """The suite, then each family, then each canary, numbered in that order.
+
+    The suite's number as a scope is also its number as a group.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout

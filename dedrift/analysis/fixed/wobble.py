@@ -7,11 +7,12 @@ import numpy as np
 
 from dedrift.analysis.fixed.budget import Tests
 from dedrift.analysis.fixed.comparison import Comparison
-from dedrift.analysis.fixed.groups import SUITE, Groups
+from dedrift.analysis.fixed.groups import Groups
 from dedrift.analysis.fixed.samples import Aspect, Cycles, Moments, Sample
 from dedrift.analysis.materiality import gates_crossed
 from dedrift.analysis.table import Golden, Table
 from dedrift.model.config import MaterialitySettings
+from dedrift.model.finding import SUITE
 from dedrift.signatures.units import unit_of
 from dedrift.stats.arrays import Floats, Ints
 from dedrift.stats.cycle_effect import contrast_variance, log_evidence, normal_tail, posterior

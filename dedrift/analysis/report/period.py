@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
-from statistics import median
 
 from dedrift.analysis.attribution import config_events
-from dedrift.analysis.coverage import STALE_FLOOR_SECONDS, STALE_GAPS
+from dedrift.analysis.coverage import allowed_silence
 from dedrift.model.cycle import ConfigEvent, Cycle
 
 Stretch = tuple[Cycle, ...]
@@ -35,7 +34,7 @@ class Period:
     def silences(self) -> dict[str, float]:
         """The seconds without data before a cycle, where a check would have called it stale."""
         gaps = _gaps((*self.before, *self.cycles))
-        allowed = max(STALE_GAPS * median(gaps.values() or [0]), STALE_FLOOR_SECONDS)
+        allowed = allowed_silence(gaps.values())
         return {name: gap for name, gap in gaps.items() if gap > allowed and name in self.index}
 
 

@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from dedrift.analysis.baseline import Baseline
+from dedrift.analysis.baseline import Baseline, answering
 from dedrift.model.cycle import Cycle
 from dedrift.signatures.frame import Frame
 
@@ -45,8 +43,7 @@ class Roster:
         self._seen |= present
         if not cycle.outage:
             self._calls.update(names)
-            answers = np.flatnonzero(np.bincount(frame.canary[frame.column("had_error") != 1]))
-            self._answered.update(names[index] for index in answers.tolist())
+            self._answered |= answering(frame)
 
     def _edits(self, frame: Frame, baseline: Baseline | None) -> set[str]:
         """The canaries that have just stopped being what the baseline knows."""
