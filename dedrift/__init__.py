@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dedrift.analysis.counts import replay_counts
     from dedrift.api import Project
-    from dedrift.model.errors import DedriftError
-    from dedrift.stats.bursts import BurstDetector
+    from dedrift.bursts import BurstDetector
+    from dedrift.engines.anytime.counts import replay_counts
+    from dedrift.errors import DedriftError
     from dedrift.stats.frozen_cp import tilt_from_materiality
 
 __version__ = "1.0.0"
@@ -15,10 +15,10 @@ __all__ = ["BurstDetector", "DedriftError", "Project", "replay_counts", "tilt_fr
 
 # Loaded on first use, so that `dedrift --help` does not pay for numpy.
 _HOMES = {
-    "BurstDetector": "stats.bursts",
-    "DedriftError": "model.errors",
+    "BurstDetector": "bursts",
+    "DedriftError": "errors",
     "Project": "api",
-    "replay_counts": "analysis.counts",
+    "replay_counts": "engines.anytime.counts",
     "tilt_from_materiality": "stats.frozen_cp",
 }
 

@@ -4,24 +4,24 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
-from dedrift.analysis.summary import Grouping, SignatureRow
+from dedrift.agents.summary import RunSummary
+from dedrift.baseline.grant import Frozen
+from dedrift.baseline.summary import Grouping, SignatureRow
+from dedrift.config import Inference
+from dedrift.errors import DedriftError
 from dedrift.importers.objects import Objects
 from dedrift.importers.source import ImportOptions, Source
-from dedrift.model.baseline import Frozen
-from dedrift.model.config import Inference
-from dedrift.model.cycle import Cycle
-from dedrift.model.errors import DedriftError
-from dedrift.model.incident import Incident
-from dedrift.model.run import RunSummary
-from dedrift.model.status import Status
-from dedrift.model.verdict import CheckResult, Comparison
+from dedrift.incidents.incident import Incident
+from dedrift.incidents.verdict import CheckResult, Comparison
+from dedrift.records.cycle import Cycle
+from dedrift.render.overview import Status
+from dedrift.report import Format
 from dedrift.workflows import baseline, check, incident, log, start, status
 from dedrift.workflows.log import Imported
 
 StrPath = str | os.PathLike[str]
-Format = Literal["markdown", "html"]
 _Choice = TypeVar("_Choice")
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import tomli
 
-from dedrift.importers.config import read_config
-from dedrift.model.config import Config
+from dedrift.config import Config
+from dedrift.workflows.config_file import read_config
 from tests.cli_reference import PAGE, commands, names, reference
 
 ROOT = Path(__file__).parents[1]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from dedrift.agents.scrubbing import SECRET_NAME
-from dedrift.model.agent_config import AgentSettings
-from dedrift.model.errors import DedriftError
+from dedrift.config.agent import AgentSettings
+from dedrift.errors import DedriftError
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from dedrift.model.errors import DedriftError, did_you_mean
+from dedrift.errors import DedriftError, did_you_mean
 
 _imported: dict[str, tuple[str, bytes]] = {}  # by module: its project, and its source at the time
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from dedrift.agents.recording import Recorded
-from dedrift.model.errors import DedriftError
-from dedrift.model.record import Record
-from dedrift.model.text import counted
+from dedrift.errors import DedriftError
+from dedrift.records.record import Record
+from dedrift.text import counted
 
 PROBE_CALLS = 8
 

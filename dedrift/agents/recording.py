@@ -7,8 +7,8 @@ from dedrift.agents.failures import CallError
 from dedrift.agents.replies import read_reply, unread_fields
 from dedrift.agents.runner import Outcome
 from dedrift.agents.setup import Setup
-from dedrift.model.record import Record
-from dedrift.model.text import shortened
+from dedrift.records.record import Record
+from dedrift.text import shortened
 
 _LONGEST_ERROR = 600
 _BLOCKED = {"refusal": True, "finish_reason": "content_filter"}

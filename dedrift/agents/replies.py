@@ -8,8 +8,8 @@ from pydantic_core import to_jsonable_python
 
 from dedrift.agents.failures import CallError, from_message
 from dedrift.agents.scrubbing import Scrubber
-from dedrift.importers.records import to_record
-from dedrift.model.text import listed
+from dedrift.records.reading import to_record
+from dedrift.text import listed
 
 MAX_REPLY_BYTES = 2 << 20
 ANSWER_FIELDS = frozenset(

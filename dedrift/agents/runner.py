@@ -19,8 +19,8 @@ from typing import Any
 from dedrift.agents.agent import Agent
 from dedrift.agents.failures import CallError, from_exception
 from dedrift.agents.loop import agent_loop, in_background
-from dedrift.model.agent_config import AgentSettings
-from dedrift.model.times import parse_duration
+from dedrift.config.agent import AgentSettings
+from dedrift.times import parse_duration
 
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 30.0

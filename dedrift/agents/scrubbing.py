@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
-from dedrift.importers.credentials import MASK, URL_PASSWORD
+from dedrift.records.secrets import MASK, URL_PASSWORD
 
 SECRET_NAME = re.compile(
     r"(key|token|secret|password|authorization|cookie|sig|signature)$", re.IGNORECASE

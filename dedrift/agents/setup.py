@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from dedrift.agents.access import read_access
-from dedrift.agents.agent import Agent
+from dedrift.agents.agent import Agent, AgentFunction, FunctionAgent
 from dedrift.agents.command import CommandAgent
-from dedrift.agents.function import AgentFunction, FunctionAgent
 from dedrift.agents.loading import load_function
 from dedrift.agents.scrubbing import Scrubber
-from dedrift.model.agent_config import AgentSettings
-from dedrift.model.errors import DedriftError
-from dedrift.model.suite import digest
+from dedrift.config.agent import AgentSettings
+from dedrift.errors import DedriftError
+from dedrift.suite.canary import digest
 
 MAX_FILE_BYTES = 4 << 20
 
@@ -70,7 +69,7 @@ class Setup:
             )
         if not settings.model:
             raise DedriftError("An endpoint needs a model. Set agent.model, or add --model NAME.")
-        from dedrift.agents.endpoint import EndpointAgent  # the client is slow to import
+        from dedrift.agents.endpoint import EndpointAgent
 
         return EndpointAgent(self)
 

@@ -7,20 +7,23 @@ import sys
 import threading
 import warnings
 from importlib import import_module
+from importlib.util import find_spec
 from typing import NoReturn
 
 import click
 
 from dedrift import __version__
 from dedrift.cli.common import ERROR, note
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
 
 _EXIT_SECONDS = 5
 COMMANDS = (
     "demo",
     "init",
     "sim",
+    "suite",
     "canary",
+    "monitor",
     "log",
     "export",
     "baseline",
@@ -31,6 +34,9 @@ COMMANDS = (
     "status",
     "signatures",
     "incident",
+    "notify",
+    "backup",
+    "restore",
     "bursts",
     "study",
 )
@@ -38,10 +44,10 @@ COMMANDS = (
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [name for name in COMMANDS if find_spec(f"dedrift.cli.{name}")]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = getattr(import_module(f"dedrift.cli.{cmd_name}"), cmd_name)
         return command

@@ -7,7 +7,7 @@ import click
 from dedrift.cli import common
 
 if TYPE_CHECKING:
-    from dedrift.model.baseline import Frozen
+    from dedrift.baseline.grant import Frozen
 
 
 @click.group()

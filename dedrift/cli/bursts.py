@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dedrift.cli import common
-from dedrift.model.times import parse_duration
+from dedrift.times import parse_duration
 
 if TYPE_CHECKING:
-    from dedrift.stats.bursts import Episode
-    from dedrift.workflows.bursts import Scan
+    from dedrift.bursts import Episode
+    from dedrift.bursts.scan import Scan
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
@@ -81,10 +81,10 @@ def bursts(
     FILE is CSV or JSONL in time order, or `-` for a live pipe. Exits 2 when there is an episode,
     and 3 when the stream is too short to judge.
     """
-    from dedrift.importers.events import EventOptions
-    from dedrift.render import bursts as render
-    from dedrift.render.bursts_plot import Trace
-    from dedrift.workflows.bursts import Scan, Tuning
+    from dedrift.bursts import output as render
+    from dedrift.bursts.events import EventOptions
+    from dedrift.bursts.plot import Trace
+    from dedrift.bursts.scan import Scan, Tuning
 
     if count and events:
         raise click.UsageError("Give --count or --events, not both.")
@@ -116,7 +116,7 @@ def bursts(
 
 def _whole_episodes(scan: "Scan", file: str, as_json: bool) -> Iterator["Episode"]:
     """Each episode once it is over, or the stream is. On a pipe, its start is told at once."""
-    from dedrift.render.bursts import opening
+    from dedrift.bursts.output import opening
 
     live = file == "-" or not Path(file).is_file()
     for episode in scan:

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from dedrift.cli import common
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
 
 
 @click.group()
@@ -43,7 +43,7 @@ def run(
 
     Each answer is saved as it arrives, and the next run resumes a cycle that was interrupted.
     """
-    from dedrift.render import run as render
+    from dedrift.agents import summary as render
     from dedrift.workflows import run as workflow
 
     request = workflow.RunRequest(suite, agent, model, cycles, candidate)

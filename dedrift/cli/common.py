@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from dedrift.model.progress import Progress, silent
-from dedrift.model.text import printable
+from dedrift.progress import Progress, silent
+from dedrift.text import printable
 
 ERROR = 1
 EXIT_CODES = {"ok": 0, "drift": 2, "inconclusive": 3}

@@ -49,7 +49,7 @@ def ack(name: str, directory: Path, reason: str, by: str | None) -> None:
 @common.by_option
 def accept(name: str, directory: Path, reason: str, by: str | None) -> None:
     """Make the new behaviour the baseline for what it touches."""
-    from dedrift.model.text import listed
+    from dedrift.text import listed
     from dedrift.workflows import incident as workflow
 
     found = workflow.accept(directory, workflow.Decision(name, reason, by, time.time()))

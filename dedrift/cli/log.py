@@ -39,7 +39,7 @@ def log(
     An import is all or nothing, and adds only what is new.
     """
     from dedrift.importers.source import ImportOptions, Source
-    from dedrift.model.text import counted
+    from dedrift.text import counted
     from dedrift.workflows import log as workflow
 
     sources = [Source(path, ImportOptions(mapping, where, date_format)) for path in files]

@@ -6,7 +6,7 @@ import click
 from dedrift.cli import common
 
 if TYPE_CHECKING:
-    from dedrift.model.config import Inference
+    from dedrift.config import Inference
 
 
 @click.command()

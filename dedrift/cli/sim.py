@@ -35,7 +35,7 @@ def sim(
     seed: int,
 ) -> None:
     """Add simulated history to an empty or simulated project."""
-    from dedrift.model.text import counted
+    from dedrift.text import counted
     from dedrift.workflows import start
 
     plan = start.Simulation(cycles, canaries, change_cycle, regressions, seed=seed)

@@ -96,10 +96,10 @@ def study(
         if any(ctx.get_parameter_source(name) is _GIVEN for name in ctx.params):
             raise click.UsageError(f"Put the options after `{ctx.invoked_subcommand}`.")
         return
-    from dedrift.analysis.counts import anytime_settings
-    from dedrift.model.study import Plan, Scenario
-    from dedrift.render import study as render
-    from dedrift.simulation.study import study_scenario
+    from dedrift.engines.anytime.counts import anytime_settings
+    from dedrift.study import results as render
+    from dedrift.study.results import Plan, Scenario
+    from dedrift.study.scenario import study_scenario
 
     given = {name: value for name, value in options.items() if value is not None}
     settings: dict[str, Any] = {

@@ -17,8 +17,8 @@ def bursts(streams: int, seed: int, as_json: bool) -> None:
     """Measure the burst detectors' horizons and false alarms."""
     from dataclasses import asdict
 
-    from dedrift.render import bursts_study
-    from dedrift.simulation.bursts import study
+    from dedrift.bursts import study as bursts_study
+    from dedrift.bursts.study import study
 
     with common.progress_bar("Simulating") as progress:
         result = study(streams, seed, progress)

@@ -1,1 +1,1 @@
-"""Reading the files that people have."""
+"""Other tools' logs as records, one file per format."""

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
-from dedrift.importers.text import damaged
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
+from dedrift.tabular.text import damaged
 
 if sys.version_info >= (3, 14):
     from compression import zstd

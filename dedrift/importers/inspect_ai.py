@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from dedrift.importers.json_stream import JsonStream
-from dedrift.importers.plain import dig, items, members
-from dedrift.importers.results import Placed, Results
-from dedrift.importers.text import Text
-from dedrift.importers.values import parse_number
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
+from dedrift.importers.results import ResultRow, Results
+from dedrift.records.plain import dig, items, members
+from dedrift.tabular.json_stream import JsonStream
+from dedrift.tabular.text import Text
+from dedrift.tabular.values import parse_number
 
 _HEADER = ("status", "eval", "plan")
 _SAMPLE = frozenset(
@@ -35,7 +35,7 @@ class InspectLog(Results):
     )
     cache_advice = "Run the task without `cache`"
 
-    def rows(self, stream: io.BufferedReader) -> Iterator[Placed]:
+    def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         header: dict[str, Any] = {}
         read = self._archive if stream.peek(1).startswith(b"P") else self._document
         for sample in read(stream, header):

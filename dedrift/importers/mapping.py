@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from dedrift.importers import fields
-from dedrift.importers.columns import ABSENT, Row, descend, fold, spell, split_path
-from dedrift.importers.records import FieldError
-from dedrift.importers.values import Numbers, parse_embedded
-from dedrift.model.errors import DedriftError, did_you_mean
+from dedrift.errors import DedriftError, did_you_mean
+from dedrift.records import fields
+from dedrift.records.reading import FieldError
+from dedrift.tabular.columns import ABSENT, Row, descend, fold, spell, split_path
+from dedrift.tabular.values import Numbers, parse_embedded
 
 FIELDS = {fold(field): field for field in fields.readers(Numbers(), None)}
 
@@ -38,7 +38,7 @@ class _Plan(NamedTuple):
     unchanged: bool  # the row is already what is wanted
 
 
-class Layout:
+class ColumnMap:
     def __init__(self, mapping: Mapping[str, str]) -> None:
         self.mapping = {_checked(field): column.strip() for field, column in mapping.items()}
         self.unseen = {field: column for field, column in self.mapping.items() if column}

@@ -4,10 +4,10 @@ import pickle
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from dedrift.importers.mapping import Layout
-from dedrift.importers.records import Converter
-from dedrift.model.errors import DedriftError
-from dedrift.model.record import Record
+from dedrift.errors import DedriftError
+from dedrift.importers.mapping import ColumnMap
+from dedrift.records.reading import Converter
+from dedrift.records.record import Record
 
 
 class Objects:
@@ -17,7 +17,7 @@ class Objects:
         self._rows = rows
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
-        converter, layout = Converter(), Layout({})
+        converter, layout = Converter(), ColumnMap({})
         for number, row in enumerate(self._rows, 1):
             place = f"record {number}"
             try:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from dedrift.importers.json_stream import JsonStream
-from dedrift.importers.plain import dig, items, members
-from dedrift.importers.results import Placed, Results
-from dedrift.importers.text import Text
-from dedrift.model.errors import DedriftError
-from dedrift.model.suite import digest
-from dedrift.model.text import listed, shortened
+from dedrift.errors import DedriftError
+from dedrift.importers.results import ResultRow, Results
+from dedrift.records.plain import dig, items, members
+from dedrift.suite.canary import digest
+from dedrift.tabular.json_stream import JsonStream
+from dedrift.tabular.text import Text
+from dedrift.text import listed, shortened
 
 _FAILED_ASSERTION = 1  # of `failureReason`: then `error` holds the assertion's message
 _NEVER_RAN = "Evaluation exceeded max duration"
@@ -29,7 +29,7 @@ class PromptfooResults(Results):
         super().__init__(name)
         self._tests: dict[str, str] = {}  # each name given out, to the digest of its test
 
-    def rows(self, stream: io.BufferedReader) -> Iterator[Placed]:
+    def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         document = JsonStream(Text(stream, self.name))
         run: dict[str, Any] = {}
         for key in document.keys():  # noqa: SIM118
@@ -41,10 +41,10 @@ class PromptfooResults(Results):
                 document.skip()
         document.end()
 
-    def evidence(self, rows: Iterable[Placed]) -> Iterator[Placed]:
+    def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         return super().evidence(self._of_one_agent(rows))
 
-    def _results(self, document: JsonStream, run: dict[str, Any]) -> Iterator[Placed]:
+    def _results(self, document: JsonStream, run: dict[str, Any]) -> Iterator[ResultRow]:
         for key in document.keys():  # noqa: SIM118
             if key in ("timestamp", "prompts"):
                 run[key] = document.value()
@@ -81,7 +81,7 @@ class PromptfooResults(Results):
             **{key: test.get(key) for key in ("description", "metadata")},
         }
 
-    def _of_one_agent(self, rows: Iterable[Placed]) -> Iterator[Placed]:
+    def _of_one_agent(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         agents: dict[str, None] = {}
         for place, row in rows:
             provider, prompt = (shortened(str(row[key]), 80) for key in ("provider", "prompt"))

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
 
-Placed = tuple[str, dict[str, Any]]
+ResultRow = tuple[str, dict[str, Any]]
 """A row, after its place in the file."""
 
 
@@ -26,10 +26,10 @@ class Results(ABC):
         self.running = False  # it is left for a later import
 
     @abstractmethod
-    def rows(self, stream: io.BufferedReader) -> Iterator[Placed]:
+    def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         """A row that is no evidence says why under `left_out`: "cached" or "cancelled"."""
 
-    def evidence(self, rows: Iterable[Placed]) -> Iterator[Placed]:
+    def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         """Of the rows that --where kept, those that tell of a fresh call."""
         kept = 0
         left_out: Counter[str] = Counter()

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from dedrift.importers.columns import no_such_column, spell
+from dedrift.errors import DedriftError
 from dedrift.importers.inspect_ai import InspectLog
-from dedrift.importers.mapping import Layout, read_cells
+from dedrift.importers.mapping import ColumnMap, read_cells
 from dedrift.importers.promptfoo import PromptfooResults
-from dedrift.importers.records import Converter, FieldError
-from dedrift.importers.results import Placed, Results
-from dedrift.importers.rows import Rows
-from dedrift.importers.text import open_bytes
-from dedrift.importers.values import refuse_day_counts
-from dedrift.model.errors import DedriftError
-from dedrift.model.record import Record
+from dedrift.importers.results import ResultRow, Results
+from dedrift.records.reading import Converter, FieldError
+from dedrift.records.record import Record
+from dedrift.tabular.columns import no_such_column, spell
+from dedrift.tabular.rows import Rows
+from dedrift.tabular.text import open_bytes
+from dedrift.tabular.values import refuse_day_counts
 
 TOOLS: tuple[type[Results], ...] = (InspectLog, PromptfooResults)
 """The result files that are told by how they begin. Any other file is read as plain rows."""
@@ -37,7 +37,7 @@ class Source:
         self.partial: set[str] = set()  # cycles known to be cut short
         self._path = path
         self._options = options
-        self._layout = Layout(options.mapping)
+        self._layout = ColumnMap(options.mapping)
         self._rows = Rows(path, options.where)
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
@@ -71,7 +71,7 @@ class Source:
         yield from records
         self.notes += self._layout.notes()
 
-    def _records(self, rows: Iterable[Placed]) -> Iterator[tuple[str, Record]]:
+    def _records(self, rows: Iterable[ResultRow]) -> Iterator[tuple[str, Record]]:
         row = converter = delimiter = None
         for place, row in rows:
             if converter is None:

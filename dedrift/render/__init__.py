@@ -1,1 +1,1 @@
-"""Result objects as text, Markdown, HTML and machine formats."""
+"""Results as lines for a terminal, and in machine formats."""

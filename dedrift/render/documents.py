@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from dedrift.model.finding import Finding
-from dedrift.model.incident import Action, Incident
-from dedrift.model.times import iso
-from dedrift.model.verdict import CheckResult, Comparison
+from dedrift.baseline.finding import Finding
+from dedrift.incidents.incident import Action, Incident
+from dedrift.incidents.verdict import CheckResult, Comparison
 from dedrift.render import wording
+from dedrift.times import iso
 
 SCHEMA = 1
 Document = dict[str, Any]

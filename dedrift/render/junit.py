@@ -2,16 +2,16 @@
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from dedrift.model.text import printable
-from dedrift.model.verdict import CheckResult, Comparison
+from dedrift.incidents.verdict import CheckResult, Comparison
 from dedrift.render import wording
+from dedrift.text import printable
 
-Case = tuple[str, str | None, list[str]]
+JunitCase = tuple[str, str | None, list[str]]
 """A test case's name, its outcome unless it passed, and its message line by line."""
 
 
-def _cases(result: CheckResult | Comparison) -> list[Case]:
-    cases: list[Case]
+def _cases(result: CheckResult | Comparison) -> list[JunitCase]:
+    cases: list[JunitCase]
     if isinstance(result, Comparison):
         cases = [("behaviour", "failure", wording.changes(result.marks))] if result.marks else []
     else:

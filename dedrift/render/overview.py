@@ -1,14 +1,32 @@
 """The project's status, baseline and signature values, as lines and as JSON."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from dedrift.analysis.summary import SignatureRow
-from dedrift.model.baseline import Frozen, Grant
-from dedrift.model.status import Status
-from dedrift.model.text import counted, listed, printable
-from dedrift.model.times import iso, spell_time
+from dedrift.baseline.grant import Epoch, Frozen, Grant
+from dedrift.baseline.summary import SignatureRow
+from dedrift.incidents.incident import Incident
+from dedrift.incidents.verdict import Reason
+from dedrift.records.cycle import Cycle
 from dedrift.render import documents, wording
 from dedrift.render.documents import Document
+from dedrift.text import counted, listed, printable
+from dedrift.times import iso, spell_time
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    cycles: int
+    records: int
+    newest: Cycle | None
+    aside: tuple[Cycle, ...]  # running, held and candidate cycles
+    baseline: Grant | None
+    epoch: Epoch | None
+    awaiting: int  # cycles that anytime mode has yet to bet on
+    incidents: tuple[Incident, ...]  # the active ones
+    undelivered: int
+    reasons: tuple[Reason, ...]
 
 
 def status(found: Status) -> list[str]:

@@ -2,8 +2,8 @@
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from dedrift.model.text import printable
-from dedrift.model.verdict import CheckResult
+from dedrift.incidents.verdict import CheckResult
+from dedrift.text import printable
 
 
 def metrics(result: CheckResult, now: float) -> str:

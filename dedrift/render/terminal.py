@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from dedrift.analysis.reference import WARM_UP_CYCLES
-from dedrift.model.baseline import Epoch
-from dedrift.model.incident import Action, Incident
-from dedrift.model.text import counted, listed
-from dedrift.model.times import spell_time
-from dedrift.model.verdict import CheckResult, Comparison, Coverage
+from dedrift.baseline.grant import Epoch
+from dedrift.baseline.reference import WARM_UP_CYCLES
+from dedrift.incidents.incident import Action, Incident
+from dedrift.incidents.verdict import CheckResult, Comparison, Coverage
 from dedrift.render import wording
+from dedrift.text import counted, listed
+from dedrift.times import spell_time
 
 _MOST_INCIDENTS = 5
 _MOST_CHANGES = 3

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from dedrift.model.config import Inference
-from dedrift.model.cycle import ConfigEvent
-from dedrift.model.finding import SCOPES, Finding
-from dedrift.model.incident import Incident, Mark, causes
-from dedrift.model.text import counted, listed, shortened
-from dedrift.model.times import spell_time
+from dedrift.baseline.finding import SCOPES, Finding
+from dedrift.config import Inference
+from dedrift.incidents.incident import Incident, Mark, causes
+from dedrift.records.cycle import ConfigEvent
 from dedrift.signatures.units import METRIC, TOOL, unit_of
+from dedrift.text import counted, listed, shortened
+from dedrift.times import spell_time
 
 # What an owner wants to hear first.
 _TELLING_ORDER = (

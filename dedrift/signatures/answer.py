@@ -4,8 +4,9 @@ import json
 import re
 from typing import NamedTuple
 
-from dedrift.model.record import Record
+from dedrift.records.record import Record
 from dedrift.signatures.json_text import Json, find_json, parse_json
+from dedrift.suite.expectation import Expectation
 
 _NAMES = "think|thinking|thought|reasoning|seed:think"
 _TAG = re.compile(rf"(?<!`)(?:<(/?)(?:{_NAMES})>|\[(/?)THINK\])", re.IGNORECASE)
@@ -69,3 +70,13 @@ def without_reasoning(text: str) -> str:
         position, opened = tag.end(), None
     cut_off = opened is not None and not text[position:opened].rpartition("\n")[2].strip()
     return "".join([*kept, text[position : opened if cut_off else None]])
+
+
+class Call(NamedTuple):
+    """A call that did not fail, with what was read from it once for all signatures."""
+
+    record: Record
+    expect: Expectation
+    answer: Answer | None
+    tools: tuple[str, ...]
+    refused: bool | None

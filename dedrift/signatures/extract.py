@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from dedrift.model.record import Record
-from dedrift.signatures.answer import read_answer
-from dedrift.signatures.call import Call
-from dedrift.signatures.canaries import describe
+from dedrift.records.record import Record
+from dedrift.signatures.answer import Call, read_answer
 from dedrift.signatures.embedding import Embedder, hash_vectors
 from dedrift.signatures.formats import prose_as_invalid
 from dedrift.signatures.frame import CanaryInfo, Frame
@@ -17,6 +15,7 @@ from dedrift.signatures.refusal import Refusals
 from dedrift.signatures.registry import SIGNATURES
 from dedrift.signatures.units import METRIC
 from dedrift.stats.arrays import Floats, Ints
+from dedrift.suite.canary import DEFAULT_FAMILY, digest, input_mapping
 
 _Item = TypeVar("_Item", bound=Hashable)
 
@@ -82,3 +81,25 @@ def _columns(calls: Sequence[Call | None]) -> dict[str, Floats]:
     columns = dict(zip(measured, table, strict=True))
     columns["had_error"][failed] = 1
     return columns
+
+
+def describe(records: Sequence[Record], answers_json: bool) -> CanaryInfo:
+    """From one canary's records. One that lacks a field, as a failed call may, has no say in it."""
+    family = next((r["family"] for r in records if "family" in r), DEFAULT_FAMILY)
+    expect = next((r["expect"] for r in records if "expect" in r), {})
+    asked = [_question(record) for record in records if "input" in record]
+    agreed = bool(asked and asked[0]) and asked.count(asked[0]) == len(asked)
+    version = digest([asked[0], family, expect]) if agreed else ""
+    critical = any("critical" in record for record in records)
+    return CanaryInfo(records[0]["canary_id"], family, version, critical, answers_json)
+
+
+def _question(record: Record) -> dict[str, Any]:
+    """Beside its text, a logged input may hold what varies by call. A suite's input never does."""
+    given = input_mapping(record["input"])
+    if len(given) == 1 and "metadata" not in given:
+        return given
+    spoken = {key: given[key] for key in ("text", "messages") if given.get(key) is not None}
+    if spoken and "suite_fingerprint" not in record:
+        return spoken
+    return {key: value for key, value in given.items() if key != "metadata"}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from dedrift.signatures import verdicts
-from dedrift.signatures.call import Call
+from dedrift.signatures.answer import Call
 
 Unit = Literal["rate", "length", "latency", "count", "distance", "metric"]
 Measure = Callable[[Call], float | None]

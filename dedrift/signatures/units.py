@@ -1,4 +1,4 @@
-"""The unit of each signature, which sets its scale, its materiality gate and its wobble."""
+"""The unit and the trait of each signature."""
 
 import numpy as np
 
@@ -32,3 +32,20 @@ def to_scale(signature: str, values: Floats) -> Floats:
 
 def to_plain(signature: str, values: Floats) -> Floats:
     return np.expm1(values) if is_logarithmic(signature) else values
+
+
+TEXT = "text"
+OPERATIONAL = ("had_error", "latency_ms", "retries")
+
+_TRAITS = {
+    "output_chars": TEXT,
+    "tokens_out": TEXT,
+    "semantic": TEXT,
+    "tool_sequence": "tools",
+    "tool_call_count": "tools",
+    "steps": "tools",
+}
+
+
+def trait_of(signature: str) -> str:
+    return "tools" if signature.startswith(TOOL) else _TRAITS.get(signature, signature)

@@ -4,12 +4,11 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from dedrift.model.expectation import FLAGS, each, is_ambiguous_number
-from dedrift.model.pattern import found
-from dedrift.model.record import ToolCall
-from dedrift.signatures.answer import Answer
-from dedrift.signatures.call import Call
+from dedrift.records.record import ToolCall
+from dedrift.signatures.answer import Answer, Call
 from dedrift.signatures.json_text import parse_json
+from dedrift.suite.expectation import FLAGS, each, is_ambiguous_number
+from dedrift.suite.pattern import found
 
 _JSON_KEYS = frozenset(("json", "strict", "fields", "schema"))
 
@@ -44,7 +43,7 @@ def passed(call: Call) -> bool | None:
 
 
 def _accepts(schema: Any, value: Any) -> bool:
-    from dedrift.model.schema import compile_schema
+    from dedrift.suite.schema import compile_schema
 
     return compile_schema(schema).accepts(value)
 

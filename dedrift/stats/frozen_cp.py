@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
 from dedrift.stats.arrays import Floats
 from dedrift.stats.special import log_sum_exp
 from dedrift.stats.twosample import Counts

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from dataclasses import dataclass
 
-from dedrift.model.baseline import Grant
+from dedrift.baseline.grant import Grant
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dedrift.model.cycle import Cycle, CycleState, Position
+from dedrift.records.cycle import Cycle, CycleState, Position
 
 _SELECT = (
     "SELECT id, at, seq, ts, stored_at, state, partial, candidate, calls, failed, stack, suite"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
 from dedrift.store.migrations import APPLICATION_ID, MIGRATIONS
 
 LOCK_WAIT_SECONDS = 900

@@ -5,10 +5,10 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from dedrift.analysis.anytime import Wealth
-from dedrift.analysis.watch_anytime import Bet
-from dedrift.model.baseline import Epoch
-from dedrift.model.cycle import Cycle
+from dedrift.baseline.grant import Epoch
+from dedrift.engines.anytime import Wealth
+from dedrift.incidents.watch_anytime import Bet
+from dedrift.records.cycle import Cycle
 from dedrift.store.codec import pack, pack_json, unpack, unpack_json
 
 

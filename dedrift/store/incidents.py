@@ -7,7 +7,7 @@ from functools import cache
 
 from pydantic import TypeAdapter
 
-from dedrift.model.incident import Action, Incident
+from dedrift.incidents.incident import Action, Incident
 from dedrift.store.codec import pack_json, unpack_json
 
 

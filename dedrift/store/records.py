@@ -4,8 +4,8 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dedrift.model.cycle import Cycle
-from dedrift.model.record import Record
+from dedrift.records.cycle import Cycle
+from dedrift.records.record import Record
 from dedrift.signatures.frame import Frame
 from dedrift.store.codec import pack_frame, pack_json, unpack_frame, unpack_json
 

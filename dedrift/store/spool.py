@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
-from dedrift.model.errors import DedriftError
-from dedrift.model.record import Record
+from dedrift.errors import DedriftError
+from dedrift.records.record import Record
 from dedrift.store.database import transaction
 
 Placed = tuple[str, Record]

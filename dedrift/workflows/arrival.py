@@ -8,9 +8,9 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from dedrift.model.cycle import Cycle, CycleState
-from dedrift.model.record import Record
-from dedrift.model.text import shortened
+from dedrift.records.cycle import Cycle, CycleState
+from dedrift.records.record import Record
+from dedrift.text import shortened
 from dedrift.workflows.workspace import Workspace
 
 _LONGEST_VALUE = 80

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from dedrift.analysis.attribution import config_events
-from dedrift.analysis.baseline import Baseline
-from dedrift.analysis.coverage import THIN_BASELINE
-from dedrift.model.baseline import Frozen, Grant
-from dedrift.model.cycle import Cycle
-from dedrift.model.errors import DedriftError
-from dedrift.model.text import counted, listed
+from dedrift.baseline.golden import Baseline
+from dedrift.baseline.grant import Frozen, Grant
+from dedrift.errors import DedriftError
+from dedrift.incidents.attribution import config_events
+from dedrift.incidents.coverage import THIN_BASELINE
+from dedrift.records.cycle import Cycle
 from dedrift.render.wording import config_change
+from dedrift.text import counted, listed
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import Workspace, open_workspace
 

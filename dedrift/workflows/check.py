@@ -5,24 +5,24 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from dedrift.analysis.baseline import Baseline
-from dedrift.analysis.compare import compare_cycles
-from dedrift.analysis.coverage import USUAL_GAP_CYCLES, overtaken, staleness
-from dedrift.analysis.incidents import Tracker
-from dedrift.analysis.watch import Watch
-from dedrift.analysis.watch_anytime import AnytimeWatch
-from dedrift.analysis.watch_fixed import FixedWatch
-from dedrift.model.config import Inference
-from dedrift.model.cycle import Cycle
-from dedrift.model.errors import DedriftError
-from dedrift.model.progress import Progress, silent
-from dedrift.model.verdict import CheckResult, Comparison, Reason
+from dedrift.baseline.golden import Baseline
+from dedrift.config import Inference
+from dedrift.errors import DedriftError
+from dedrift.incidents.compare import compare_cycles
+from dedrift.incidents.coverage import USUAL_GAP_CYCLES, overtaken, staleness
+from dedrift.incidents.tracker import Tracker
+from dedrift.incidents.verdict import CheckResult, Comparison, Reason
+from dedrift.incidents.watch import Watch
+from dedrift.incidents.watch_anytime import AnytimeWatch
+from dedrift.incidents.watch_fixed import FixedWatch
+from dedrift.progress import Progress, silent
+from dedrift.records.cycle import Cycle
 from dedrift.workflows import notify
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import Workspace, open_workspace
 
 BASELINE = "baseline"  # what `compare` calls the golden cycles
-Side = str | Sequence[str]  # a cycle, a candidate, or several: in a list, or with commas
+CycleNames = str | Sequence[str]  # a cycle, a candidate, or several: in a list, or with commas
 
 
 def check(
@@ -67,7 +67,7 @@ def replay(
             progress(done, len(cycles))
 
 
-def compare(directory: Path, before: Side, after: Side) -> Comparison:
+def compare(directory: Path, before: CycleNames, after: CycleNames) -> Comparison:
     with open_workspace(directory) as workspace, workspace.store.reading():
         current = _cycles(workspace, after)
         if before == BASELINE and not workspace.store.cycles.get(BASELINE):
@@ -86,7 +86,7 @@ def compare(directory: Path, before: Side, after: Side) -> Comparison:
         return compare_cycles(baseline, golden[-1], current, frames, workspace.config)
 
 
-def _cycles(workspace: Workspace, names: Side) -> list[Cycle]:
+def _cycles(workspace: Workspace, names: CycleNames) -> list[Cycle]:
     if isinstance(names, str):
         whole = workspace.store.cycles.get(names)
         names = [names] if whole else [name.strip() for name in names.split(",")]

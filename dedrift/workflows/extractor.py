@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dedrift.agents.loading import load_function, module_source
-from dedrift.model.config import Config
-from dedrift.model.errors import DedriftError
-from dedrift.model.pattern import compile_pattern
-from dedrift.model.suite import digest
-from dedrift.model.text import shortened
+from dedrift.config import Config
+from dedrift.errors import DedriftError
+from dedrift.suite.canary import digest
+from dedrift.suite.pattern import compile_pattern
+from dedrift.text import shortened
 
 if TYPE_CHECKING:
     from dedrift.signatures.embedding import Embedder

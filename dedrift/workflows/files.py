@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
 
 
 def write_atomically(path: Path, text: str) -> None:

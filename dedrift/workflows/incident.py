@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import Path
 
-from dedrift.analysis.incidents import last_seen
-from dedrift.analysis.traits import OPERATIONAL, TEXT, trait_of
-from dedrift.model.baseline import Grant
-from dedrift.model.cycle import Cycle
-from dedrift.model.errors import DedriftError
-from dedrift.model.incident import Action, ActionKind, Incident, causes
+from dedrift.baseline.grant import Grant
+from dedrift.errors import DedriftError
+from dedrift.incidents.incident import Action, ActionKind, Incident, causes
+from dedrift.incidents.tracker import last_seen
+from dedrift.records.cycle import Cycle
+from dedrift.signatures.units import OPERATIONAL, TEXT, trait_of
 from dedrift.workflows import notify
 from dedrift.workflows.baseline import current_user
 from dedrift.workflows.session import Session

@@ -5,20 +5,44 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
-from dedrift.importers.credentials import without_credentials
-from dedrift.model.cycle import Cycle
-from dedrift.model.errors import DedriftError
-from dedrift.model.progress import Progress, silent
-from dedrift.model.record import FIELD_ORDER, Record
-from dedrift.model.text import counted, listed
-from dedrift.model.times import iso
+from dedrift.errors import DedriftError
+from dedrift.progress import Progress, silent
+from dedrift.records.cycle import Cycle
+from dedrift.records.record import FIELD_ORDER, Record
+from dedrift.records.secrets import without_credentials
 from dedrift.store.spool import Placed
+from dedrift.suite.canary import input_mapping
+from dedrift.text import counted, listed
+from dedrift.times import iso
 from dedrift.workflows.arrival import store_cycle
 from dedrift.workflows.merge import new_records
-from dedrift.workflows.project_suite import ProjectSuite
+from dedrift.workflows.start import starter
 from dedrift.workflows.workspace import Workspace, open_workspace
+
+
+class ProjectSuite:
+    def __init__(self, workspace: Workspace) -> None:
+        path = workspace.directory / workspace.config.project.suite
+        self._fields: dict[str, dict[str, Any]] = {}
+        self._unedited = False
+        if path.exists():
+            from dedrift.suite.reading import read_suite
+
+            self._fields = {c.id: c.record_fields() for c in read_suite(path).canaries}
+            self._unedited = path.read_bytes() == starter("canaries.yaml")
+
+    def fill_in(self, record: Record) -> None:
+        """Ids may match the starter suite's by chance, so there the input must match too."""
+        fields = self._fields.get(record["canary_id"])
+        if fields and not (
+            self._unedited and input_mapping(record.get("input")) != fields["input"]
+        ):
+            for key in ("family", "expect", "critical"):
+                if key in fields:
+                    cast(dict[str, Any], record).setdefault(key, fields[key])
+
 
 _REPORT_EVERY = 1000
 _DAY = 86400

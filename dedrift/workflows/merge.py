@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import count
 
-from dedrift.model.errors import DedriftError
-from dedrift.model.record import Record
+from dedrift.errors import DedriftError
+from dedrift.records.record import Record
 from dedrift.store.spool import Placed
 
 # These may be filled in on arrival, so they do not tell two imports of one call apart.

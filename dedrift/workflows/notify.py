@@ -3,11 +3,11 @@
 import os
 import uuid
 
-from dedrift.model.config import NotifySettings
-from dedrift.model.incident import Incident
-from dedrift.model.verdict import CheckResult
+from dedrift.config import NotifySettings
+from dedrift.incidents.incident import Incident
+from dedrift.incidents.verdict import CheckResult
+from dedrift.notify.messages import incident_message, reason_message
 from dedrift.render.documents import Document
-from dedrift.render.messages import incident_message, reason_message
 from dedrift.workflows.workspace import STORE_FILE, Workspace
 
 _LOCK_WAIT_SECONDS = 60
@@ -66,7 +66,7 @@ def deliver(workspace: Workspace) -> list[str]:
 
 
 def _send_waiting(workspace: Workspace) -> list[str]:
-    from dedrift.workflows.channels import SENDERS
+    from dedrift.notify.channels import SENDERS
 
     outbox, configured = workspace.store.outbox, _targets(workspace.config.notify)
     failures: dict[str, str] = {}

@@ -2,27 +2,24 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
-from dedrift.analysis.coverage import USUAL_GAP_CYCLES
-from dedrift.analysis.report.availability import availability_of
-from dedrift.analysis.report.examples import Examples
-from dedrift.analysis.report.period import Period
-from dedrift.analysis.report.result import Case, Report
-from dedrift.analysis.report.stories import Story, accounts_of, stories_of
-from dedrift.analysis.report.survey import survey
-from dedrift.analysis.report.wealth import trajectories_of
-from dedrift.model.config import Inference
-from dedrift.model.errors import DedriftError
-from dedrift.model.progress import Progress, silent
-from dedrift.model.times import parse_duration
-from dedrift.render.report.incidents import MOST_DETAILED
+from dedrift.config import Inference
+from dedrift.errors import DedriftError
+from dedrift.incidents.coverage import USUAL_GAP_CYCLES
+from dedrift.progress import Progress, silent
 from dedrift.render.wording import telling_first
+from dedrift.report import Format
+from dedrift.report.availability import availability_of
+from dedrift.report.examples import Examples
+from dedrift.report.incidents import MOST_DETAILED
+from dedrift.report.period import Period
+from dedrift.report.result import Case, Report, trajectories_of
+from dedrift.report.stories import Story, accounts_of, stories_of
+from dedrift.report.survey import survey
+from dedrift.times import parse_duration
 from dedrift.workflows.files import write_atomically
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import Workspace, open_workspace
-
-Format = Literal["markdown", "html"]
 
 
 def write_report(
@@ -51,10 +48,10 @@ def report_text(
         mode = inference or workspace.config.detection.inference
         report = _gather(workspace, mode, _period(workspace, seconds), progress)
     if form == "html":
-        from dedrift.render.report.html import html
+        from dedrift.report.html import html
 
         return html(report)
-    from dedrift.render.report.markdown import markdown
+    from dedrift.report.markdown import markdown
 
     return markdown(report)
 

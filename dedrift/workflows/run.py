@@ -6,23 +6,23 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from dedrift.agents.function import AgentFunction
+from dedrift.agents import summary as run_summary
+from dedrift.agents.agent import AgentFunction
 from dedrift.agents.probe import PROBE_CALLS, Probe
 from dedrift.agents.recording import Recorder
 from dedrift.agents.runner import Runner
 from dedrift.agents.setup import Setup
-from dedrift.importers.suite import read_suite
-from dedrift.model.config import Config
-from dedrift.model.cycle import Cycle
-from dedrift.model.errors import DedriftError
-from dedrift.model.progress import Progress, silent
-from dedrift.model.record import Record
-from dedrift.model.run import RunSummary
-from dedrift.model.text import counted, listed
-from dedrift.workflows import run_summary
+from dedrift.agents.summary import RunSummary
+from dedrift.config import Config
+from dedrift.errors import DedriftError
+from dedrift.progress import Progress, silent
+from dedrift.records.cycle import Cycle
+from dedrift.records.record import Record
+from dedrift.suite.reading import read_suite
+from dedrift.text import counted, listed
 from dedrift.workflows.check import BASELINE
 from dedrift.workflows.run_journal import Journal, sole_run
-from dedrift.workflows.run_plan import Plan
+from dedrift.workflows.run_plan import RunPlan
 from dedrift.workflows.workspace import Workspace, open_workspace
 
 
@@ -48,7 +48,7 @@ def run(directory: Path, request: RunRequest, progress: Progress = silent) -> It
         project = workspace.config.project
         suite = read_suite(request.suite or directory / project.suite)
         setup = Setup(workspace.config.agent, directory, request.agent, request.model)
-        plan = Plan(suite, project.canary_repetitions, setup)
+        plan = RunPlan(suite, project.canary_repetitions, setup)
         _ = workspace.extractor  # a mistake in its settings should show before any call is paid for
         with closing(Runner(setup.connect(), setup.settings)) as runner:
             for number in range(request.cycles):
@@ -82,7 +82,7 @@ def _check(request: RunRequest) -> None:
 
 class _CycleRun:
     def __init__(
-        self, workspace: Workspace, plan: Plan, setup: Setup, candidate: str | None
+        self, workspace: Workspace, plan: RunPlan, setup: Setup, candidate: str | None
     ) -> None:
         self._store = workspace.store
         self._plan = plan

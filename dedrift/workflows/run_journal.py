@@ -9,14 +9,14 @@ from itertools import count
 
 from filelock import FileLock, Timeout
 
-from dedrift.model.cycle import Cycle
-from dedrift.model.errors import DedriftError
-from dedrift.model.record import Record
-from dedrift.model.suite import digest
-from dedrift.model.text import counted
-from dedrift.model.times import parse_duration, spell_duration
+from dedrift.errors import DedriftError
+from dedrift.records.cycle import Cycle
+from dedrift.records.record import Record
+from dedrift.suite.canary import digest
+from dedrift.text import counted
+from dedrift.times import parse_duration, spell_duration
 from dedrift.workflows.arrival import store_cycle
-from dedrift.workflows.run_plan import Plan
+from dedrift.workflows.run_plan import RunPlan
 from dedrift.workflows.workspace import STORE_FILE, Workspace
 
 _RUNS = "cycles run"
@@ -45,7 +45,7 @@ def sole_run(workspace: Workspace, candidate: str | None) -> Iterator[None]:
 class Journal:
     """One cycle, of the history or a candidate. It is stored from its first record on."""
 
-    def __init__(self, workspace: Workspace, plan: Plan, candidate: str | None) -> None:
+    def __init__(self, workspace: Workspace, plan: RunPlan, candidate: str | None) -> None:
         self._workspace = workspace
         self._store = workspace.store
         self._plan = plan

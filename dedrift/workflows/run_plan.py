@@ -5,32 +5,32 @@ from dataclasses import dataclass
 from typing import Any
 
 from dedrift.agents.setup import Setup
-from dedrift.model.record import Record
-from dedrift.model.suite import Canary, Suite, digest
+from dedrift.records.record import Record
+from dedrift.suite.canary import Canary, Suite, digest
 
 
 @dataclass(frozen=True)
-class Call:
+class PlannedCall:
     canary: Canary
     repetition: int
 
 
-class Plan:
+class RunPlan:
     def __init__(self, suite: Suite, repetitions: int, setup: Setup) -> None:
         self._suite = suite
         # Every canary once before any twice, so that a cycle cut short still covers the suite.
         # Within a round the order is mixed, so that the first calls are not all of one family.
         mixed = sorted(suite.canaries, key=lambda canary: digest(canary.id))
-        self.calls = [Call(canary, n) for n in range(1, repetitions + 1) for canary in mixed]
+        self.calls = [PlannedCall(canary, n) for n in range(1, repetitions + 1) for canary in mixed]
         self.terms = digest(
             [suite.fingerprint, repetitions, setup.settings.model, setup.identity()]
         )
 
-    def pending(self, saved: Sequence[Record]) -> list[Call]:
+    def pending(self, saved: Sequence[Record]) -> list[PlannedCall]:
         done = {(record["canary_id"], record["repetition"]) for record in saved}
         return [call for call in self.calls if (call.canary.id, call.repetition) not in done]
 
-    def fields(self, call: Call) -> dict[str, Any]:
+    def fields(self, call: PlannedCall) -> dict[str, Any]:
         own = {"repetition": call.repetition, "suite_fingerprint": self._suite.fingerprint}
         return {**call.canary.record_fields(), **own}
 

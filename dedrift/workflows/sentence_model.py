@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from dedrift.model.errors import DedriftError, did_you_mean
-from dedrift.model.text import shortened
+from dedrift.errors import DedriftError, did_you_mean
 from dedrift.signatures.embedding import MAX_CHARACTERS, Vectors
+from dedrift.text import shortened
 
 _LEVELS = 15  # on each side of zero: vectors compress to half, and distances move by under 0.02
 _WEIGHTS = "onnx/model.onnx"

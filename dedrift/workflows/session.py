@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from dedrift.analysis.incidents import Tracker
-from dedrift.analysis.reference import Reference
-from dedrift.analysis.watch import check_without_baseline
-from dedrift.analysis.watch_anytime import AnytimeWatch
-from dedrift.analysis.watch_fixed import FixedWatch
-from dedrift.model.config import Inference
-from dedrift.model.cycle import Cycle
-from dedrift.model.progress import Progress, silent
-from dedrift.model.verdict import CheckResult
+from dedrift.baseline.reference import Reference
+from dedrift.config import Inference
+from dedrift.incidents.tracker import Tracker
+from dedrift.incidents.verdict import CheckResult
+from dedrift.incidents.watch import check_without_baseline
+from dedrift.incidents.watch_anytime import AnytimeWatch
+from dedrift.incidents.watch_fixed import FixedWatch
+from dedrift.progress import Progress, silent
+from dedrift.records.cycle import Cycle
 from dedrift.workflows.workspace import Workspace
 
 _CHECKED = "newest cycle of a fixed check"

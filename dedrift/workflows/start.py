@@ -6,9 +6,9 @@ from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 
-from dedrift.model.cycle import Cycle
-from dedrift.model.errors import DedriftError
-from dedrift.model.progress import Progress, silent
+from dedrift.errors import DedriftError
+from dedrift.progress import Progress, silent
+from dedrift.records.cycle import Cycle
 from dedrift.workflows.arrival import store_cycle
 from dedrift.workflows.workspace import CONFIG_FILE, STORE_FILE, Workspace, open_workspace
 
@@ -65,7 +65,7 @@ class Simulation:
 
 def sim(directory: Path, plan: Simulation, now: float, progress: Progress = silent) -> list[Cycle]:
     """Add simulated hourly cycles, after those that were simulated before."""
-    from dedrift.simulation.agent import simulate
+    from dedrift.study.agent import simulate
 
     if plan.change_cycle is not None and plan.change_cycle > plan.cycles:
         raise DedriftError(f"--change-cycle {plan.change_cycle} is after the last new cycle.")

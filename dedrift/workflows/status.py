@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from dedrift.analysis.coverage import NO_BASELINE
-from dedrift.analysis.summary import Grouping, SignatureRow, summarise
-from dedrift.model.progress import Progress, silent
-from dedrift.model.status import Status
+from dedrift.baseline.summary import Grouping, SignatureRow, summarise
+from dedrift.incidents.coverage import NO_BASELINE
+from dedrift.progress import Progress, silent
+from dedrift.render.overview import Status
 from dedrift.workflows.check import stale_feed
 from dedrift.workflows.workspace import open_workspace
 

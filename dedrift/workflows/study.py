@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dedrift.analysis.counts import anytime_settings
-from dedrift.model.progress import Progress
-from dedrift.model.study import Plan, SuiteStudy
-from dedrift.simulation.own_suite import study_suite
+from dedrift.engines.anytime.counts import anytime_settings
+from dedrift.progress import Progress
+from dedrift.study.own_suite import study_suite
+from dedrift.study.results import Plan, SuiteStudy
 from dedrift.workflows.workspace import open_workspace
 
 

@@ -8,16 +8,16 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dedrift.analysis.reference import Reference
-from dedrift.importers.config import read_config
-from dedrift.model.config import Config
-from dedrift.model.cycle import Cycle
-from dedrift.model.errors import DedriftError
-from dedrift.model.progress import Progress, silent
-from dedrift.model.record import Record
+from dedrift.baseline.reference import Reference
+from dedrift.config import Config
+from dedrift.errors import DedriftError
+from dedrift.progress import Progress, silent
+from dedrift.records.cycle import Cycle
+from dedrift.records.record import Record
 from dedrift.signatures.frame import Frame
 from dedrift.store import Store
 from dedrift.store.database import connect
+from dedrift.workflows.config_file import read_config
 from dedrift.workflows.extractor import build_extractor, identity
 
 if TYPE_CHECKING:

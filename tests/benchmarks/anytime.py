@@ -15,7 +15,7 @@ from pathlib import Path
 from random import Random
 
 from dedrift import Project
-from dedrift.simulation.agent import BREAKS, simulate
+from dedrift.study.agent import BREAKS, simulate
 
 SEED = 30_000
 SUITE_WIDE = {"shorter": "output_chars", "errors": "had_error", "latency": "latency_ms"}

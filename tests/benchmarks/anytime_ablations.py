@@ -9,12 +9,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from dedrift import replay_counts
-from dedrift.model.study import Alerts, Scenario
-from dedrift.simulation.scenario import GOLDEN_CYCLES, RECORDS, scenario_cycles
-from dedrift.simulation.study import first_alerts
 from dedrift.stats.bh import benjamini_hochberg
 from dedrift.stats.ebh import e_bh
 from dedrift.stats.twosample import Counts, log_e_value
+from dedrift.study.results import Alerts, Scenario
+from dedrift.study.scenario import GOLDEN_CYCLES, RECORDS, first_alerts, scenario_cycles
 
 SEED, QUIET, ALPHA = 2027, 10, 0.05
 GOLDEN_TRIALS = GOLDEN_CYCLES * RECORDS

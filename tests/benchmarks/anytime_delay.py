@@ -9,9 +9,9 @@ from statistics import median_high
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from dedrift.model.config import AnytimeSettings
-from dedrift.model.study import Plan, Scenario
-from dedrift.simulation.study import study_scenario
+from dedrift.config import AnytimeSettings
+from dedrift.study.results import Plan, Scenario
+from dedrift.study.scenario import study_scenario
 
 MODELS = {"changepoint": "o-", "twosample": "s--", "frozen_cp": "^:"}
 QUIETS = [1, 10, 30, 100, 300, 1000]

@@ -67,8 +67,8 @@ def measure(command, directory):
 
 
 def _write(directory, cycles, canaries, repetitions, extra):
-    from dedrift.model.times import iso
-    from dedrift.simulation.agent import simulate
+    from dedrift.study.agent import simulate
+    from dedrift.times import iso
 
     rng, families = Random(0), {}
     size = {"canaries": canaries, "repetitions": repetitions}

@@ -17,13 +17,13 @@ from pathlib import Path
 import numpy as np
 
 from dedrift import Project
-from dedrift.analysis.baseline import Baseline
-from dedrift.analysis.fixed import HISTORY_CYCLES, battery
-from dedrift.model.config import Config
-from dedrift.model.study import Scenario
+from dedrift.baseline.golden import Baseline
+from dedrift.config import Config
+from dedrift.engines.fixed import HISTORY_CYCLES, battery
 from dedrift.signatures.extract import Extractor
-from dedrift.simulation.agent import BREAKS, REGRESSIONS, simulate
-from dedrift.simulation.scenario import GOLDEN_CYCLES, RECORDS, scenario_cycles
+from dedrift.study.agent import BREAKS, REGRESSIONS, simulate
+from dedrift.study.results import Scenario
+from dedrift.study.scenario import GOLDEN_CYCLES, RECORDS, scenario_cycles
 
 SEED = 20_000
 SPANS = {"1-5": slice(5), "6-30": slice(5, 30), "31-60": slice(30, 60)}

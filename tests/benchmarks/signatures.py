@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 from random import Random
 
-from dedrift.model.config import Config
-from dedrift.simulation.agent import simulate
+from dedrift.config import Config
+from dedrift.study.agent import simulate
 from dedrift.workflows.extractor import build_extractor
 
 

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dedrift.errors import DedriftError
 from dedrift.importers.mapping import FIELDS
-from dedrift.importers.records import to_record
-from dedrift.model.errors import DedriftError
-from dedrift.model.times import iso
+from dedrift.records.reading import to_record
+from dedrift.times import iso
 
 IDS = {"cycle_id": "c", "canary_id": "k"}
 WORDS = st.sampled_from(

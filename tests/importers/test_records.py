@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from dedrift.importers.records import to_record
+from dedrift.records.reading import to_record
 
 IDS = {"cycle_id": "c", "canary_id": "k"}
 CALL = {"id": "1", "type": "function", "function": {"name": "find", "arguments": '{"a": 1'}}

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dedrift.importers.columns import ABSENT, lookup
-from dedrift.importers.rows import Rows
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
+from dedrift.tabular.columns import ABSENT, lookup
+from dedrift.tabular.rows import Rows
 
 
 class Trickle(io.BytesIO):

@@ -1,6 +1,6 @@
 import pytest
 
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
 
 IDS = {"cycle_id": "c", "canary_id": "k"}
 

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
 
 ECHO = {"provider": "echo", "prompt": "terse"}
 

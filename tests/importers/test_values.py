@@ -2,7 +2,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from dedrift.importers.values import Numbers, parse_boolean, parse_number, parse_time
+from dedrift.tabular.values import Numbers, parse_boolean, parse_number, parse_time
 
 MOMENT = datetime(2026, 1, 14, 10, 30, tzinfo=timezone.utc).timestamp()
 

@@ -11,8 +11,8 @@ from cmarkgfm.cmark import Options
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dedrift.model.text import printable
-from dedrift.render.report import markdown
+from dedrift.report import markdown
+from dedrift.text import printable
 from tests.report.conftest import REFUSAL
 
 CANARY = "$x^$<b>|@me\x1b[1m"  # short enough to label a chart

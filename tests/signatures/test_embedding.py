@@ -3,7 +3,7 @@ import hashlib
 import numpy as np
 import pytest
 
-from dedrift.model.config import MaterialitySettings
+from dedrift.config import MaterialitySettings
 from dedrift.signatures.embedding import hash_vectors
 
 GATE = MaterialitySettings().distance

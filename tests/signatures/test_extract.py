@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from dedrift.model.schema import compile_schema
 from dedrift.signatures.answer import answer_text
 from dedrift.signatures.extract import Extractor
 from dedrift.signatures.formats import json_canaries
+from dedrift.suite.schema import compile_schema
 
 
 def record(text=None, **fields):
@@ -211,7 +211,7 @@ FORKS = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(
     ids=["pattern", "dialect", "keys", "unique", "loop", "forks"],
 )
 def test_a_schema_cannot_hang(schema, value, monkeypatch):
-    monkeypatch.setattr("dedrift.model.schema.MAX_REFERENCES", 2000)
+    monkeypatch.setattr("dedrift.suite.schema.MAX_REFERENCES", 2000)
     assert values(json.dumps(value), expect={"schema": schema})["schema_ok"] == 0
 
 

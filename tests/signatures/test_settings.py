@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from dedrift.agents.loading import load_function
-from dedrift.model.config import Config
-from dedrift.model.errors import DedriftError
+from dedrift.config import Config
+from dedrift.errors import DedriftError
 from dedrift.workflows.extractor import build_extractor, identity
 
 CLASSIFIER = '[signatures]\nrefusal_classifier = "judge:refused"\n'

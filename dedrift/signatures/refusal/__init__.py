@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from dedrift.model.pattern import found
-from dedrift.model.record import Record
+from dedrift.records.record import Record
 from dedrift.signatures.answer import Answer
 from dedrift.signatures.refusal.text import is_refusal
+from dedrift.suite.pattern import found
 
 Classifier = Callable[[str], bool | None]
 

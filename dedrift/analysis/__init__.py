@@ -1,1 +1,0 @@
-"""From signatures to findings and incidents. No clock, disk or network."""

@@ -1,6 +1,0 @@
-"""The fixed battery: the newest cycle against the golden baseline and the rolling window."""
-
-from dedrift.analysis.fixed.decision import BatteryResult, battery
-from dedrift.analysis.fixed.wobble import HISTORY_CYCLES
-
-__all__ = ["HISTORY_CYCLES", "BatteryResult", "battery"]

@@ -1,0 +1,1 @@
+"""Golden data, warm-up, and cycles laid out against them. No clock, disk or network."""

@@ -1,0 +1,47 @@
+"""Mean signature values of one cycle, by canary or by family."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dedrift.baseline.golden import Baseline, calls
+from dedrift.signatures.frame import Frame
+from dedrift.signatures.units import TOOL
+
+Grouping = Literal["family", "canary"]
+
+
+@dataclass(frozen=True)
+class SignatureRow:
+    cycle: str
+    family: str
+    canary: str | None  # None for a whole family
+    n: int
+    values: dict[str, float]  # a signature that is missing has no key
+
+
+def summarise(
+    cycle: str, frame: Frame, baseline: Baseline | None, by: Grouping
+) -> list[SignatureRow]:
+    """Distances need a baseline. Tools are those of this cycle and of the baseline."""
+    columns = dict(zip(frame.names, frame.values.T, strict=True))
+    tools = {tool for sequence in frame.sequences for tool in sequence}
+    for tool in sorted(tools | (baseline.tools if baseline else set())):
+        columns[TOOL + tool] = calls(frame, tool.__eq__)
+    columns |= baseline.relative(cycle, frame) if baseline else {}
+    keys = [(info.family, info.id if by == "canary" else None) for info in frame.canaries]
+    numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
+    group = np.array([numbers[key] for key in keys])[frame.canary]
+    rows = [
+        SignatureRow(cycle, *key, n, {})
+        for key, n in zip(numbers, np.bincount(group).tolist(), strict=True)
+    ]
+    for name, column in columns.items():
+        present = ~np.isnan(column)
+        counts = np.bincount(group[present], minlength=len(rows)).tolist()
+        sums = np.bincount(group[present], column[present], minlength=len(rows)).tolist()
+        for row, count, total in zip(rows, counts, sums, strict=True):
+            if count:
+                row.values[name] = total / count
+    return rows

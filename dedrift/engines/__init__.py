@@ -1,0 +1,1 @@
+"""The two ways to test tables against the baseline. No clock, disk or network."""

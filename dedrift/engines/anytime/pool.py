@@ -1,0 +1,81 @@
+"""The channels that are bet on, and the cells that each one adds up.
+
+A cell is one signature of one canary. Cells are numbered canary by canary.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from dedrift.baseline.finding import CANARY, FAMILY, SCOPES, SUITE, Channel, Scope
+from dedrift.baseline.table import Layout
+from dedrift.stats.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Channels are in order of signature, and widest first within one."""
+
+    layout: Layout
+    scope: Ints
+    size: Ints  # how many cells each channel has
+    cells: Ints  # those of the first channel, then those of the second, and so on
+
+    @classmethod
+    def of(cls, layout: Layout, known: Bools, apart: Bools | None = None) -> "Pool":
+        """Every channel with a cell that is `known`. Those `apart` join no family and no suite."""
+        cells = np.flatnonzero(known)
+        canary, signature = np.divmod(cells, len(layout.signatures))
+        groups = np.stack([np.zeros_like(canary), layout.family_of[canary], canary])
+        width = max(len(layout.canaries), len(layout.families))
+        keys = (
+            (signature * len(SCOPES) + np.arange(len(SCOPES))[:, None]) * width + groups
+        ).ravel()
+        members = np.tile(cells, len(SCOPES))
+        if apart is not None:
+            kept = ~apart[members] | (keys // width % len(SCOPES) == CANARY)
+            keys, members = keys[kept], members[kept]
+        channels, size = np.unique(keys, return_counts=True)
+        members = members[np.argsort(keys, kind="stable")]
+        return cls(layout, channels // width % len(SCOPES), size, members)
+
+    def __len__(self) -> int:
+        return len(self.scope)
+
+    def only(self, kept: Bools) -> "Pool":
+        cells = self.cells[np.repeat(kept, self.size)]
+        return Pool(self.layout, self.scope[kept], self.size[kept], cells)
+
+    def distinct(self) -> "Pool":
+        """Without the channels that repeat another: lone canaries' groups, and a lone family."""
+        whole = self.size[self.scope == SUITE][np.cumsum(self.scope == SUITE) - 1]
+        repeats_suite = (self.scope == FAMILY) & (self.size == whole)
+        return self.only((self.scope == CANARY) | ((self.size > 1) & ~repeats_suite))
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.cumsum(self.size) - self.size
+
+    @cached_property
+    def signature(self) -> Ints:
+        return self.cells[self._starts] % len(self.layout.signatures)
+
+    @cached_property
+    def by_signature(self) -> list[slice]:
+        edges = np.flatnonzero(np.diff(self.signature, prepend=-1, append=-1)).tolist()
+        return [slice(*pair) for pair in pairwise(edges)]
+
+    def total(self, per_cell: Floats) -> Floats:
+        """From cells to channels, on the last axis."""
+        return np.add.reduceat(per_cell[..., self.cells], self._starts, axis=-1)
+
+    def named(self, channel: int) -> tuple[Scope, Channel]:
+        layout, scope = self.layout, self.scope[channel]
+        canary, signature = divmod(int(self.cells[self._starts[channel]]), len(layout.signatures))
+        return SCOPES[scope], (
+            layout.signatures[signature],
+            layout.families[layout.family_of[canary]] if scope != SUITE else None,
+            layout.canaries[canary] if scope == CANARY else None,
+        )

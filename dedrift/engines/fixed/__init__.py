@@ -1,0 +1,6 @@
+"""The fixed battery: the newest cycle against the golden baseline and the rolling window."""
+
+from dedrift.engines.fixed.decision import BatteryResult, battery
+from dedrift.engines.fixed.wobble import HISTORY_CYCLES
+
+__all__ = ["HISTORY_CYCLES", "BatteryResult", "battery"]

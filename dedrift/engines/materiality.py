@@ -1,0 +1,40 @@
+"""Whether a change is large enough to be worth an alert."""
+
+import numpy as np
+
+from dedrift.config import MaterialitySettings
+from dedrift.signatures.units import unit_of
+from dedrift.stats.arrays import Floats
+
+_GATES = {
+    "rate": "rate_points",
+    "length": "length_percent",
+    "latency": "latency_percent",
+    "count": "count",
+    "distance": "distance",
+    "metric": "metric_percent",
+}
+_ROUNDING = 1e-9
+
+
+def gates_crossed(
+    signature: str, baseline: Floats, current: Floats, settings: MaterialitySettings
+) -> Floats:
+    """The size of each change in plain units, as a multiple of its gate: material from 1 up.
+
+    A percentage is of the smaller value, so that a change and its reversal are equally large.
+    Distances count only when they grow, and answers that vary much have less room to.
+    """
+    unit = unit_of(signature)
+    gate = settings.signatures.get(signature, getattr(settings, _GATES[unit]))
+    change = np.maximum(current - baseline, 0) if unit == "distance" else np.abs(current - baseline)
+    if _GATES[unit].endswith("percent"):
+        gate = gate / 100 * np.minimum(np.abs(baseline), np.abs(current))
+    elif unit == "rate":
+        gate = gate / 100
+    elif unit == "distance":
+        gate = gate * np.maximum(1 - baseline, 0.5)
+    if unit == "latency":
+        gate = np.maximum(gate, settings.latency_floor_ms)
+    multiple: Floats = change * (1 + _ROUNDING) / np.maximum(gate, _ROUNDING)
+    return multiple

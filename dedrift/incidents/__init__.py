@@ -1,0 +1,1 @@
+"""From findings to incidents, acknowledgements and a verdict. No clock, disk or network."""

@@ -1,0 +1,183 @@
+"""Grouping findings into incidents that open, widen and resolve."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+
+from dedrift.baseline.finding import Finding
+from dedrift.baseline.reference import History
+from dedrift.config import Inference
+from dedrift.incidents.acknowledgement import has_news
+from dedrift.incidents.attribution import events_near
+from dedrift.incidents.incident import Incident, Mark
+from dedrift.incidents.marks import footprint
+from dedrift.incidents.verdict import Change
+from dedrift.records.cycle import Cycle, Position
+from dedrift.signatures.units import trait_of
+
+
+class Tracker:
+    """The incidents of one inference mode. It changes those it is given."""
+
+    def __init__(
+        self, inference: Inference, history: History, active: Sequence[Incident], next_number: int
+    ) -> None:
+        self.inference = inference
+        self.history = history
+        self.incidents = [incident for incident in active if incident.inference == inference]
+        self._others = [incident for incident in active if incident.inference != inference]
+        self.changes: dict[str, Change] = {}
+        self._next_number = next_number
+
+    @property
+    def active(self) -> list[Incident]:
+        return [incident for incident in self.incidents if incident.active]
+
+    @property
+    def standing(self) -> list[Mark]:
+        return [mark for incident in self.active for mark in incident.marks if mark.standing]
+
+    def snapshot(self) -> tuple[tuple[Incident, ...], tuple[tuple[str, Change], ...]]:
+        """Copies of the incidents, with what became of them since the last snapshot."""
+        copies = tuple(replace(i, marks=[copy(mark) for mark in i.marks]) for i in self.incidents)
+        changes = tuple(self.changes.items())
+        self.incidents, self.changes = self.active, {}
+        return copies, changes
+
+    def raise_marks(self, cycle: Cycle, marks: Sequence[Mark]) -> None:
+        """Give each mark to the incident of its cause, opening one where there is none."""
+        new = {mark.key: mark for mark in marks}
+        for incident in self.active:
+            if own := [new.pop(m.key) for m in incident.marks if m.standing and m.key in new]:
+                self._file(own, incident)
+        for group in self._by_cause(list(new.values())):
+            self._file(group, self._home(group) or self._open(cycle, group))
+
+    def resolve_quiet(self, cycle: Cycle) -> None:
+        for incident in self.active:
+            own = {name for m in incident.marks if m.standing and not m.echo for name in m.canaries}
+            for mark in incident.marks:
+                if mark.echo and mark.canaries and own.isdisjoint(mark.canaries):
+                    mark.standing = False  # by now it echoes another incident
+            if not any(mark.standing for mark in incident.marks):
+                incident.state, incident.ended, incident.ended_ts = "resolved", cycle.id, cycle.ts
+                fresh = self.changes.get(incident.id) == "opened"
+                self.changes[incident.id] = "over" if fresh else "resolved"
+
+    def forget_passing(self) -> None:
+        """Drop the incidents that opened and resolved since the last snapshot."""
+        self.incidents = [i for i in self.incidents if self.changes.get(i.id) != "over"]
+        self.changes = {name: change for name, change in self.changes.items() if change != "over"}
+
+    def _window(self, onsets: tuple[str, str]) -> tuple[Position, Position]:
+        """From the cycle before the earliest plausible onset, to the latest."""
+        earliest, latest = map(self.history.cycle, onsets)
+        return next(self.history.before(earliest), earliest).position, latest.position
+
+    def _by_cause(self, marks: Sequence[Mark]) -> list[list[Mark]]:
+        """Groups of new marks, linked by a shared onset and a shared canary or trait."""
+        onsets = {
+            interval: self._window(interval) for interval in {_onsets(m.finding) for m in marks}
+        }
+        groups: list[list[Mark]] = []
+        for mark in reversed(marks):  # widest first, so that most marks link at the first try
+            window = onsets[_onsets(mark.finding)]
+            linked = [
+                group
+                for group in groups
+                if any(
+                    _same_trait_and_canary(mark, other)
+                    or (_overlap(window, onsets[_onsets(other.finding)]) and _related(mark, other))
+                    for other in group
+                )
+            ]
+            groups = [group for group in groups if not any(group is other for other in linked)]
+            groups.append([*(other for group in linked for other in group), mark])
+        return groups
+
+    def _home(self, group: Sequence[Mark]) -> Incident | None:
+        """The active incident that these new marks belong to."""
+        touched = footprint(group)
+        for incident in self.active:
+            if touched & footprint(incident.marks):
+                return incident
+        lead = _lead(group).finding
+        window, onset = self._window(_onsets(lead)), self.history.cycle(lead.onset)
+        for incident in self.active:
+            known_until = incident.acknowledged_at
+            if known_until and onset.position > self.history.cycle(known_until).position:
+                continue
+            if _overlap(window, self._window(incident.onset_interval)) and any(
+                _related(mark, other) for mark in group for other in incident.marks
+            ):
+                return incident
+        return None
+
+    def _open(self, cycle: Cycle, group: Sequence[Mark]) -> Incident:
+        lead = _lead(group).finding
+        earliest, latest = map(self.history.cycle, _onsets(lead))
+        incident = Incident(
+            number=self._next_number,
+            inference=self.inference,
+            onset=lead.onset,
+            onset_interval=_onsets(lead),
+            onset_ts=self.history.cycle(lead.onset).ts,
+            opened=cycle.id,
+            opened_ts=cycle.ts,
+            config_events=events_near(self.history, earliest, latest),
+        )
+        self._next_number += 1
+        self.incidents.append(incident)
+        self.changes[incident.id] = "opened"
+        for other in self._others:
+            concurrent = last_seen(other, self.history).position >= earliest.position
+            if concurrent and footprint(other.marks) & footprint(group):
+                incident.twin = other.id
+                if other.acknowledged_at:
+                    incident.acknowledge(other.acknowledged_at, other.acknowledged)
+        return incident
+
+    def _file(self, marks: Sequence[Mark], incident: Incident) -> None:
+        filed = {mark.key: mark for mark in incident.marks}
+        for mark in marks:
+            if old := filed.get(mark.key):
+                mark.times = old.times + (old.seen != mark.seen)
+                if old.standing and not mark.finding.onset_interval:  # its first cycle knew best
+                    mark.finding = replace(mark.finding, onset=old.finding.onset)
+            filed[mark.key] = mark
+        incident.marks = list(filed.values())
+        if has_news(incident, marks, self.history):
+            incident.reopen()
+            self.changes[incident.id] = "widened"
+
+
+def last_seen(incident: Incident, history: History) -> Cycle:
+    """The newest cycle that raised any of its findings."""
+    return max(map(history.cycle, {mark.seen for mark in incident.marks}), key=lambda c: c.position)
+
+
+def _onsets(finding: Finding) -> tuple[str, str]:
+    return finding.onset_interval or (finding.onset, finding.onset)
+
+
+def _overlap(one: tuple[Position, Position], other: tuple[Position, Position]) -> bool:
+    return one[0] <= other[1] and other[0] <= one[1]
+
+
+def _lead(group: Sequence[Mark]) -> Mark:
+    """The mark with the strongest evidence, which dates the incident."""
+    return max(group, key=lambda m: (m.finding.log_wealth or 0, -(m.finding.p_value or 0)))
+
+
+def _same_trait_and_canary(mark: Mark, other: Mark) -> bool:
+    same = trait_of(mark.finding.signature) == trait_of(other.finding.signature)
+    return same and not set(mark.canaries).isdisjoint(other.canaries)
+
+
+def _related(mark: Mark, other: Mark) -> bool:
+    """Whether two findings are about the same trait, or their scopes have a canary in common."""
+    one, two = mark.finding, other.finding
+    return trait_of(one.signature) == trait_of(two.signature) or all(
+        None in pair or pair[0] == pair[1]
+        for pair in ((one.family, two.family), (one.canary, two.canary))
+    )

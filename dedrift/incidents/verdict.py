@@ -1,0 +1,82 @@
+"""What a check concludes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dedrift.baseline.finding import Finding
+from dedrift.baseline.grant import Epoch
+from dedrift.config import Inference
+from dedrift.incidents.incident import Incident, Mark
+from dedrift.records.cycle import ConfigEvent, Cycle
+
+Verdict = Literal["ok", "drift", "inconclusive"]
+Change = Literal["opened", "widened", "resolved", "over"]
+"""What became of an incident in one check. `over` is opened and resolved in the same check."""
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why the check does not know."""
+
+    kind: Literal["no_baseline", "no_cycle", "outage", "missing", "stale"]
+    message: str
+    next_step: str
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.next_step}"
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much of the baseline a cycle speaks for."""
+
+    canaries: int  # in the baseline
+    missing: tuple[str, ...]  # in the baseline, and not in the cycle
+    warming: dict[str, int]  # new or edited, with the warm-up cycles that each has so far
+    lost: tuple[str, ...]  # signatures in the baseline, and not in the cycle
+    unwatched: tuple[str, ...]  # signatures in the cycle, and not in the baseline
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    project: str
+    inference: Inference
+    level: float  # fdr_q in fixed mode, alpha in anytime mode
+    cycle: Cycle | None  # the newest
+    reasons: tuple[Reason, ...] = ()
+    incidents: tuple[Incident, ...] = ()  # the active ones, and those that just ended
+    changes: tuple[tuple[str, Change], ...] = ()  # by incident id
+    coverage: Coverage | None = None
+    epoch: int | None = None
+    new_epochs: tuple[Epoch, ...] = ()  # opened since the last check
+    undelivered: tuple[str, ...] = ()  # why notifications are still waiting
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        active = (incident for incident in self.incidents if incident.active)
+        return tuple(mark.finding for incident in active for mark in incident.telling)
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(incident.state == "open" for incident in self.incidents):
+            return "drift"
+        return "inconclusive" if self.reasons else "ok"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    level: float
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+    marks: tuple[Mark, ...]
+    reasons: tuple[Reason, ...]
+    config_events: tuple[ConfigEvent, ...]
+    unmatched: tuple[str, ...]  # canaries that are new or edited, and so were not compared
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(mark.finding for mark in self.marks)
+
+    @property
+    def verdict(self) -> Verdict:
+        return "drift" if self.marks else "inconclusive" if self.reasons else "ok"

@@ -1,0 +1,169 @@
+"""Anytime mode: one bet per cycle, in epochs."""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, takewhile
+from typing import Any
+
+from dedrift.baseline.grant import Epoch, Grant
+from dedrift.baseline.reference import Reference
+from dedrift.config import Config
+from dedrift.engines.anytime import Monitor, Wealth
+from dedrift.incidents.coverage import NO_BET, THIN_BASELINE
+from dedrift.incidents.incident import Mark
+from dedrift.incidents.rules import apply_rules
+from dedrift.incidents.tracker import Tracker
+from dedrift.incidents.verdict import CheckResult, Coverage, Reason, Verdict
+from dedrift.incidents.watch import Watch
+from dedrift.records.cycle import Cycle
+
+# A finding carried over from an earlier epoch gains 1 for each cycle back at the baseline, and
+# loses 1 for each cycle at its changed level. It is over at this total.
+_RECOVERED = 2.75
+_CAUSES = {
+    "suite": "the suite changed",
+    "extractor": "the signature extractor changed",
+    "embedder": "the embedder changed",
+    "ignore": "the ignored signatures changed",
+}
+
+
+@dataclass(frozen=True)
+class Bet:
+    """A row of the ledger."""
+
+    cycle: Cycle
+    epoch: int
+    verdict: Verdict
+    wealth: tuple[Wealth, ...]
+
+
+class AnytimeWatch(Watch):
+    """Resumes `epoch` from its monitor's `state`, or opens the first epoch."""
+
+    def __init__(
+        self,
+        config: Config,
+        reference: Reference,
+        tracker: Tracker,
+        signatures: Mapping[str, str],
+        epoch: Epoch | None = None,
+        state: bytes | None = None,
+    ) -> None:
+        super().__init__(config, reference, tracker)
+        self.opened: list[Epoch] = []
+        self.bets: list[Bet] = []
+        self._signatures = signatures
+        self._state = state
+        self._monitor: Monitor | None = None
+        if epoch is None:
+            golden = reference.last_golden
+            epoch = Epoch(0, golden.id, "the baseline was set", self._terms(golden.suite))
+            self.opened.append(epoch)
+        self.epoch = epoch
+        self._head = self.history.cycle(epoch.after)
+        reference.reach(self._head)
+
+    def resume(self, newest: Cycle, awaiting: Sequence[Cycle]) -> None:
+        """Go on from where the last check stopped or, if the terms changed, after the newest."""
+        waiting = {cycle.id for cycle in awaiting}
+        since = takewhile(
+            lambda cycle: cycle.position > self._head.position,
+            chain([newest], self.history.before(newest)),
+        )
+        self._head = next((cycle for cycle in since if cycle.id not in waiting), self._head)
+        if self._terms(self.epoch.terms["suite"]) != self.epoch.terms:
+            self.declare(newest)
+
+    def declare(self, after: Cycle, suite: str = "") -> None:
+        """Open an epoch after this cycle, if the terms then in force differ from the old ones."""
+        self.reference.reach(after)
+        old = self.epoch.terms
+        terms = self._terms(suite or old["suite"])
+        if terms == old:
+            return
+        terms["suite"] = suite or after.suite or old["suite"]
+        cause = "; ".join(self._causes(old, terms))
+        self.epoch = Epoch(self.epoch.number + 1, after.id, cause, terms)
+        self.opened.append(self.epoch)
+        self._head, self._monitor, self._state = after, None, None
+        for mark in self.tracker.standing:
+            mark.calm = mark.calm or 0.0
+        self._drop_regranted()
+
+    def advance(self, cycle: Cycle) -> None:
+        if cycle.position <= self.history.cycle(self.epoch.after).position:
+            return
+        in_order = cycle.position > self._head.position
+        if not in_order and self.tracker.standing:
+            return  # an old cycle must not pass for a recovery
+        if in_order and cycle.suite and self.epoch.terms["suite"] not in ("", cycle.suite):
+            # The suite was chosen before this cycle ran, so the new epoch may bet on it.
+            self.declare(next(self.history.before(cycle)), cycle.suite)
+        if self._monitor is None:
+            settings = self.config.anytime, self.config.materiality
+            golden = self.reference.baseline.golden
+            self._monitor = Monitor(golden, *settings, self.epoch.number, self._state)
+        table = self.reference.table(cycle)
+        evidence = self._monitor.step(table)
+        number = self.epoch.number
+        self._track(cycle, table, evidence.findings)
+        if in_order:
+            self._head = cycle
+            apply_rules(self.tracker, cycle)
+        verdict: Verdict = "inconclusive" if self._survey(self._head)[1] else "ok"
+        if any(mark.standing for i in self.tracker.active if i.state == "open" for mark in i.marks):
+            verdict = "drift"
+        self.bets.append(Bet(cycle, number, verdict, evidence.wealth))
+        self.declare(self._head)
+        self.tracker.resolve_quiet(self._head)
+
+    def result(self, newest: Cycle, *, bet_on: bool = True) -> CheckResult:
+        """`bet_on` says whether the newest cycle is in the ledger, under any epoch."""
+        result = super().result(newest)
+        reasons = result.reasons or (() if bet_on else (NO_BET,))
+        return replace(result, reasons=reasons, epoch=self.epoch.number)
+
+    def _survey(self, cycle: Cycle) -> tuple[Coverage, list[Reason]]:
+        coverage, reasons = super()._survey(cycle)
+        return coverage, reasons or ([THIN_BASELINE] if self.reference.baseline.is_thin else [])
+
+    def state(self) -> bytes | None:
+        """The monitor's state, if it has moved."""
+        return self._monitor.dump() if self._monitor else None
+
+    def _outlasts(self, mark: Mark, share: float) -> bool:
+        if mark.calm is None:
+            return False
+        if not math.isnan(share):
+            mark.calm = max(0.0, mark.calm + 1 - 2 * min(max(share, 0.0), 1.5))
+        return mark.calm < _RECOVERED
+
+    def _terms(self, suite: str) -> dict[str, Any]:
+        return {
+            "baseline": [_fingerprint(grant) for grant in self.reference.in_force()],
+            "suite": suite,
+            "ignore": sorted(self.config.signatures.ignore),
+            "anytime": self.config.anytime.in_force(),
+            **self._signatures,
+        }
+
+    def _causes(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+        causes = [text for key, text in _CAUSES.items() if old[key] not in ("", new[key])]
+        causes += [
+            f"the anytime setting {key} changed from {old['anytime'][key]} to {value}"
+            for key, value in new["anytime"].items()
+            if old["anytime"].get(key, value) != value
+        ]
+        if old["baseline"] != new["baseline"]:
+            added = [g for g in self.reference.in_force() if _fingerprint(g) not in old["baseline"]]
+            details = "; ".join(grant.reason for grant in added if grant.reason)
+            causes.append("the baseline changed" + (f" ({details})" if details else ""))
+        return causes
+
+
+def _fingerprint(grant: Grant) -> str:
+    covers = {name: list(traits or ()) for name, traits in (grant.covers or {}).items()}
+    return hashlib.sha256(ascii((grant.kind, grant.cycles, covers)).encode()).hexdigest()[:16]

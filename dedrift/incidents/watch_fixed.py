@@ -1,0 +1,69 @@
+"""Fixed mode: the battery on one cycle."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice, takewhile
+
+import numpy as np
+
+from dedrift.baseline.finding import Finding
+from dedrift.baseline.table import Table
+from dedrift.engines.fixed import HISTORY_CYCLES, battery
+from dedrift.engines.materiality import gates_crossed
+from dedrift.incidents.incident import Mark
+from dedrift.incidents.watch import Watch
+from dedrift.records.cycle import Cycle
+
+CATCH_UP_CYCLES = 16
+# The share of its change that a cycle must show for a finding to stand without being raised again.
+# One that was raised only once may be chance, and needs more.
+_STILL_THERE = 1 / 3
+_THERE_AGAIN = 3 / 4
+
+
+class FixedWatch(Watch):
+    _cycle = ""
+
+    def catch_up(self, newest: Cycle, checked: Cycle | None) -> None:
+        """Test the newest cycle, knowing what began in the last few that no check has `checked`.
+
+        A change is plainest in its first cycle, before the rolling window has filled with it.
+        """
+        unseen = takewhile(
+            lambda cycle: not checked or cycle.position > checked.position,
+            islice(self.history.before(newest), CATCH_UP_CYCLES),
+        )
+        for cycle in reversed(list(unseen)):
+            self.advance(cycle, shapes=False)  # only a level can outlast its cycle
+            self.tracker.resolve_quiet(cycle)
+        self.advance(newest)
+        self.tracker.resolve_quiet(newest)
+        self.tracker.forget_passing()
+
+    def advance(self, cycle: Cycle, *, shapes: bool = True) -> None:
+        if not self.reference.follows_baseline(cycle):
+            return
+        self._cycle = cycle.id
+        self.reference.warm_up(cycle)
+        self._drop_regranted()
+        table = self.reference.table(cycle)
+        most = max(HISTORY_CYCLES, self.config.project.rolling_window_cycles)
+        recent = self.reference.recent(cycle, most)
+        self._track(cycle, table, self._test(recent, table, shapes) if len(table.canary) else [])
+
+    def _test(self, recent: Sequence[Table], table: Table, shapes: bool) -> list[Finding]:
+        baseline = self.reference.baseline
+        found = battery(baseline.golden, recent, [table], self.config, shapes=shapes).findings
+        dated = {mark.finding.channel for mark in self.tracker.standing}
+        return [f if f.channel in dated else baseline.levels.dated(f, recent) for f in found]
+
+    def _outlasts(self, mark: Mark, share: float) -> bool:
+        """A change that is still there must not resolve because one test fell short."""
+        finding = mark.finding
+        if math.isnan(share):
+            return True
+        if mark.seen == self._cycle or finding.aspect != "level":
+            return False
+        values = np.array(finding.baseline), np.array(finding.current)
+        material = gates_crossed(finding.signature, *values, self.config.materiality) >= 1
+        return share > (_STILL_THERE if mark.times > 1 else _THERE_AGAIN) and bool(material)

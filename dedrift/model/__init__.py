@@ -1,1 +1,0 @@
-"""The vocabulary: config, suite, record and verdict."""

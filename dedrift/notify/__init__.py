@@ -1,0 +1,1 @@
+"""What a notification says, and the channels that carry it."""

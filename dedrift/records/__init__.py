@@ -1,0 +1,1 @@
+"""The one way in: replies, failures, secrets and values."""

@@ -1,0 +1,50 @@
+"""One call to the agent, in the form that is stored and exported."""
+
+from typing import Any
+
+from typing_extensions import Required, TypedDict
+
+
+class ToolCall(TypedDict, total=False):
+    name: Required[str]
+    arguments: Any  # an object, or the string that the model wrote, which may be broken JSON
+    args_schema_ok: bool
+
+
+class Output(TypedDict, total=False):
+    text: str
+    structured: Any
+
+
+class Record(TypedDict, total=False):
+    """Plain JSON data. A value that is missing has no key: never None, zero or NaN."""
+
+    cycle_id: Required[str]
+    canary_id: Required[str]
+    family: str
+    repetition: int | str
+    id: str
+    ts: float  # seconds since 1970, rounded to the microsecond
+    input: Any  # text, a list of chat messages, or an object, as given
+    output: Output
+    messages: list[Any]  # the whole transcript, kept beside what was read from it
+    tool_calls: list[ToolCall]
+    errors: list[str]  # present only when the call failed
+    latency_ms: float
+    tokens_in: float
+    tokens_out: float
+    steps: float
+    retries: float
+    finish_reason: str
+    passed: bool
+    refusal: bool
+    format_valid: bool
+    metrics: dict[str, float]
+    model: str
+    config: dict[str, Any]
+    expect: dict[str, Any]  # the canary's expectation at the time of the call
+    critical: bool  # present only when true
+    suite_fingerprint: str  # of the whole suite that the call belonged to
+
+
+FIELD_ORDER = tuple(Record.__annotations__)

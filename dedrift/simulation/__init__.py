@@ -1,1 +1,0 @@
-"""Simulated agents and the studies that run on them."""

@@ -1,0 +1,1 @@
+"""Simulated agents, and the drills and studies that run on them."""

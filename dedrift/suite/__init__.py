@@ -1,0 +1,1 @@
+"""Canaries, their expectations and schemas, and their YAML."""

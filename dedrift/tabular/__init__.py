@@ -1,0 +1,1 @@
+"""Rows and values from CSV and JSON, as people save them."""

@@ -1,0 +1,111 @@
+"""CSV as spreadsheets and scripts write it: with commas, semicolons, tabs or bars."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+
+from dedrift.tabular.text import MAX_RECORD_CHARS, TOO_LARGE, Text
+from dedrift.text import counted, listed, shortened
+
+_DELIMITERS = ",;\t|"
+_MAX_COLUMNS = 100_000
+
+
+class Delimited:
+    def __init__(self, text: Text) -> None:
+        self.text = text
+        self.delimiter = ","
+        self.unfinished: int | None = None  # the line of a last row that is still being written
+        self._done = 0  # the last line of the latest row that held anything
+        self._tail = ""  # the latest whole lines
+        self._exhausted = False
+        self._open_ended = False  # the last line is being read, and has no line end
+
+    def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
+        lines = chain.from_iterable(self._batches())
+        skipped, first = self._find_header(lines)
+        spaced = first.count(self.delimiter + " ") == first.count(self.delimiter)
+        csv.field_size_limit(MAX_RECORD_CHARS)
+        reader = csv.reader(
+            chain([first], lines), delimiter=self.delimiter, skipinitialspace=spaced, strict=True
+        )
+        line, width = skipped + 1, 0
+        try:
+            heading = next(reader)
+            header, width = self._names(heading, line), len(heading)
+            line = skipped + reader.line_num + 1
+            for cells in reader:
+                end = skipped + reader.line_num
+                if cells and (cells[0].strip() or "".join(cells).strip()) and cells != heading:
+                    self._done = end
+                    odd = len(cells) != width or self._open_ended
+                    if not odd or self._is_whole(cells, header, line):
+                        yield line, dict(zip(header, cells))  # noqa: B905 (a keyword is slow here)
+                line = end + 1
+        except csv.Error as error:
+            if not self._ends_mid_cell(skipped + reader.line_num - line, width):
+                quotes = "a quote is unmatched. Inside a quoted cell, write each quote twice"
+                raise self.text.error(
+                    line, TOO_LARGE if "limit" in str(error) else quotes
+                ) from None
+            self.unfinished = line
+
+    def _batches(self) -> Iterator[io.StringIO]:
+        """The whole lines of each piece of text."""
+        rest, pending, done = "", 0, 0
+        while piece := self.text.read(pending, self._done + 1):
+            pending += len(piece)
+            rest += piece
+            cut = max(rest.rfind("\n"), rest.rfind("\r", 0, -1)) + 1  # a last CR may be half a CRLF
+            if cut:
+                self._tail, rest = rest[:cut], rest[cut:]
+                yield io.StringIO(self._tail, newline="")
+            if self._done != done:
+                pending, done = len(rest), self._done
+        self._open_ended = bool(rest) and not rest.endswith("\r")
+        yield io.StringIO(rest, newline="")
+        self._exhausted = True
+
+    def _ends_mid_cell(self, further_lines: int, width: int) -> bool:
+        """Whether an open quote at the end is a cell being written, and has swallowed no rows."""
+        if not (self._exhausted and self._open_ended):
+            return False
+        inside = self._tail.rsplit("\n", further_lines)[1:-1]
+        return 2 * sum(line.count(self.delimiter) == width - 1 for line in inside) <= len(inside)
+
+    def _find_header(self, lines: Iterator[str]) -> tuple[int, str]:
+        """The number of lines above the header, and its first line. Settles the delimiter."""
+        for skipped, line in enumerate(lines):
+            if line.strip(_DELIMITERS + " \r\n") and not re.fullmatch(r"sep=.\s*", line):
+                self.delimiter = max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", line).count)
+                if line.startswith(("```", "//")):
+                    raise self.text.error(skipped + 1, "remove this code fence or comment")
+                if "\0" in line or line.count(self.delimiter) > _MAX_COLUMNS:
+                    raise self.text.error(skipped + 1, "this is neither CSV nor JSON in UTF-8")
+                return skipped, line
+        return 0, ""
+
+    def _names(self, heading: list[str], line: int) -> list[str]:
+        names = [cell.strip() for cell in heading]
+        for name, times in Counter(names).items():
+            if name and times > 1:
+                problem = f"{times} columns are named {shortened(name, 40)!r}. Rename all but one"
+                raise self.text.error(line, problem)
+        return names
+
+    def _is_whole(self, cells: list[str], header: list[str], line: int) -> bool:
+        if self._open_ended and (len(cells) < len(header) or self.text.ends_mid_character):
+            self.unfinished = line
+            return False
+        if any(header[len(cells) :]) or "".join(cells[len(header) :]).strip():
+            names = listed((repr(shortened(name, 30)) for name in header), 3)
+            raise self.text.error(
+                line,
+                f"the row has {counted(len(cells), 'cell')}, but the header ({names}) has"
+                f" {len(header)}. The header must come first, with no title above it, and a cell"
+                f" that holds {self.delimiter!r} or a line break must be in quotes",
+            )
+        return True

@@ -1,0 +1,168 @@
+"""JSON of any length, a value at a time.
+
+The standard decoder does the parsing, because logs hold what it writes and stricter parsers refuse:
+NaN, and lone surrogates.
+"""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from dedrift.errors import DedriftError
+from dedrift.tabular.text import MAX_VALUES, TOO_DEEP, TOO_LARGE, Text
+
+_CONTENT = re.compile(r"[^ \t\r\n\ufeff]").search  # joined files leave byte-order marks inside
+_CUT_TOKEN = re.compile(r"[\w.+\-\\]{0,12}").fullmatch
+_decode = json.JSONDecoder().raw_decode
+
+
+class CutShortError(DedriftError):
+    """The text ends inside a value."""
+
+
+class JsonStream:
+    def __init__(self, text: Text) -> None:
+        self.text = text
+        self.line = 1  # where the latest value began
+        self._buffer = ""
+        self._at = 0
+        self._counted = 0
+
+    def peek(self) -> str:
+        """The next character that is not blank, or nothing at the end."""
+        while not (found := _CONTENT(self._buffer, self._at)):
+            if not self._extend():
+                return ""
+        self._at = at = found.start()
+        self.line += self._buffer.count("\n", self._counted, at)
+        self._counted = at
+        return found[0]
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                self._recover(error)
+            except RecursionError:
+                raise self.text.error(self.line, f"the record is {TOO_DEEP}") from None
+            except ValueError:
+                raise self.text.error(self.line, "a number has too many digits") from None
+            else:
+                may_go_on = isinstance(value, (int, float)) and _CUT_TOKEN(self._buffer, end)
+                if not (may_go_on and self._extend()):
+                    self._at = end
+                    return value
+
+    def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each object with its line, whether they follow one another or stand in arrays."""
+        while first := self.peek():
+            if first == "[":
+                for _ in self.items():
+                    row = self.object()
+                    yield self.line, row
+            else:
+                row = self.object()
+                yield self.line, row
+                yield from self._whole_lines()
+
+    def object(self) -> dict[str, Any]:
+        if (first := self.peek()) != "{":
+            raise self._unexpected(first, "a JSON object")
+        found: dict[str, Any] = self.value()
+        return found
+
+    def items(self) -> Iterator[None]:
+        """Stops before each item of an array, which the caller must read or skip."""
+        return self._parts("[", "]")
+
+    def keys(self) -> Iterator[str]:
+        """Stops after each key of an object, whose value the caller must read or skip."""
+        for _ in self._parts("{", "}"):
+            if (first := self.peek()) != '"':
+                raise self._unexpected(first, "a key")
+            key = self.value()
+            self._take(":")
+            yield key
+
+    def pick(self, wanted: Collection[str]) -> dict[str, Any]:
+        """These members of an object. The others may be large: they are dropped part by part."""
+        found = {}
+        for key in self.keys():
+            if key in wanted:
+                found[key] = self.value()
+            else:
+                self.skip()
+        return found
+
+    def skip(self) -> None:
+        first = self.peek()
+        for _ in self.items() if first == "[" else self.keys() if first == "{" else [None]:
+            self.value()
+
+    def end(self) -> None:
+        if first := self.peek():
+            raise self._unexpected(first, "the end of the file")
+
+    def at_unfinished_line(self) -> bool:
+        """Whether what is left is one object's beginning, with no line end after it."""
+        rest = self._buffer[self._at :]
+        return rest.startswith("{") and "\n" not in rest
+
+    def _whole_lines(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The fast way through JSONL. It stops at anything but a whole object on the next line."""
+        buffer = self._buffer
+        opening = "\r\n{" if buffer.startswith("\r", self._at) else "\n{"
+        gap = len(opening) - 1
+        while buffer.startswith(opening, self._at):
+            try:
+                row, end = _decode(buffer, self._at + gap)
+            except (ValueError, RecursionError):
+                return
+            self.line += buffer.count("\n", self._counted, self._at) + 1
+            self._counted, self._at = self._at + gap, end
+            yield self.line, row
+
+    def _parts(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        while self.peek() != closing:
+            yield
+            if self.peek() != closing:
+                self._take(",")
+        self._take(closing)
+
+    def _take(self, character: str) -> None:
+        if (first := self.peek()) != character:
+            raise self._unexpected(first, repr(character))
+        self._at += 1
+
+    def _unexpected(self, first: str, wanted: str) -> DedriftError:
+        if not first:
+            return self._cut_short()
+        found = self._buffer[self._at : self._at + 20].splitlines()[0]
+        return self.text.error(self.line, f"expected {wanted}, but found {found!r}")
+
+    def _cut_short(self) -> CutShortError:
+        problem = "the JSON is cut short. If the file is still being written, try again later"
+        return CutShortError(*self.text.error(self.line, problem).args)
+
+    def _recover(self, error: json.JSONDecodeError) -> None:
+        """Reads on if the value is only incomplete."""
+        if not (error.msg.startswith("Unterminated") or _CUT_TOKEN(self._buffer, error.pos)):
+            near = self._buffer[max(self._at, error.pos - 20) : error.pos + 10]
+            problem = error.msg.removesuffix(" at")
+            raise self.text.error(self.line, f"not valid JSON ({problem}, near {near!r})") from None
+        if not self._extend():
+            raise self._cut_short() from None
+
+    def _extend(self) -> bool:
+        if self._buffer.count(",", self._at) > MAX_VALUES:
+            raise self.text.error(self.line, TOO_LARGE)
+        piece = self.text.read(len(self._buffer) - self._at, self.line)
+        if piece:
+            self._buffer = self._buffer[self._counted :] + piece
+            self._at -= self._counted
+            self._counted = 0
+        return bool(piece)

@@ -1,0 +1,105 @@
+"""A file or a pipe as text, a piece at a time."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import cast
+
+from dedrift.errors import DedriftError
+
+MAX_RECORD_CHARS = 16 << 20
+MAX_VALUES = 1_000_000  # counted by their commas: each takes many times its size in memory
+MAX_DEPTH = 100
+
+TOO_LARGE = "the record is past the limit of 16 MiB or a million values. Shorten or remove it"
+TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+
+
+_PIECE = 1 << 16
+
+
+def name_of(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+@contextmanager
+def open_bytes(path: str) -> Iterator[io.BufferedReader]:
+    """The bytes of a file, or of standard input for `-`, unpacked if they are gzip."""
+    with ExitStack() as stack, reading(name_of(path)):
+        if path == "-":
+            stream = cast(io.BufferedReader, sys.stdin.buffer)
+        else:
+            stream = stack.enter_context(Path(path).open("rb"))
+        if stream.peek(1).startswith(b"\x1f"):
+            stream = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=stream)))
+        yield stream
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turns a failure to read into a message."""
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise damaged(name, error) from error
+    except OSError as error:
+        raise DedriftError(f"Cannot read {name}: {error.strerror or error}.") from error
+
+
+def damaged(name: str, error: Exception) -> DedriftError:
+    return DedriftError(
+        f"{name} is damaged or cut short ({error}). If it is still being written, try again later."
+    )
+
+
+class Text:
+    """UTF-8 text that never waits for more than a pipe has to give."""
+
+    def __init__(self, stream: io.BufferedIOBase, name: str) -> None:
+        self.name = name
+        self._stream = stream
+        self._decoder = codecs.getincrementaldecoder("utf-8-sig")()
+        self._lines = 0
+        self._ahead = ""
+
+    def error(self, line: int, problem: str) -> DedriftError:
+        return DedriftError(f"{self.name}, line {line}: {problem}.")
+
+    def first_character(self) -> str:
+        """The first one that is not blank, or nothing. It stays to be read."""
+        piece = self._ahead
+        while not piece.strip():
+            if not (piece := self._decode(len(self._ahead), 1)):
+                return ""
+            self._ahead += piece
+        return piece.lstrip()[0]
+
+    def read(self, pending: int, line: int) -> str:
+        """The next piece, or nothing at the end. The record at `line` has `pending` characters."""
+        piece, self._ahead = self._ahead, ""
+        return piece or self._decode(pending, line)
+
+    @property
+    def ends_mid_character(self) -> bool:
+        return bool(self._decoder.getstate()[0])
+
+    def _decode(self, pending: int, line: int) -> str:
+        if pending > MAX_RECORD_CHARS:
+            raise self.error(line, TOO_LARGE)
+        # A long record doubles, so that parsing it again after each piece stays linear.
+        wanted = min(pending, MAX_RECORD_CHARS - pending + _PIECE)
+        while data := self._stream.read(wanted) if pending > _PIECE else self._stream.read1(_PIECE):
+            try:
+                piece = self._decoder.decode(data)
+            except UnicodeDecodeError as error:
+                line = self._lines + error.object.count(b"\n", 0, error.start) + 1
+                raise self.error(line, "this is not UTF-8 text. Save the file as UTF-8") from None
+            if piece:
+                self._lines += piece.count("\n")
+                return piece
+        return ""

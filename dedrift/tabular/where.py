@@ -1,0 +1,70 @@
+"""`--where COLUMN=VALUE`: keeping some of the rows."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from dedrift.tabular.columns import ABSENT, Row, lookup, no_such_column, spell
+from dedrift.tabular.values import parse_boolean
+
+_Place = TypeVar("_Place")
+_MOST_SEEN = 50
+
+
+class _Condition:
+    def __init__(self, column: str, text: str) -> None:
+        self.column = column
+        self.text = text.strip()
+        self.seen: dict[str, None] = {}
+        # What the text stands for among JSON's other values. True is 1 there, as in Python.
+        self.others: list[object] = [None] if self.text.lower() in ("", "null") else []
+        for read in (int, float, parse_boolean):
+            with suppress(ValueError):
+                self.others.append(read(self.text))
+                break
+        self.words = {self.text}
+        if self.text.lower() in ("true", "false"):
+            self.words = {self.text.lower(), self.text.upper(), self.text.title()}
+
+    def holds(self, row: Row) -> bool:
+        value = lookup(row, self.column)
+        if value is ABSENT:
+            return not self.text
+        if len(self.seen) < _MOST_SEEN:
+            self.seen["{…}" if isinstance(value, (dict, list)) else str(value)[:100]] = None
+        return value.strip() in self.words if isinstance(value, str) else value in self.others
+
+
+class Where:
+    def __init__(self, conditions: Mapping[str, str], name: str) -> None:
+        self._conditions = [_Condition(*pair) for pair in conditions.items()]
+        self._name = name
+
+    def matches(self, row: Row) -> bool:
+        keep = True
+        for condition in self._conditions:  # all of them, so that each sees the choices
+            keep &= condition.holds(row)
+        return keep
+
+    def filter(
+        self, rows: Iterable[tuple[_Place, dict[str, Any]]]
+    ) -> Iterator[tuple[_Place, dict[str, Any]]]:
+        """The rows that meet every condition. A column that no row has is an error."""
+        return self._filter(rows) if self._conditions else iter(rows)
+
+    def _filter(
+        self, rows: Iterable[tuple[_Place, dict[str, Any]]]
+    ) -> Iterator[tuple[_Place, dict[str, Any]]]:
+        placed = None
+        for placed in rows:
+            if self.matches(placed[1]):
+                yield placed
+        for condition in self._conditions:
+            if placed and condition.text and not condition.seen:
+                raise no_such_column(self._name, condition.column, placed[1], "--where")
+
+    def choices(self) -> str:
+        """Sentences on the values that the columns had, for when no row was kept."""
+        return " ".join(
+            f"{c.column} is one of: {spell(c.seen)}." for c in self._conditions if c.seen
+        )
