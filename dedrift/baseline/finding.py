@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from dedrift.signatures.signature import Direction as Direction
+
 Scope = Literal["suite", "family", "canary"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)  # widest first
 SUITE, FAMILY, CANARY = range(len(SCOPES))
-Direction = Literal["up", "down"]
 Channel = tuple[str, str | None, str | None]
 """What is watched: a signature, with the family and the canary where it is that narrow."""
 

@@ -12,7 +12,7 @@ from dedrift.baseline.levels import Levels
 from dedrift.baseline.table import Golden, Layout, Table
 from dedrift.signatures.formats import json_canaries, prose_as_invalid
 from dedrift.signatures.frame import CanaryInfo, Frame
-from dedrift.signatures.units import NEW_TOOL, TOOL, UNITS, trait_of
+from dedrift.signatures.registry import NEW_TOOL, SIGNATURES, TOOL, trait_of
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 VARYING_INPUT_CYCLES = 3  # a canary whose input differs in so many cycles running has no one input
@@ -113,7 +113,7 @@ class Baseline:
             names.add("semantic")
         if self.tools:
             names.add("tool_sequence")
-        known = [name for name in UNITS if name in names]
+        known = [name for name in SIGNATURES if name in names]
         tools = [TOOL + tool for tool in sorted(self.tools) if TOOL + tool != NEW_TOOL]
         return [*known, *sorted(names - set(known)), *tools, NEW_TOOL]
 

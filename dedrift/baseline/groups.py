@@ -1,4 +1,4 @@
-"""The sets of canaries that are tested together."""
+"""The sets of canaries that are tested together, in the one numbering of both engines."""
 
 import numpy as np
 

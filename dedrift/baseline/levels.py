@@ -7,7 +7,7 @@ import numpy as np
 
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.table import Golden, Layout, Table
-from dedrift.signatures.units import NEW_TOOL, TOOL, to_scale
+from dedrift.signatures.registry import NEW_TOOL, TOOL, to_scale
 from dedrift.stats.arrays import Bools, Floats
 
 

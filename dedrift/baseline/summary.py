@@ -7,7 +7,7 @@ import numpy as np
 
 from dedrift.baseline.golden import Baseline, calls
 from dedrift.signatures.frame import Frame
-from dedrift.signatures.units import TOOL
+from dedrift.signatures.registry import TOOL
 
 Grouping = Literal["family", "canary"]
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dedrift.signatures.units import is_logarithmic
+from dedrift.signatures.registry import is_logarithmic
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 

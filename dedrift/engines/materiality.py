@@ -3,7 +3,7 @@
 import numpy as np
 
 from dedrift.config import MaterialitySettings
-from dedrift.signatures.units import unit_of
+from dedrift.signatures.registry import unit_of
 from dedrift.stats.arrays import Floats
 
 _GATES = {

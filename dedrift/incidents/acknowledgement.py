@@ -9,7 +9,7 @@ from dedrift.baseline.levels import change_of
 from dedrift.baseline.reference import History
 from dedrift.incidents.incident import Incident, Mark
 from dedrift.incidents.marks import footprint
-from dedrift.signatures.units import is_logarithmic, unit_of
+from dedrift.signatures.registry import is_logarithmic, unit_of
 
 # For rates and distances, by scope. Other signatures must double.
 _MUCH_WORSE = {"suite": 0.2, "family": 0.4, "canary": 0.4}

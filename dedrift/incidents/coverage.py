@@ -8,7 +8,7 @@ from dedrift.baseline.golden import Baseline
 from dedrift.incidents.verdict import Coverage, Reason
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
-from dedrift.signatures.units import TOOL, unit_of
+from dedrift.signatures.registry import TOOL, unit_of
 from dedrift.text import listed
 from dedrift.times import parse_duration, spell_duration
 

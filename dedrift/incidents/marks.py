@@ -12,7 +12,7 @@ from dedrift.baseline.finding import SCOPES, Finding
 from dedrift.baseline.golden import Baseline
 from dedrift.baseline.levels import change_of, column_of, scope_of
 from dedrift.incidents.incident import Key, Mark, causes
-from dedrift.signatures.units import trait_of
+from dedrift.signatures.registry import trait_of
 
 _EXPLAINED_SHARE = 0.5  # of a wide change, by at most half of its canaries
 

@@ -13,7 +13,7 @@ from dedrift.incidents.incident import Incident, Mark
 from dedrift.incidents.marks import footprint
 from dedrift.incidents.verdict import Change
 from dedrift.records.cycle import Cycle, Position
-from dedrift.signatures.units import trait_of
+from dedrift.signatures.registry import trait_of
 
 
 class Tracker:

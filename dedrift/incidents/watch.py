@@ -25,7 +25,7 @@ from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult, Coverage, Reason
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
-from dedrift.signatures.units import NEW_TOOL, TOOL
+from dedrift.signatures.registry import NEW_TOOL, TOOL
 
 _GONE_AFTER_CYCLES = 5
 

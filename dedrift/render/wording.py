@@ -6,15 +6,10 @@ from dedrift.baseline.finding import SCOPES, Finding
 from dedrift.config import Inference
 from dedrift.incidents.incident import Incident, Mark, causes
 from dedrift.records.cycle import ConfigEvent
-from dedrift.signatures.units import METRIC, TOOL, unit_of
+from dedrift.signatures.registry import entry_of, unit_of
 from dedrift.text import counted, listed, shortened
 from dedrift.times import spell_time
 
-# What an owner wants to hear first.
-_TELLING_ORDER = (
-    *("had_error", "passed", "refusal", "schema_ok", "format_valid", TOOL, "truncated", METRIC),
-    *("latency_ms", "tool_sequence", "output_chars", "tokens_out", "semantic"),
-)
 _SUBJECTS = {
     "level": "{}",
     "spread": "the spread of {}",
@@ -51,8 +46,7 @@ def finding(found: Finding) -> str:
     before, after = value(signature, found.baseline), value(signature, found.current)
     if found.basis == "rule":
         return f"rule: a critical expectation failed {where}, where {after} of the answers passed"
-    subject = _SUBJECTS[found.aspect].format(name(signature))
-    subject += " distance" if unit_of(signature) == "distance" else ""
+    subject = _SUBJECTS[found.aspect].format(name(entry_of(signature).label or signature))
     verb = "rose" if found.direction == "up" else "fell"
     against = ", against recent cycles" if found.reference == "rolling" else ""
     return f"{subject} {verb} from {before} to {after} {where}{against}"
@@ -60,10 +54,9 @@ def finding(found: Finding) -> str:
 
 def _priority(mark: Mark) -> tuple[object, ...]:
     found = mark.finding
-    ranks = (rank for rank, start in enumerate(_TELLING_ORDER) if found.signature.startswith(start))
     return (
         (found.basis != "rule", found.aspect != "level"),
-        next(ranks, len(_TELLING_ORDER)),
+        entry_of(found.signature).rank,
         SCOPES.index(found.scope),
         -abs(found.current - found.baseline),
         (found.signature, found.family or "", found.canary or ""),

@@ -24,7 +24,7 @@ from dedrift.render import wording
 from dedrift.report.parts import bin_starts, binned
 from dedrift.report.result import Report, Trajectory
 from dedrift.report.trends import Series
-from dedrift.signatures.units import to_plain, unit_of
+from dedrift.signatures.registry import to_plain, unit_of
 from dedrift.stats.arrays import Floats
 from dedrift.text import printable, shortened
 from dedrift.times import utc

@@ -16,7 +16,7 @@ from dedrift.incidents.incident import Mark
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.report.availability import ReadRecords
-from dedrift.signatures.units import OPERATIONAL, to_plain, unit_of
+from dedrift.signatures.registry import entry_of, to_plain, unit_of
 
 MOST_AFFECTED = 3
 _SHARE_OF_LARGEST = 0.25  # a canary that moved less is not shown
@@ -48,7 +48,7 @@ class Examples:
         by_signature = defaultdict(list)
         for mark in marks:
             found = mark.finding
-            everywhere = found.scope == "suite" and found.signature in OPERATIONAL
+            everywhere = found.scope == "suite" and entry_of(found.signature).operational
             if found.aspect == "level" and not everywhere:  # no canary stands out in an outage
                 by_signature[found.signature].append(mark)
         rankings: list[list[Affected]] = []

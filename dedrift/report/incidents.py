@@ -12,7 +12,7 @@ from dedrift.report.parts import Note
 from dedrift.report.result import Case, Report
 from dedrift.report.stories import Story
 from dedrift.signatures.answer import answer_text
-from dedrift.signatures.units import trait_of
+from dedrift.signatures.registry import trait_of
 from dedrift.text import counted, listed, shortened
 from dedrift.times import spell_time
 

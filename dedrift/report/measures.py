@@ -9,7 +9,7 @@ from dedrift.render import wording
 from dedrift.report.parts import Grid, Note, binned
 from dedrift.report.result import Report
 from dedrift.report.trends import Series
-from dedrift.signatures.units import NEW_TOOL, to_plain
+from dedrift.signatures.registry import NEW_TOOL, to_plain
 from dedrift.stats.arrays import Floats
 from dedrift.text import counted, listed
 

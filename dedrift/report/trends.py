@@ -17,7 +17,7 @@ from dedrift.baseline.levels import column_of, scope_of
 from dedrift.baseline.table import Table
 from dedrift.config import MaterialitySettings
 from dedrift.engines.materiality import gates_crossed
-from dedrift.signatures.units import is_logarithmic, to_plain, to_scale, unit_of
+from dedrift.signatures.registry import is_logarithmic, to_plain, to_scale, unit_of
 from dedrift.stats.arrays import Bools, Floats
 
 STANDARD_ERRORS = 2.5

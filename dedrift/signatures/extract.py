@@ -12,8 +12,7 @@ from dedrift.signatures.embedding import Embedder, hash_vectors
 from dedrift.signatures.formats import prose_as_invalid
 from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.signatures.refusal import Refusals
-from dedrift.signatures.registry import SIGNATURES
-from dedrift.signatures.units import METRIC
+from dedrift.signatures.registry import METRIC, SIGNATURES
 from dedrift.stats.arrays import Floats, Ints
 from dedrift.suite.canary import DEFAULT_FAMILY, digest, input_mapping
 
@@ -72,7 +71,7 @@ def _columns(calls: Sequence[Call | None]) -> dict[str, Floats]:
     """Every signature by row. A failed call counts in `had_error` and in nothing else."""
     failed = np.array([call is None for call in calls], bool)
     answered = [call for call in calls if call]
-    measured = {name: list(map(entry.measure, answered)) for name, entry in SIGNATURES.items()}
+    measured = {name: list(map(e.measure, answered)) for name, e in SIGNATURES.items() if e.measure}
     metrics = [call.record.get("metrics", {}) for call in answered]
     for name in sorted({name for scores in metrics for name in scores}):
         measured[METRIC + name] = [scores.get(name) for scores in metrics]

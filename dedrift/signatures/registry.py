@@ -1,22 +1,21 @@
-"""Every signature that is read from one call. To add one, write its function and list it here."""
+"""Every signature, by name. To add one, write its entry in a file of its own and list it here."""
 
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from dedrift.signatures import verdicts
 from dedrift.signatures.answer import Call
+from dedrift.signatures.signature import TEXT, TOOLS, Measure, Signature, Unit
+from dedrift.stats.arrays import Floats
 
-Unit = Literal["rate", "length", "latency", "count", "distance", "metric"]
-Measure = Callable[[Call], float | None]
-
+TOOL = "tool:"
+METRIC = "metrics."
+NEW_TOOL = "tool:*"  # stands for any tool that the baseline never called
 _CUT_OFF = frozenset(
     ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
 )
-
-
-class Signature(NamedTuple):
-    unit: Unit
-    measure: Measure  # None where the signature does not apply
 
 
 def _recorded(field: str) -> Measure:
@@ -39,17 +38,53 @@ def _tool_call_count(call: Call) -> int | None:
     return len(call.tools) if call.answer or "tool_calls" in call.record else None
 
 
-SIGNATURES = {
-    "refusal": Signature("rate", lambda call: call.refused),
-    "format_valid": Signature("rate", verdicts.format_valid),
-    "schema_ok": Signature("rate", verdicts.schema_ok),
-    "had_error": Signature("rate", lambda call: False),  # a failed call is never measured
-    "passed": Signature("rate", verdicts.passed),
-    "truncated": Signature("rate", _truncated),
-    "output_chars": Signature("length", _output_chars),
-    "tokens_out": Signature("length", _recorded("tokens_out")),
-    "latency_ms": Signature("latency", _recorded("latency_ms")),
-    "tool_call_count": Signature("count", _tool_call_count),
-    "steps": Signature("count", _recorded("steps")),
-    "retries": Signature("count", _recorded("retries")),
-}
+_verdict = partial(Signature, unit="rate", shares=3, worse="down", failure=True)
+_ENTRIES = (
+    Signature("refusal", "rate", lambda call: call.refused, rank=2, shares=3),
+    _verdict("format_valid", measure=verdicts.format_valid, rank=4),
+    _verdict("schema_ok", measure=verdicts.schema_ok, rank=3),
+    # A failed call is never measured: the extractor marks it.
+    _verdict("had_error", measure=lambda call: False, rank=0, worse="up", operational=True),
+    _verdict("passed", measure=verdicts.passed, rank=1),
+    Signature("truncated", "rate", _truncated, rank=6, worse="up", failure=True),
+    Signature("output_chars", "length", _output_chars, trait=TEXT, rank=10, shares=3),
+    Signature("tokens_out", "length", _recorded("tokens_out"), trait=TEXT, rank=11, worse="up"),
+    Signature(
+        "latency_ms", "latency", _recorded("latency_ms"), rank=8, worse="up", operational=True
+    ),
+    Signature("tool_call_count", "count", _tool_call_count, trait=TOOLS),
+    Signature("steps", "count", _recorded("steps"), trait=TOOLS),
+    Signature("retries", "count", _recorded("retries"), worse="up", operational=True),
+    Signature("semantic", "distance", label="semantic distance", trait=TEXT, rank=12, shares=3),
+    Signature("tool_sequence", "distance", label="tool_sequence distance", trait=TOOLS, rank=9),
+)
+SIGNATURES = {entry.name: entry for entry in _ENTRIES}
+
+
+def entry_of(name: str) -> Signature:
+    """Each tool and each of the user's metrics is a signature too."""
+    if name.startswith(TOOL):
+        return Signature(name, "rate", trait=TOOLS, rank=5)
+    return Signature(name, "metric", rank=7) if name.startswith(METRIC) else SIGNATURES[name]
+
+
+def unit_of(name: str) -> Unit:
+    return entry_of(name).unit
+
+
+def trait_of(name: str) -> str:
+    return entry_of(name).trait or name
+
+
+def is_logarithmic(name: str) -> bool:
+    """Whether it changes by factors, so that its typical value is a geometric mean."""
+    return unit_of(name) in ("length", "latency")
+
+
+def to_scale(name: str, values: Floats) -> Floats:
+    """Plain values on the scale where they are averaged."""
+    return np.log1p(values) if is_logarithmic(name) else values
+
+
+def to_plain(name: str, values: Floats) -> Floats:
+    return np.expm1(values) if is_logarithmic(name) else values

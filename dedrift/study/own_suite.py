@@ -13,7 +13,7 @@ from dedrift.engines.anytime.model import Model, Scalars, Terms, Totals
 from dedrift.engines.anytime.monitor import build_model
 from dedrift.engines.anytime.scores import Scorer
 from dedrift.progress import Progress, silent
-from dedrift.signatures.units import TOOL, unit_of
+from dedrift.signatures.registry import TOOL, unit_of
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.study.results import Alerts, Outlook, Plan
 from dedrift.study.scenario import first_alerts

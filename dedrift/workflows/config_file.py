@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from dedrift.config import Config
 from dedrift.errors import DedriftError, did_you_mean
-from dedrift.signatures.units import METRIC, TOOL, UNITS
+from dedrift.signatures.registry import METRIC, SIGNATURES, TOOL
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -41,9 +41,9 @@ def read_config(path: Path) -> Config:
 
 def _check_signatures(path: Path, key: str, names: Iterable[str]) -> None:
     for name in names:
-        if name not in UNITS and not name.startswith((TOOL, METRIC)):
+        if name not in SIGNATURES and not name.startswith((TOOL, METRIC)):
             raise DedriftError(
-                f"{path}: {key}: no signature is {name!r}.{did_you_mean(name, UNITS)}"
+                f"{path}: {key}: no signature is {name!r}.{did_you_mean(name, SIGNATURES)}"
             )
 
 

@@ -11,7 +11,8 @@ from dedrift.errors import DedriftError
 from dedrift.incidents.incident import Action, ActionKind, Incident, causes
 from dedrift.incidents.tracker import last_seen
 from dedrift.records.cycle import Cycle
-from dedrift.signatures.units import OPERATIONAL, TEXT, trait_of
+from dedrift.signatures.registry import entry_of, trait_of
+from dedrift.signatures.signature import TEXT
 from dedrift.workflows import notify
 from dedrift.workflows.baseline import current_user
 from dedrift.workflows.session import Session
@@ -143,7 +144,7 @@ def _touched(incident: Incident) -> dict[str, tuple[str, ...]]:
         signature = mark.finding.signature
         for canary in mark.canaries:
             traits[canary] |= {trait_of(signature)} | (
-                set() if signature in OPERATIONAL else {TEXT}
+                set() if entry_of(signature).operational else {TEXT}
             )
     return {canary: tuple(sorted(traits[canary])) for canary in sorted(traits)}
 

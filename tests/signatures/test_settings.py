@@ -97,7 +97,7 @@ def test_identity_neither_runs_the_classifier_nor_imports_heavy_libraries(tmp_pa
 import pathlib, sys
 from dedrift.workflows.extractor import Config, identity
 identity(Config(signatures={"refusal_classifier": "judge:f"}), pathlib.Path(sys.argv[1]))
-import dedrift.signatures.units
+import dedrift.signatures.registry
 assert not {"regex", "jsonschema", "yaml", "fastembed"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 0

@@ -11,7 +11,7 @@ from dedrift.engines.anytime.mix import Means, Mix
 from dedrift.engines.anytime.model import Shift, State, Terms, Totals
 from dedrift.engines.anytime.pool import Pool
 from dedrift.engines.anytime.weights import weights
-from dedrift.signatures.units import unit_of
+from dedrift.signatures.registry import unit_of
 from dedrift.stats import binomial_step, rate_scores
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.changepoint import CANDIDATES, NO_WOBBLE, WOBBLES, Scores, StepFilter

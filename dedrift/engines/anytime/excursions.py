@@ -11,7 +11,7 @@ from dedrift.config import MaterialitySettings
 from dedrift.engines.anytime.model import Shift, State
 from dedrift.engines.anytime.pool import Pool
 from dedrift.engines.materiality import gates_crossed
-from dedrift.signatures.units import to_plain, unit_of
+from dedrift.signatures.registry import to_plain, unit_of
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 # A stretch of cycles is summed up in these rows. All but the first are weighted by records.

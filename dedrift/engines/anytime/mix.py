@@ -12,7 +12,7 @@ import numpy as np
 from dedrift.engines.anytime.model import State, Terms, Totals
 from dedrift.engines.anytime.pool import Pool
 from dedrift.engines.anytime.scores import LIMIT
-from dedrift.signatures.units import unit_of
+from dedrift.signatures.registry import unit_of
 from dedrift.stats.arrays import Bools, Floats
 
 _PRIOR_CYCLES = 3  # how much the golden scale counts towards a cell's noise

@@ -17,7 +17,7 @@ from dedrift.engines.anytime.model import Model, Terms
 from dedrift.engines.anytime.published import FrozenCP, TwoSample
 from dedrift.engines.anytime.scores import Scorer
 from dedrift.errors import DedriftError
-from dedrift.signatures.units import to_plain
+from dedrift.signatures.registry import to_plain
 
 MODELS: dict[str, Callable[[Terms], Model]] = {
     "changepoint": Changepoint,

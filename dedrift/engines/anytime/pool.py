@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from dedrift.baseline.finding import CANARY, FAMILY, SCOPES, SUITE, Channel, Scope
+from dedrift.baseline.groups import Groups
 from dedrift.baseline.table import Layout
 from dedrift.stats.arrays import Bools, Floats, Ints
 
@@ -19,7 +20,8 @@ class Pool:
     """Channels are in order of signature, and widest first within one."""
 
     layout: Layout
-    scope: Ints
+    groups: Groups
+    group: Ints
     size: Ints  # how many cells each channel has
     cells: Ints  # those of the first channel, then those of the second, and so on
 
@@ -28,25 +30,26 @@ class Pool:
         """Every channel with a cell that is `known`. Those `apart` join no family and no suite."""
         cells = np.flatnonzero(known)
         canary, signature = np.divmod(cells, len(layout.signatures))
-        groups = np.stack([np.zeros_like(canary), layout.family_of[canary], canary])
-        width = max(len(layout.canaries), len(layout.families))
-        keys = (
-            (signature * len(SCOPES) + np.arange(len(SCOPES))[:, None]) * width + groups
-        ).ravel()
+        groups = Groups(layout)
+        keys = (signature * groups.count + groups.of_canary[:, canary]).ravel()
         members = np.tile(cells, len(SCOPES))
         if apart is not None:
-            kept = ~apart[members] | (keys // width % len(SCOPES) == CANARY)
+            kept = ~apart[members] | (groups.scope[keys % groups.count] == CANARY)
             keys, members = keys[kept], members[kept]
         channels, size = np.unique(keys, return_counts=True)
         members = members[np.argsort(keys, kind="stable")]
-        return cls(layout, channels // width % len(SCOPES), size, members)
+        return cls(layout, groups, channels % groups.count, size, members)
+
+    @cached_property
+    def scope(self) -> Ints:
+        return self.groups.scope[self.group]
 
     def __len__(self) -> int:
-        return len(self.scope)
+        return len(self.group)
 
     def only(self, kept: Bools) -> "Pool":
         cells = self.cells[np.repeat(kept, self.size)]
-        return Pool(self.layout, self.scope[kept], self.size[kept], cells)
+        return Pool(self.layout, self.groups, self.group[kept], self.size[kept], cells)
 
     def distinct(self) -> "Pool":
         """Without the channels that repeat another: lone canaries' groups, and a lone family."""
@@ -72,10 +75,5 @@ class Pool:
         return np.add.reduceat(per_cell[..., self.cells], self._starts, axis=-1)
 
     def named(self, channel: int) -> tuple[Scope, Channel]:
-        layout, scope = self.layout, self.scope[channel]
-        canary, signature = divmod(int(self.cells[self._starts[channel]]), len(layout.signatures))
-        return SCOPES[scope], (
-            layout.signatures[signature],
-            layout.families[layout.family_of[canary]] if scope != SUITE else None,
-            layout.canaries[canary] if scope == CANARY else None,
-        )
+        scope, family, canary = self.groups.named(int(self.group[channel]))
+        return scope, (self.layout.signatures[self.signature[channel]], family, canary)

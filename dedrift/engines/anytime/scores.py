@@ -9,7 +9,7 @@ import numpy as np
 from dedrift.baseline.table import Golden, Layout, Table
 from dedrift.config import AnytimeSettings
 from dedrift.engines.anytime.model import Scalars, Totals
-from dedrift.signatures.units import unit_of
+from dedrift.signatures.registry import unit_of
 from dedrift.stats.arrays import Floats, Ints
 
 LIMIT = 2.5

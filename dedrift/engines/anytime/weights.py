@@ -3,22 +3,11 @@
 import numpy as np
 
 from dedrift.engines.anytime.pool import Pool
-from dedrift.signatures.units import TOOL
+from dedrift.signatures.registry import TOOL, entry_of
 from dedrift.stats.arrays import Bools, Floats
 
 _SCOPE_SHARES = np.array([0.65, 0.15, 0.2])  # suite, family, canary
-# A signature has one share. The most telling have more, and the tools divide theirs.
-_TELLING = (
-    "refusal",
-    "format_valid",
-    "schema_ok",
-    "had_error",
-    "passed",
-    "output_chars",
-    "semantic",
-)
-_TELLING_SHARES = 3
-_TOOL_SHARES = 2
+_TOOL_SHARES = 2  # between them
 
 
 def weights(pool: Pool, known: Bools) -> Floats:
@@ -28,7 +17,7 @@ def weights(pool: Pool, known: Bools) -> Floats:
     """
     is_tool = np.array([name.startswith(TOOL) for name in pool.layout.signatures])
     of_signature = np.where(is_tool, min(1, _TOOL_SHARES / max(is_tool.sum(), 1)), 1.0)
-    of_signature[np.isin(pool.layout.signatures, _TELLING)] = _TELLING_SHARES
+    of_signature *= [entry_of(name).shares for name in pool.layout.signatures]
     weight = np.zeros(known.shape)
     for part in pool.by_signature:
         scope, live = pool.scope[part], known[:, part]

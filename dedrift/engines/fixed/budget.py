@@ -12,7 +12,7 @@ import numpy as np
 from dedrift.baseline.finding import SCOPES, SUITE
 from dedrift.engines.fixed.comparison import Difference
 from dedrift.engines.fixed.samples import Yardstick
-from dedrift.signatures.units import unit_of
+from dedrift.signatures.registry import unit_of
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.bh import benjamini_hochberg
 

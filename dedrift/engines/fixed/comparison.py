@@ -9,7 +9,7 @@ from dedrift.baseline.groups import Groups
 from dedrift.config import MaterialitySettings
 from dedrift.engines.fixed.samples import Aspect, Sample
 from dedrift.engines.materiality import gates_crossed
-from dedrift.signatures.units import to_plain, unit_of
+from dedrift.signatures.registry import to_plain, unit_of
 from dedrift.stats.arrays import Bools, Floats
 from dedrift.stats.stratified import RankTest, quantiles, rank_scores, tail_scores
 

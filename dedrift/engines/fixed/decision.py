@@ -14,7 +14,7 @@ from dedrift.engines.fixed.budget import Tests, rejections
 from dedrift.engines.fixed.comparison import Difference
 from dedrift.engines.fixed.samples import Aspect, Sample, Window, Yardstick
 from dedrift.engines.fixed.wobble import Allowance
-from dedrift.signatures.units import unit_of
+from dedrift.signatures.registry import unit_of
 from dedrift.stats.arrays import Bools
 
 _WITHIN_REACH = 0.1  # of `fdr_q`: a test that cannot get this low takes no share of the budget

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from dedrift.baseline.table import Layout, Table
-from dedrift.signatures.units import to_scale
+from dedrift.signatures.registry import to_scale
 from dedrift.stats.arrays import Floats, Ints
 from dedrift.stats.stratified import quantiles
 

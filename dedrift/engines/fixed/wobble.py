@@ -13,7 +13,7 @@ from dedrift.engines.fixed.budget import Tests
 from dedrift.engines.fixed.comparison import Difference
 from dedrift.engines.fixed.samples import Aspect, Moments, Sample, Window
 from dedrift.engines.materiality import gates_crossed
-from dedrift.signatures.units import unit_of
+from dedrift.signatures.registry import unit_of
 from dedrift.stats.arrays import Floats, Ints
 from dedrift.stats.cycle_effect import contrast_variance, log_evidence, normal_tail, posterior
 
