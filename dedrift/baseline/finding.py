@@ -31,6 +31,8 @@ class Finding:
     reference: Literal["golden", "rolling"] = "golden"
     p_value: float | None = None
     log_wealth: float | None = None
+    steady: bool = False  # the values are those of the scope's steady canaries alone
+    detail: str = ""  # the token, word, tool or argument that it is about
 
     @property
     def channel(self) -> Channel:
