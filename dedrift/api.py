@@ -18,7 +18,7 @@ from dedrift.incidents.verdict import CheckResult, Comparison
 from dedrift.records.cycle import Cycle
 from dedrift.render.overview import Status
 from dedrift.report import Format
-from dedrift.workflows import baseline, check, incident, log, start, status
+from dedrift.workflows import baseline, check, compare, incident, log, start, status
 from dedrift.workflows.log import Imported
 
 StrPath = str | os.PathLike[str]
@@ -101,7 +101,7 @@ class Project:
         return check.replay(self.directory, _one_of("inference", inference, Inference))
 
     def compare(self, a: str | Sequence[str], b: str | Sequence[str]) -> Comparison:
-        return check.compare(self.directory, a, b)
+        return compare.compare(self.directory, a, b)
 
     def report(
         self, inference: Inference | None = None, *, since: str = "7d", format: Format = "markdown"

@@ -18,10 +18,10 @@ def compare(a: str, b: str | None, directory: Path, as_json: bool, junit: Path |
     argument is compared with the baseline. Exits like `check`.
     """
     from dedrift.render import documents, terminal
-    from dedrift.workflows import check
+    from dedrift.workflows import compare as workflow
     from dedrift.workflows.files import write_atomically
 
-    result = check.compare(directory, *((check.BASELINE, a) if b is None else (a, b)))
+    result = workflow.compare(directory, *((workflow.BASELINE, a) if b is None else (a, b)))
     if as_json:
         common.say_json(documents.comparison(result))
     else:

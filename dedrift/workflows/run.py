@@ -20,7 +20,7 @@ from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.suite.reading import read_suite
 from dedrift.text import counted, listed
-from dedrift.workflows.check import BASELINE
+from dedrift.workflows.compare import BASELINE
 from dedrift.workflows.run_journal import Journal, sole_run
 from dedrift.workflows.run_plan import RunPlan
 from dedrift.workflows.workspace import Workspace, open_workspace
