@@ -32,7 +32,7 @@ def check(
     """
     from dedrift.render import documents, terminal
     from dedrift.workflows import check as workflow
-    from dedrift.workflows.files import write_atomically
+    from dedrift.workflows.files import WORLD_READABLE, write_atomically
 
     now = time.time()
     with common.progress_bar("Checking") as progress:
@@ -46,9 +46,9 @@ def check(
     if prometheus:
         from dedrift.render.prometheus import metrics
 
-        write_atomically(prometheus, metrics(result, now))
+        write_atomically(prometheus, metrics(result, now), WORLD_READABLE)
     if junit:
         from dedrift.render.junit import junit_xml
 
-        write_atomically(junit, junit_xml(result))
+        write_atomically(junit, junit_xml(result), WORLD_READABLE)
     return common.EXIT_CODES[result.verdict]

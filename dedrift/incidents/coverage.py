@@ -10,7 +10,7 @@ from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
 from dedrift.signatures.registry import TOOL, unit_of
 from dedrift.text import listed
-from dedrift.times import parse_duration, spell_duration
+from dedrift.times import parse_duration, spell_duration, spell_time
 
 STALE_GAPS = 3
 STALE_FLOOR_SECONDS = 3600
@@ -71,6 +71,11 @@ def doubts(baseline: Baseline, cycle: Cycle, coverage: Coverage) -> list[Reason]
         message = f"Most signatures are missing from cycle {cycle.id}: {listed(coverage.lost)}."
         return [Reason("missing", message, "Check the log's columns, and the --map options.")]
     return []
+
+
+def failed_run(cause: str, at: float) -> Reason:
+    message = f"The run of {spell_time(at)} failed, and left no cycle: {cause.rstrip('.')}."
+    return Reason("run_failed", message, "Fix that, and run the canaries again.")
 
 
 def allowed_silence(gaps: Collection[float]) -> float:

@@ -11,7 +11,7 @@ from dedrift.incidents.acknowledgement import has_news
 from dedrift.incidents.attribution import events_near
 from dedrift.incidents.incident import Incident, Mark
 from dedrift.incidents.marks import footprint
-from dedrift.incidents.verdict import Change
+from dedrift.incidents.verdict import Change, Notice
 from dedrift.records.cycle import Cycle, Position
 from dedrift.signatures.registry import trait_of
 
@@ -27,6 +27,7 @@ class Tracker:
         self.incidents = [incident for incident in active if incident.inference == inference]
         self._others = [incident for incident in active if incident.inference != inference]
         self.changes: dict[str, Change] = {}
+        self.notices: Sequence[Notice] = ()  # those that stood at the last look
         self._next_number = next_number
 
     @property

@@ -18,12 +18,22 @@ Change = Literal["opened", "widened", "resolved", "over"]
 class Reason:
     """Why the check does not know."""
 
-    kind: Literal["no_baseline", "no_cycle", "outage", "missing", "stale"]
+    kind: Literal["no_baseline", "no_cycle", "outage", "missing", "stale", "run_failed"]
     message: str
     next_step: str
 
     def __str__(self) -> str:
         return f"{self.message} {self.next_step}"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """True, but not material. It leaves the verdict alone, is told once, and is never a page."""
+
+    kind: str  # model, fingerprint or wording
+    onset: str  # the first cycle that shows it
+    text: str
+    subject: str = ""  # two notices of one kind and subject are the same news
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,8 @@ class CheckResult:
     epoch: int | None = None
     new_epochs: tuple[Epoch, ...] = ()  # opened since the last check
     undelivered: tuple[str, ...] = ()  # why notifications are still waiting
+    notices: tuple[Notice, ...] = ()  # those that stand
+    new_notices: tuple[Notice, ...] = ()  # those of them that no check has told yet
 
     @property
     def findings(self) -> tuple[Finding, ...]:

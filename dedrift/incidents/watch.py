@@ -20,6 +20,7 @@ from dedrift.config import Config
 from dedrift.incidents.coverage import NO_BASELINE, NO_CYCLE, coverage_of, doubts
 from dedrift.incidents.incident import Mark
 from dedrift.incidents.marks import marks_of
+from dedrift.incidents.notices import notices_at
 from dedrift.incidents.rules import apply_rules
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult, Coverage, Reason
@@ -59,6 +60,11 @@ def check_without_baseline(config: Config, tracker: Tracker, newest: Cycle | Non
     return conclude(config, tracker, newest, [NO_BASELINE])
 
 
+def detailed(finding: Finding, baseline: Baseline, frame: Frame) -> Finding:
+    """The finding with the name of what it is about, as far as this cycle shows it."""
+    return name_new_tool(finding, baseline, frame)
+
+
 def name_new_tool(finding: Finding, baseline: Baseline, frame: Frame) -> Finding:
     """The engines watch "any new tool" as one signature. People want its name."""
     if finding.signature != NEW_TOOL:
@@ -92,7 +98,10 @@ class Watch(ABC):
         if not self.reference.follows_baseline(newest):
             return conclude(self.config, self.tracker, newest, [NO_CYCLE])
         coverage, reasons = self._survey(newest)
-        return conclude(self.config, self.tracker, newest, reasons, coverage)
+        tracker = self.tracker
+        tracker.notices = notices_at(self.reference, newest, tracker.notices)
+        result = conclude(self.config, tracker, newest, reasons, coverage)
+        return replace(result, notices=tuple(tracker.notices))
 
     def _survey(self, cycle: Cycle) -> tuple[Coverage, list[Reason]]:
         """Let warmed-up canaries join, and say how much of the baseline the cycle speaks for."""
@@ -144,4 +153,4 @@ class Watch(ABC):
                 is_new = signature.startswith(TOOL) and signature not in baseline.layout.signatures
                 if is_new and scope == [finding.family, finding.canary]:
                     return replace(finding, signature=signature)
-        return name_new_tool(finding, baseline, frame)
+        return detailed(finding, baseline, frame)

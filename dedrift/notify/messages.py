@@ -28,5 +28,10 @@ def incident_message(project: str, event: str, incident: Incident) -> Document:
 
 
 def reason_message(project: str, reason: Reason) -> Document:
-    titles = {"stale": "stale feed", "outage": "outage", "missing": "missing data"}
+    titles = {
+        "stale": "stale feed",
+        "outage": "outage",
+        "missing": "missing data",
+        "run_failed": "failed run",
+    }
     return _message(project, reason.kind, titles[reason.kind], [str(reason)])

@@ -6,7 +6,7 @@ from typing import Any
 
 from dedrift.baseline.finding import Finding
 from dedrift.incidents.incident import Action, Incident
-from dedrift.incidents.verdict import CheckResult, Comparison
+from dedrift.incidents.verdict import CheckResult, Comparison, Notice
 from dedrift.render import wording
 from dedrift.times import iso
 
@@ -47,6 +47,10 @@ def incident(found: Incident, actions: Sequence[Action] | None = None) -> Docume
     return document
 
 
+def notice(found: Notice) -> Document:
+    return {"kind": found.kind, "onset": found.onset, "text": found.text}
+
+
 def check(result: CheckResult) -> Document:
     return {
         "schema": SCHEMA,
@@ -62,6 +66,7 @@ def check(result: CheckResult) -> Document:
             for mark in i.telling
         ],
         "incidents": [incident(found) for found in result.incidents],
+        "notices": [notice(found) for found in result.notices],
         "new_epochs": [
             {"epoch": epoch.number, "after": epoch.after, "cause": epoch.cause}
             for epoch in result.new_epochs

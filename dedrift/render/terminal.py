@@ -21,6 +21,7 @@ def is_news(result: CheckResult) -> bool:
         result.verdict != "ok"
         or any(change == "over" for _, change in result.changes)
         or any(epoch.number for epoch in result.new_epochs)
+        or bool(result.new_notices)
     )
 
 
@@ -43,6 +44,7 @@ def check(result: CheckResult) -> list[str]:
         lines += _incident(incident)
     if (hidden := len(urgent_first) - _MOST_INCIDENTS) > 0:
         lines.append(f"... and {hidden:,} more: `dedrift incident list`.")
+    lines += [f"Notice: {notice.text}." for notice in result.notices]
     lines += coverage_notes(result.coverage) if result.coverage and not result.reasons else []
     if result.verdict != "inconclusive":
         lines.append(wording.guarantee(result.inference, result.level))

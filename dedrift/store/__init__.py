@@ -1,5 +1,6 @@
 """All of the SQL."""
 
+import json
 import sqlite3
 from contextlib import AbstractContextManager
 
@@ -11,6 +12,8 @@ from dedrift.store.incidents import Incidents
 from dedrift.store.outbox import Outbox
 from dedrift.store.records import Records
 from dedrift.store.spool import Spool
+
+_FAILED_RUN = "failed run"
 
 
 class Store:
@@ -33,10 +36,22 @@ class Store:
     def spool(self) -> Spool:
         return Spool(self._db)
 
+    def remember_failed_run(self, cause: str, now: float) -> None:
+        """A run left no cycle. It stands, outside the history, until a newer cycle arrives."""
+        self.put(_FAILED_RUN, json.dumps([cause, now]))
+
+    def forget_failed_run(self) -> None:
+        self.put(_FAILED_RUN, "")
+
+    def failed_run(self) -> tuple[str, float] | None:
+        """Its cause and its time."""
+        stored = self.get(_FAILED_RUN)
+        return tuple(json.loads(stored)) if stored else None
+
     def get(self, key: str) -> str | None:
         row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
         return str(row[0]) if row else None
 
     def put(self, key: str, value: str) -> None:
-        if self.get(key) != value:
+        if (self.get(key) or "") != value:
             self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))

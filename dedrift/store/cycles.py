@@ -57,7 +57,15 @@ class Cycles:
         return next(self.backwards(), None)
 
     def last_stored(self) -> Cycle | None:
-        return self._one("WHERE NOT candidate AND calls ORDER BY stored_at DESC")
+        """The cycle that took records last, by their order of arrival and not by the clock."""
+        return self._one(
+            "JOIN records ON cycle = seq WHERE part = (SELECT part FROM records CROSS JOIN cycles"
+            " ON cycle = seq WHERE NOT candidate AND calls ORDER BY part DESC LIMIT 1)"
+        )
+
+    def last_but(self, cycle: Cycle) -> Cycle | None:
+        """The last in order among the others, usable or not. Candidates have no place in it."""
+        return self._one("WHERE NOT candidate AND id != ? ORDER BY at DESC, seq DESC", cycle.id)
 
     def arrivals_since(self, cycle: Cycle) -> int:
         """How many imports or runs have added to the history since this cycle was stored."""
@@ -84,7 +92,8 @@ class Cycles:
         """A new, empty cycle. Until it has a time stamp, it comes after all the others."""
         self.db.execute(
             "INSERT INTO cycles (id, at, stored_at, state, candidate, awaiting)"
-            " SELECT ?1, max(?2, coalesce(max(at), ?2)), ?2, ?3, ?4, NOT ?4 FROM cycles",
+            " SELECT ?1, max(?2, coalesce(max(at), ?2)), ?2, ?3, ?4, NOT ?4 FROM cycles"
+            " WHERE NOT candidate",
             (name, now, state, candidate),
         )
         return self._select("WHERE id = ?", name)[0]

@@ -31,6 +31,11 @@ class DamagedError(sqlite3.DatabaseError):
         super().__init__("a stored value is malformed")
 
 
+def exists(path: Path) -> bool:
+    """An empty file is no store: SQLite would take it for a new one."""
+    return path.exists() and path.stat().st_size > 0
+
+
 @contextmanager
 def connect(path: Path) -> Iterator[sqlite3.Connection]:
     """Open the store, creating or migrating it. SQLite's errors come out in plain words."""

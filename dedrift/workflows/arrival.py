@@ -17,13 +17,29 @@ _LONGEST_VALUE = 80
 
 
 def store_cycle(
-    workspace: Workspace, cycle: Cycle, records: Sequence[Record], state: CycleState, now: float
+    workspace: Workspace,
+    cycle: Cycle,
+    records: Sequence[Record],
+    state: CycleState,
+    now: float,
+    *,
+    in_turn: bool = False,
 ) -> Cycle:
-    """Keep these as all of the cycle's records, with their summary and their signatures."""
+    """Keep these as all of the cycle's records, with their summary and their signatures.
+
+    A cycle is placed by its time stamp. One that was `running`, or that comes `in_turn`, goes
+    after all the others, whatever the clock said.
+    """
     ts = min((record["ts"] for record in records if "ts" in record), default=None)
+    at = cycle.position[0] if ts is None else ts
+    last = None if cycle.candidate else workspace.store.cycles.last_but(cycle)
+    if last and (in_turn or cycle.state == "running") and at <= last.position[0]:
+        at = _after(last, cycle, ts)
+    if not cycle.candidate and (last is None or (at, cycle.position[1]) > last.position):
+        workspace.store.forget_failed_run()
     cycle = replace(
         cycle,
-        position=(cycle.position[0] if ts is None else ts, cycle.position[1]),
+        position=(at, cycle.position[1]),
         ts=ts,
         stored_at=now,
         state=state,
@@ -36,6 +52,12 @@ def store_cycle(
     workspace.store.cycles.update(cycle)
     workspace.extract(cycle, records)
     return cycle
+
+
+def _after(last: Cycle, cycle: Cycle, ts: float | None) -> float:
+    """A place after the last cycle, at the distance that their time stamps give, if any."""
+    gap = 0.0 if ts is None or last.ts is None else ts - last.ts
+    return last.position[0] + max(gap, 0.0 if cycle.position[1] > last.position[1] else 1e-3)
 
 
 def stack_of(records: Sequence[Record]) -> dict[str, str]:

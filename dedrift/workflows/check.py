@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from dedrift.config import Inference
-from dedrift.incidents.coverage import USUAL_GAP_CYCLES, overtaken, staleness
+from dedrift.incidents.coverage import USUAL_GAP_CYCLES, failed_run, overtaken, staleness
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult, Reason
 from dedrift.incidents.watch import Watch
@@ -32,6 +32,9 @@ def check(
 
 
 def stale_feed(workspace: Workspace, now: float) -> list[Reason]:
+    """Why the newest cycle may not speak for the agent as it is now."""
+    if failure := workspace.store.failed_run():
+        return [failed_run(*failure)]
     cycles = workspace.store.cycles
     last = cycles.last_stored()
     if last is None:

@@ -38,7 +38,7 @@ def enqueue(workspace: Workspace, result: CheckResult) -> None:
         for mark in incident.telling
     )
     reasons = {reason.kind: reason for reason in result.reasons}
-    for kind in ("stale", "outage", "missing"):
+    for kind in ("stale", "outage", "missing", "run_failed"):
         reason = reasons.get(kind)
         if reason and not store.get(f"told {kind}") and not (kind == "outage" and told_as_incident):
             _queue(workspace, reason_message(project, reason))

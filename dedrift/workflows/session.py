@@ -1,19 +1,29 @@
 """Resuming a watch from the store, and saving what it did."""
 
-from dataclasses import replace
+import json
+from dataclasses import astuple, replace
 
 from dedrift.baseline.reference import Reference
 from dedrift.config import Inference
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.verdict import CheckResult
+from dedrift.incidents.verdict import CheckResult, Notice
 from dedrift.incidents.watch import check_without_baseline
 from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.incidents.watch_fixed import FixedWatch
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle
+from dedrift.store import Store
 from dedrift.workflows.workspace import Workspace
 
 _CHECKED = "newest cycle of a fixed check"
+_NOTICES = "notices"
+_TOLD_NOTICES = "notices told"
+_NOTICES_REMEMBERED = 200
+
+
+def stored_notices(store: Store) -> list[Notice]:
+    """Those that stood at the last check."""
+    return [Notice(*fields) for fields in json.loads(store.get(_NOTICES) or "[]")]
 
 
 class Session:
@@ -26,6 +36,7 @@ class Session:
         self.newest = store.cycles.newest()
         incidents = store.incidents
         self.tracker = Tracker(inference, workspace, incidents.active(), incidents.next_number())
+        self.tracker.notices = stored_notices(store)
         self.anytime: AnytimeWatch | None = None
         self._stored_grants = len(self.reference.grants) if self.reference else 0
         self._settled: list[Cycle] = []
@@ -68,11 +79,23 @@ class Session:
             if self.anytime is None:
                 self.store.put(_CHECKED, self.newest.id)
         self.store.incidents.save(result.incidents)
+        result = replace(result, new_notices=self._save_notices(result.notices))
         if self.anytime is None:
             return result
         self._save_epochs(self.anytime)
         self.store.cycles.settle(self._settled)
         return replace(result, new_epochs=tuple(self.store.epochs.announce()))
+
+    def _save_notices(self, notices: tuple[Notice, ...]) -> tuple[Notice, ...]:
+        """Returns the untold ones. One that comes and goes is told once for each baseline."""
+        self.store.put(_NOTICES, json.dumps(list(map(astuple, notices))) if notices else "")
+        if not (notices and self.reference):
+            return ()
+        told = json.loads(self.store.get(_TOLD_NOTICES) or "[]")
+        keys = {f"{self.reference.last_golden.id} {n.kind} {n.subject}": n for n in notices}
+        kept = [key for key in told if key not in keys][-_NOTICES_REMEMBERED:]
+        self.store.put(_TOLD_NOTICES, json.dumps([*kept, *keys]))
+        return tuple(notice for key, notice in keys.items() if key not in told)
 
     def declare_epoch(self) -> None:
         """After a change to the baseline: open the next epoch now, so new cycles fall in it."""

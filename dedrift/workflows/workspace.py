@@ -16,7 +16,7 @@ from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.signatures.frame import Frame
 from dedrift.store import Store
-from dedrift.store.database import connect
+from dedrift.store.database import connect, exists
 from dedrift.workflows.config_file import read_config
 from dedrift.workflows.extractor import build_extractor, identity
 
@@ -28,10 +28,25 @@ STORE_FILE = ".dedrift/state.db"
 _FRAMES_KEPT = 64
 
 
+class NoStoreError(DedriftError):
+    """The directory is a project, and its history is not there."""
+
+    def __init__(self, directory: Path) -> None:
+        super().__init__(
+            f"The store {directory.resolve() / STORE_FILE} is missing or empty, so nothing is being"
+            " watched. If it was lost, run `dedrift restore FILE`. In a new project, start with"
+            " `dedrift canary run` or `dedrift log`."
+        )
+
+
 class Workspace:
     """The config and the store. It is also the `History` that the analysis reads."""
 
-    def __init__(self, directory: Path, config: Config, store: Store) -> None:
+    def __init__(
+        self, directory: Path, config: Config, store: Store, *, new_history: bool = False
+    ) -> None:
+        self.new_history = new_history
+        """Whether this command had to make the store."""
         self.directory = directory
         self.config = config
         self.store = store
@@ -39,6 +54,15 @@ class Workspace:
         self._extractor_key = json.dumps(self.signatures, sort_keys=True)
         self._frames = lru_cache(_FRAMES_KEPT)(self._load_frame)
         self._cycles: dict[str, Cycle] = {}
+
+    @property
+    def opening_notes(self) -> list[str]:
+        """What a command that may have made the store must tell, even under --quiet."""
+        note = (
+            f"Started a new history in {self.directory.resolve()}, which had no store. If there"
+            " should have been one, check --project, or run `dedrift restore FILE`."
+        )
+        return [note] if self.new_history else []
 
     @cached_property
     def extractor(self) -> "Extractor":
@@ -104,7 +128,7 @@ class Workspace:
 
 @contextmanager
 def open_workspace(directory: Path, *, create: bool = False) -> Iterator[Workspace]:
-    """Without `create`, a directory that holds no project is an error, and is left as it is."""
+    """Without `create`, a directory that holds no store is an error, and is left as it is."""
     path = directory / STORE_FILE
     if not (create or path.exists() or (directory / CONFIG_FILE).exists()):
         raise DedriftError(
@@ -112,5 +136,8 @@ def open_workspace(directory: Path, *, create: bool = False) -> Iterator[Workspa
             " name the project with --project."
         )
     config = read_config(directory / CONFIG_FILE)
+    new = not exists(path)
+    if new and not create:
+        raise NoStoreError(directory)
     with connect(path) as db:
-        yield Workspace(directory, config, Store(db))
+        yield Workspace(directory, config, Store(db), new_history=new)

@@ -1,0 +1,53 @@
+"""Notices: what is worth knowing, and is no reason to wake anybody."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, takewhile
+
+from dedrift.baseline.reference import Reference
+from dedrift.incidents.verdict import Notice
+from dedrift.records.cycle import Cycle
+
+# The fields of the stack that say who answered, each with its kind of notice.
+_SERVED_BY = {
+    "model": "model",
+    "served_model": "model",
+    "system_fingerprint": "fingerprint",
+    "fingerprint": "fingerprint",
+}
+_SILENT_CYCLES = 24  # a field that so many cycles have not reported is no longer known
+
+
+def notices_at(reference: Reference, newest: Cycle, earlier: Sequence[Notice]) -> list[Notice]:
+    """Those that stand at this cycle. `earlier` stood at the last look, and keep their onsets."""
+    if not reference.follows_baseline(newest):
+        return []
+    return [*_served_by(reference, newest, earlier)]
+
+
+def _served_by(reference: Reference, newest: Cycle, earlier: Sequence[Notice]) -> Iterator[Notice]:
+    """A model or a fingerprint that no golden cycle had, and that nobody has accepted since."""
+    history = reference.history
+    chosen = (grant for grant in reference.in_force() if grant.kind != "join")
+    golden = [history.cycle(name) for grant in chosen for name in grant.cycles]
+    known = {notice.subject: notice for notice in earlier}
+
+    def reporting(field: str, most: int | None = None) -> Iterator[Cycle]:
+        cycles = takewhile(reference.follows_baseline, chain([newest], history.before(newest)))
+        return (cycle for cycle in islice(cycles, most) if field in cycle.stack)
+
+    for field, kind in _SERVED_BY.items():
+        usual = [cycle.stack[field] for cycle in golden if field in cycle.stack]
+        onset = next(reporting(field, _SILENT_CYCLES), None) if usual else None
+        if onset is None or (value := onset.stack[field]) in usual:
+            continue
+        subject, before = f"{field} {value}", usual[-1]
+        if subject in known:
+            yield known[subject]
+            continue
+        for cycle in reporting(field):
+            if cycle.stack[field] != value:
+                before = cycle.stack[field]
+                break
+            onset = cycle
+        text = f"{field} changed from {before} to {value} at cycle {onset.id}"
+        yield Notice(kind, onset.id, text, subject)
