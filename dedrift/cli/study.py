@@ -6,6 +6,7 @@ import click
 
 from dedrift.cli import common
 from dedrift.cli.study_bursts import bursts
+from dedrift.cli.study_drills import drills
 
 _MOST = 1_000_000
 _GIVEN = click.core.ParameterSource.COMMANDLINE
@@ -129,3 +130,4 @@ def study(
 
 
 study.add_command(bursts)
+study.add_command(drills)
