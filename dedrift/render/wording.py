@@ -40,13 +40,23 @@ def place(family: str | None, canary: str | None) -> str:
     return "across the suite" if family is None else f"in the family {name(family)}"
 
 
-def finding(found: Finding) -> str:
-    """`refusal rose from 5% to 86% on refund-1 (billing)`."""
+def label(signature: str) -> str:
+    """`the pass rate`."""
+    return shortened(entry_of(signature).label or signature, 2 * _LONGEST_NAME)
+
+
+def finding(found: Finding, *, plain: bool = False) -> str:
+    """`refusal rose from 5% to 86% on refund-1 (billing)`. `plain` puts labels in place of ids."""
     signature, where = found.signature, place(found.family, found.canary)
     before, after = value(signature, found.baseline), value(signature, found.current)
     if found.basis == "rule":
         return f"rule: a critical expectation failed {where}, where {after} of the answers passed"
-    subject = _SUBJECTS[found.aspect].format(name(entry_of(signature).label or signature))
+    what = name(signature) + (" distance" if unit_of(signature) == "distance" else "")
+    subject = _SUBJECTS[found.aspect].format(label(signature) if plain else what)
+    if found.detail:
+        subject += f" ({name(found.detail)})"
+    if found.steady and found.canary is None:
+        where += ", among its steady canaries"
     verb = "rose" if found.direction == "up" else "fell"
     against = ", against recent cycles" if found.reference == "rolling" else ""
     return f"{subject} {verb} from {before} to {after} {where}{against}"
@@ -67,13 +77,16 @@ def telling_first(marks: Sequence[Mark]) -> list[Mark]:
     return sorted(causes(marks), key=_priority)
 
 
-def changes(marks: Sequence[Mark]) -> list[str]:
+def changes(marks: Sequence[Mark], *, plain: bool = False) -> list[str]:
     """A sentence per signature that moved, the most telling first."""
     groups: dict[tuple[str, str, str], list[Finding]] = {}
     for mark in telling_first(marks):
         found = mark.finding
         groups.setdefault((found.signature, found.direction, found.basis), []).append(found)
-    return [finding(first) + _elsewhere(first, others) for first, *others in groups.values()]
+    return [
+        finding(first, plain=plain) + _elsewhere(first, others)
+        for first, *others in groups.values()
+    ]
 
 
 def _elsewhere(first: Finding, others: Sequence[Finding]) -> str:
@@ -112,8 +125,8 @@ def timing(incident: Incident) -> str:
     return f"{since}, {when} {listed(map(config_change, events), 3)}"
 
 
-def headline(incident: Incident) -> str:
-    return f"{changes(incident.telling)[0]}, {timing(incident)}"
+def headline(incident: Incident, *, plain: bool = False) -> str:
+    return f"{changes(incident.telling, plain=plain)[0]}, {timing(incident)}"
 
 
 def standing(incident: Incident) -> str:
@@ -132,4 +145,7 @@ def extent(incident: Incident) -> str:
 def guarantee(inference: Inference, level: float) -> str:
     if inference == "fixed":
         return f"The false discovery rate of {100 * level:g}% is per check: it adds up over checks."
-    return f"The false-alert budget of {100 * level:g}% is per epoch, however often it is checked."
+    return (
+        f"The false-alert budget of {100 * level:g}% is per epoch, however often it is checked."
+        " That is proven for rates that do not wobble, and measured by simulation for the rest."
+    )

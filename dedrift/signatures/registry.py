@@ -40,23 +40,101 @@ def _tool_call_count(call: Call) -> int | None:
 
 _verdict = partial(Signature, unit="rate", shares=3, worse="down", failure=True)
 _ENTRIES = (
-    Signature("refusal", "rate", lambda call: call.refused, rank=2, shares=3),
-    _verdict("format_valid", measure=verdicts.format_valid, rank=4),
-    _verdict("schema_ok", measure=verdicts.schema_ok, rank=3),
-    # A failed call is never measured: the extractor marks it.
-    _verdict("had_error", measure=lambda call: False, rank=0, worse="up", operational=True),
-    _verdict("passed", measure=verdicts.passed, rank=1),
-    Signature("truncated", "rate", _truncated, rank=6, worse="up", failure=True),
-    Signature("output_chars", "length", _output_chars, trait=TEXT, rank=10, shares=3),
-    Signature("tokens_out", "length", _recorded("tokens_out"), trait=TEXT, rank=11, worse="up"),
     Signature(
-        "latency_ms", "latency", _recorded("latency_ms"), rank=8, worse="up", operational=True
+        "refusal",
+        "rate",
+        lambda call: call.refused,
+        rank=2,
+        shares=3,
+        label="the share of answers that refuse",
     ),
-    Signature("tool_call_count", "count", _tool_call_count, trait=TOOLS),
-    Signature("steps", "count", _recorded("steps"), trait=TOOLS),
-    Signature("retries", "count", _recorded("retries"), worse="up", operational=True),
-    Signature("semantic", "distance", label="semantic distance", trait=TEXT, rank=12, shares=3),
-    Signature("tool_sequence", "distance", label="tool_sequence distance", trait=TOOLS, rank=9),
+    _verdict(
+        "format_valid",
+        measure=verdicts.format_valid,
+        rank=4,
+        label="the share of answers in valid JSON",
+    ),
+    _verdict(
+        "schema_ok",
+        measure=verdicts.schema_ok,
+        rank=3,
+        label="the share of answers that fit their schema",
+    ),
+    # A failed call is never measured: the extractor marks it.
+    _verdict(
+        "had_error",
+        measure=lambda call: False,
+        rank=0,
+        worse="up",
+        operational=True,
+        label="the share of calls that fail",
+    ),
+    _verdict("passed", measure=verdicts.passed, rank=1, label="the pass rate"),
+    Signature(
+        "truncated",
+        "rate",
+        _truncated,
+        rank=6,
+        worse="up",
+        failure=True,
+        label="the share of answers that are cut off",
+    ),
+    Signature(
+        "output_chars",
+        "length",
+        _output_chars,
+        trait=TEXT,
+        rank=10,
+        shares=3,
+        label="the length of answers in characters",
+    ),
+    Signature(
+        "tokens_out",
+        "length",
+        _recorded("tokens_out"),
+        trait=TEXT,
+        rank=11,
+        worse="up",
+        label="the number of output tokens",
+    ),
+    Signature(
+        "latency_ms",
+        "latency",
+        _recorded("latency_ms"),
+        rank=8,
+        worse="up",
+        operational=True,
+        label="the response time",
+    ),
+    Signature(
+        "tool_call_count", "count", _tool_call_count, trait=TOOLS, label="the number of tool calls"
+    ),
+    Signature("steps", "count", _recorded("steps"), trait=TOOLS, label="the number of turns taken"),
+    Signature(
+        "retries",
+        "count",
+        _recorded("retries"),
+        worse="up",
+        operational=True,
+        label="the number of repeated attempts",
+    ),
+    Signature(
+        "semantic",
+        "distance",
+        rises_only=True,
+        trait=TEXT,
+        rank=12,
+        shares=3,
+        label="the distance from the usual wording",
+    ),
+    Signature(
+        "tool_sequence",
+        "distance",
+        rises_only=True,
+        trait=TOOLS,
+        rank=9,
+        label="the distance from the usual order of tools",
+    ),
 )
 SIGNATURES = {entry.name: entry for entry in _ENTRIES}
 
@@ -64,8 +142,16 @@ SIGNATURES = {entry.name: entry for entry in _ENTRIES}
 def entry_of(name: str) -> Signature:
     """Each tool and each of the user's metrics is a signature too."""
     if name.startswith(TOOL):
-        return Signature(name, "rate", trait=TOOLS, rank=5)
-    return Signature(name, "metric", rank=7) if name.startswith(METRIC) else SIGNATURES[name]
+        tool = "a new tool" if name == NEW_TOOL else f"the tool {name.removeprefix(TOOL)}"
+        return Signature(name, "rate", label=f"the use of {tool}", trait=TOOLS, rank=5)
+    if name.startswith(METRIC):
+        return Signature(name, "metric", label=f"the metric {name.removeprefix(METRIC)}", rank=7)
+    return SIGNATURES[name]
+
+
+def is_relative(name: str) -> bool:
+    """Whether it is measured against the baseline, so that a frame need not hold it."""
+    return name == "format_valid" or name.startswith(TOOL) or unit_of(name) == "distance"
 
 
 def unit_of(name: str) -> Unit:
