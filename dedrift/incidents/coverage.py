@@ -8,7 +8,7 @@ from dedrift.baseline.golden import Baseline
 from dedrift.incidents.verdict import Coverage, Reason
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
-from dedrift.signatures.registry import TOOL, unit_of
+from dedrift.signatures.registry import is_relative
 from dedrift.text import listed
 from dedrift.times import parse_duration, spell_duration, spell_time
 
@@ -23,7 +23,7 @@ NO_BASELINE = Reason(
 NO_CYCLE = Reason("no_cycle", "There is no cycle after the baseline.", _FEED)
 NO_BET = Reason(
     "no_cycle",
-    "The new epoch has no cycle yet, and earlier cycles are never bet on under later settings.",
+    "The settings or the baseline changed, and no cycle has run since.",
     _FEED,
 )
 THIN_BASELINE = Reason(
@@ -31,12 +31,6 @@ THIN_BASELINE = Reason(
     "Each canary has one golden answer, from which anytime mode cannot learn how answers vary.",
     "Use fixed mode, or run `dedrift baseline set --first 3`.",
 )
-
-
-def _measured(signature: str) -> bool:
-    """Whether a frame holds it, as opposed to it being derived against the baseline."""
-    derived = signature == "format_valid" or signature.startswith(TOOL)
-    return not derived and unit_of(signature) != "distance"
 
 
 def coverage_of(
@@ -48,7 +42,7 @@ def coverage_of(
         canaries=len(baseline.canaries),
         missing=tuple(name for name in baseline.canaries if name not in present),
         warming=warming,
-        lost=tuple(name for name in watched if _measured(name) and name not in frame.names),
+        lost=tuple(name for name in watched if not is_relative(name) and name not in frame.names),
         unwatched=tuple(name for name in frame.names if name not in watched and name not in ignore),
     )
 
@@ -66,7 +60,7 @@ def doubts(baseline: Baseline, cycle: Cycle, coverage: Coverage) -> list[Reason]
         )
         step = "Run the whole suite, or `dedrift baseline set` again if it has been replaced."
         return [Reason("missing", message, step)]
-    answers = [s for s in baseline.layout.signatures if _measured(s) and s != "had_error"]
+    answers = [s for s in baseline.layout.signatures if not is_relative(s) and s != "had_error"]
     if len(coverage.lost) * 2 > len(answers):
         message = f"Most signatures are missing from cycle {cycle.id}: {listed(coverage.lost)}."
         return [Reason("missing", message, "Check the log's columns, and the --map options.")]

@@ -72,9 +72,14 @@ class Cycles:
         query = f"SELECT count(DISTINCT stored_at) FROM cycles WHERE stored_at > ? AND {_USABLE}"
         return int(self.db.execute(query, (cycle.stored_at,)).fetchone()[0])
 
-    def awaiting(self) -> list[Cycle]:
-        """The history that anytime mode has neither bet on nor passed over."""
-        return self._select(f"WHERE awaiting AND {_USABLE} ORDER BY at, seq")
+    def awaiting(self, most: int = -1) -> list[Cycle]:
+        """The history that anytime mode has neither bet on nor passed over, or its newest part."""
+        clause = f"WHERE awaiting AND {_USABLE} ORDER BY at DESC, seq DESC LIMIT ?"
+        return self._select(clause, most)[::-1]
+
+    def count_awaiting(self, after: Cycle) -> int:
+        query = f"SELECT count(*) FROM cycles WHERE awaiting AND {_USABLE} AND (at, seq) > (?, ?)"
+        return int(self.db.execute(query, after.position).fetchone()[0])
 
     def totals(self) -> tuple[int, int]:
         """The history's cycles and records."""
