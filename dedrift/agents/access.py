@@ -5,9 +5,9 @@ from base64 import b64encode
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from dedrift.agents.scrubbing import SECRET_NAME
 from dedrift.config.agent import AgentSettings
 from dedrift.errors import DedriftError
+from dedrift.records.secrets import secrecy
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,14 @@ class Access:
 
     @property
     def public_query(self) -> dict[str, str]:
-        return {name: value for name, value in self.query.items() if not SECRET_NAME.search(name)}
+        return {name: value for name, value in self.query.items() if not secrecy(name)}
 
 
 def read_access(settings: AgentSettings) -> Access:
     parts = urlsplit(settings.base_url or "")
     query = dict(parse_qsl(parts.query, keep_blank_values=True))
     headers = {name.title(): value.strip() for name, value in settings.headers.items()}
-    secrets = [value for name, value in (query | headers).items() if SECRET_NAME.search(name)]
+    secrets = [value for name, value in (query | headers).items() if secrecy(name)]
     if parts.username or parts.password:
         user, password = unquote(parts.username or ""), unquote(parts.password or "")
         headers["Authorization"] = "Basic " + b64encode(f"{user}:{password}".encode()).decode()

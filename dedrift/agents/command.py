@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from dedrift.agents.agent import Agent
-from dedrift.agents.failures import CallError, from_message
 from dedrift.agents.replies import ANSWER_FIELDS, read_bounded
+from dedrift.records.failures import CallError, from_message
 
 _TRY_AGAIN = 75  # EX_TEMPFAIL in sysexits.h
 _CHUNK_BYTES = 1 << 16

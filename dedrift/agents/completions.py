@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from dedrift.agents.failures import CallError
+from dedrift.records.failures import CallError
 
 _TOKENS = {"tokens_in": "prompt_tokens", "tokens_out": "completion_tokens"}
 _EMPTY_FOR_A_REASON = ("length", "content_filter")

@@ -10,9 +10,9 @@ import openai
 
 from dedrift.agents.agent import Agent
 from dedrift.agents.completions import read_completion
-from dedrift.agents.failures import from_status
 from dedrift.agents.replies import read_bounded
 from dedrift.agents.setup import Setup
+from dedrift.records.failures import from_status
 
 
 class EndpointAgent(Agent):

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, cast
 
-from dedrift.agents.failures import CallError
 from dedrift.agents.replies import read_reply, unread_fields
 from dedrift.agents.runner import Outcome
 from dedrift.agents.setup import Setup
+from dedrift.records.failures import CallError
 from dedrift.records.record import Record
 from dedrift.text import shortened
 
@@ -22,7 +22,7 @@ class Recorded:
 
 class Recorder:
     def __init__(self, setup: Setup) -> None:
-        self._scrubber = setup.scrubber
+        self._masker = setup.masker
         self._model = setup.settings.model
         self._identity = setup.identity()
         self.unread: set[str] = set()  # keys of replies that are no field of a record
@@ -34,7 +34,7 @@ class Recorder:
             fields = self._answer(outcome)
         except CallError as error:
             failure = error
-            fields = {"errors": [shortened(self._scrubber.error(str(error)), _LONGEST_ERROR)]}
+            fields = {"errors": [shortened(self._masker.error(str(error)), _LONGEST_ERROR)]}
         config = fields.pop("config", {}) | {"served_model": fields.pop("model", None)}
         config = {key: value for key, value in config.items() if value is not None}
         record = {
@@ -49,8 +49,8 @@ class Recorder:
 
     def _answer(self, outcome: Outcome) -> dict[str, Any]:
         if outcome.failure is None:
-            self.unread |= set(map(self._scrubber.error, unread_fields(outcome.reply)))
-            return {"latency_ms": outcome.latency_ms, **read_reply(outcome.reply, self._scrubber)}
+            self.unread |= set(map(self._masker.error, unread_fields(outcome.reply)))
+            return {"latency_ms": outcome.latency_ms, **read_reply(outcome.reply, self._masker)}
         if outcome.failure.blame == "policy":
-            return read_reply(_BLOCKED, self._scrubber)
+            return read_reply(_BLOCKED, self._masker)
         raise outcome.failure

@@ -6,9 +6,9 @@ from typing import Any, cast
 
 from pydantic_core import to_jsonable_python
 
-from dedrift.agents.failures import CallError, from_message
-from dedrift.agents.scrubbing import Scrubber
+from dedrift.records.failures import CallError, from_message
 from dedrift.records.reading import to_record
+from dedrift.records.secrets import Masker
 from dedrift.text import listed
 
 MAX_REPLY_BYTES = 2 << 20
@@ -42,7 +42,7 @@ def unread_fields(reply: object) -> set[str]:
     return set(keys) - ANSWER_FIELDS - _OTHER_FIELDS
 
 
-def read_reply(reply: object, scrubber: Scrubber) -> dict[str, Any]:
+def read_reply(reply: object, masker: Masker) -> dict[str, Any]:
     """Canonical fields, free of secrets. A reply that holds no answer raises `CallError`."""
     if isinstance(reply, str):
         reply = {"text": reply}
@@ -51,7 +51,7 @@ def read_reply(reply: object, scrubber: Scrubber) -> dict[str, Any]:
         raise CallError("no answer", f"the agent returned {kind}, not text or a dict with `text`")
     given = {key: reply[key] for key in ANSWER_FIELDS | _OTHER_FIELDS if reply.get(key) is not None}
     try:
-        raw = scrubber.data(_plain(given))
+        raw = masker.data(_plain(given))
         if output := {key: raw.pop(key) for key in ("text", "structured") if key in raw}:
             raw["output"] = output
         record = cast(dict[str, Any], to_record(raw | _PLACEHOLDERS))

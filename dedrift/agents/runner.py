@@ -17,9 +17,9 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from dedrift.agents.agent import Agent
-from dedrift.agents.failures import CallError, from_exception
 from dedrift.agents.loop import agent_loop, in_background
 from dedrift.config.agent import AgentSettings
+from dedrift.records.failures import CallError, from_exception
 from dedrift.times import parse_duration
 
 _FIRST_BACKOFF_SECONDS = 0.5

@@ -8,9 +8,9 @@ from dedrift.agents.access import read_access
 from dedrift.agents.agent import Agent, AgentFunction, FunctionAgent
 from dedrift.agents.command import CommandAgent
 from dedrift.agents.loading import load_function
-from dedrift.agents.scrubbing import Scrubber
 from dedrift.config.agent import AgentSettings
 from dedrift.errors import DedriftError
+from dedrift.records.secrets import Masker
 from dedrift.suite.canary import digest
 
 MAX_FILE_BYTES = 4 << 20
@@ -38,7 +38,7 @@ class Setup:
         if settings.tools_file:
             self.tools = _read_tools(directory / settings.tools_file)
         self.access = read_access(settings)
-        self.scrubber = Scrubber(self.access.secrets)
+        self.masker = Masker(self.access.secrets)
 
     def identity(self) -> dict[str, Any]:
         """What the settings say of the stack, as a record's `config`."""
@@ -53,7 +53,7 @@ class Setup:
             "parameters": settings.parameters,
             "tags": settings.tags,
         }
-        identity: dict[str, Any] = self.scrubber.data({k: v for k, v in fields.items() if v})
+        identity: dict[str, Any] = self.masker.data({k: v for k, v in fields.items() if v})
         return identity
 
     def connect(self) -> Agent:
@@ -77,7 +77,7 @@ class Setup:
         try:
             return load_function(spec, self._directory)
         except DedriftError as error:
-            raise DedriftError(self.scrubber.error(str(error))) from None
+            raise DedriftError(self.masker.error(str(error))) from None
 
 
 def _only_a_function(function: str | AgentFunction) -> dict[str, Any]:

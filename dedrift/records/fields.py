@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from dedrift.records import chat
 from dedrift.records.plain import name, plain, whole
 from dedrift.records.record import ToolCall
+from dedrift.records.replies import tool_call
 from dedrift.tabular.values import (
     MISSING_WORDS,
     Numbers,
@@ -61,6 +61,7 @@ def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
         "model": _optional_name,
         "config": _shared(_config),
         "expect": _expect,
+        "judgements": _judgements,
         "critical": lambda value: parse_boolean(value) or None,
         "suite_fingerprint": _optional_name,
     }
@@ -162,11 +163,9 @@ def _input(value: Any) -> Any:
 
 
 def _output(value: Any) -> Any:
-    """Text as an object. What any other value says is read once the whole row is known."""
+    """What it says is read once the whole row is known."""
     value = plain(value)
-    if isinstance(value, (dict, list)) or value is None:
-        return value
-    return {"text": value if isinstance(value, str) else json.dumps(value)}
+    return value if value is None or isinstance(value, (str, dict, list)) else json.dumps(value)
 
 
 def _messages(value: Any) -> list[Any] | None:
@@ -184,7 +183,7 @@ def _tool_calls(value: Any) -> list[ToolCall] | None:
         if (value := plain(_unpacked(value))) is None:
             return None
     calls = value if isinstance(value, list) else [value]
-    return [chat.tool_call(call if isinstance(call, dict) else plain(call)) for call in calls]
+    return [tool_call(call if isinstance(call, dict) else plain(call)) for call in calls]
 
 
 def _errors(value: Any) -> list[str] | None:
@@ -217,6 +216,16 @@ def _config(value: Any) -> dict[str, Any] | None:
     if value is None:
         return None
     return (value or None) if isinstance(value, dict) else {"config": value}
+
+
+def _judgements(value: Any) -> dict[str, Any] | None:
+    judgements = {}
+    for kind, given in (plain(as_object(value)) or {}).items():
+        found = as_object(given) or {}
+        texts = {key: str(found[key]) for key in ("reason", "error", "judge") if found.get(key)}
+        verdict = parse_boolean(found.get("passed"))
+        judgements[kind] = texts if verdict is None else {"passed": verdict, **texts}
+    return judgements or None
 
 
 def _expect(value: Any) -> dict[str, Any] | None:

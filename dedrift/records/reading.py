@@ -4,13 +4,17 @@ import json
 from collections.abc import Mapping
 from typing import Any, cast
 
-from dedrift.records import chat, fields
-from dedrift.records.plain import dig, members, plain, whole
+from dedrift.records import fields, replies
+from dedrift.records.failures import CallError, from_finish_reason, from_message
+from dedrift.records.plain import dig, items, members, plain, whole
 from dedrift.records.record import FIELD_ORDER, Record
 from dedrift.tabular.values import Numbers
+from dedrift.text import listed, printable
 
 _ANSWER = frozenset(["text", "structured"])
 _REQUIRED = ("cycle_id", "canary_id")
+_JSON_KEYS = frozenset(("json", "strict", "fields", "schema"))
+_BATCH_IDS = frozenset(("custom_id", "recordId", "key", "request"))
 
 
 class FieldError(ValueError):
@@ -25,27 +29,64 @@ class Converter:
 
     def __init__(self, delimiter: str | None = None, date_format: str | None = None) -> None:
         self._readers = fields.readers(Numbers(delimiter), date_format)
+        self._unread = 0
+        self._unread_keys: list[str] = []
 
-    def record(self, raw: Mapping[str, Any]) -> Record:
-        found: dict[str, Any] = {}
-        self._add(raw, found)
+    def record(self, raw: Mapping[str, Any], row: dict[str, Any] | None = None) -> Record:
+        """`row` is what `raw` was picked from. If it is a batch API's, its outcome counts."""
+        found = self.read(raw, row)[0]
         for field in _REQUIRED:
             if field not in found:
                 raise FieldError(field, "a value is required")
+        return cast(Record, {field: found[field] for field in FIELD_ORDER if field in found})
+
+    def read(
+        self, raw: Mapping[str, Any], row: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], CallError | None]:
+        """The fields that `raw` gives or implies, and how the call failed, if it did."""
+        found: dict[str, Any] = {}
+        self._add(raw, found)
         if "error" in found:
-            found["errors"] = list(dict.fromkeys(found["error"] + found.get("errors", [])))
+            found["errors"] = list(dict.fromkeys(found.pop("error") + found.get("errors", [])))
         if "latency_s" in found:
-            milliseconds = whole(round(found["latency_s"] * 1000.0, 6))
+            milliseconds = whole(round(found.pop("latency_s") * 1000.0, 6))
             self._add({"latency_ms": milliseconds}, found)
         # What a row says itself outranks what its other fields imply.
+        failure = None
+        if row and not _BATCH_IDS.isdisjoint(row):
+            found["row"] = row
         for field, implications in _IMPLYING:
             if field in found:
                 try:
                     if implied := implications(found):
                         self._add(implied, found)
+                        if "unread" in implied:
+                            self._unread += 1
+                            self._unread_keys = self._unread_keys or implied["unread"]
+                        found |= {key: implied[key] for key in _SERVED if implied.get(key)}
+                except CallError as error:
+                    failure = failure or error
                 except ValueError as error:
                     raise FieldError(field, str(error)) from None
-        return cast(Record, {field: found[field] for field in FIELD_ORDER if field in found})
+        if failure is None and "errors" in found:
+            failure = from_message("; ".join(found["errors"]))
+            failure.transient = False  # the agent has given up, and may have acted
+        if failure and failure.blame == "policy" and found.get("refusal", True):
+            found.pop("errors", None)
+            return {"finish_reason": "content_filter", **found, "refusal": True}, None
+        if failure:
+            found.setdefault("errors", [str(failure)])
+        return found, failure
+
+    def notes(self, advice: str = "Point at the answer with --map output=COLUMN.PATH") -> list[str]:
+        """Warnings about the records so far."""
+        if not self._unread:
+            return []
+        keys = printable(listed(self._unread_keys, 8))
+        return [
+            f"Warning: the shape of {self._unread:,} of the replies is unknown (the first has"
+            f" {keys}), so their whole JSON counts as the answer. {advice}."
+        ]
 
     def _add(self, raw: Mapping[str, Any], found: dict[str, Any]) -> None:
         """Reads the fields that have no value yet."""
@@ -65,31 +106,65 @@ def to_record(raw: Mapping[str, Any]) -> Record:
     return Converter().record(raw)
 
 
+def asks_json(expect: Mapping[str, Any]) -> bool:
+    return not _JSON_KEYS.isdisjoint(expect)
+
+
+def _from_row(found: dict[str, Any]) -> dict[str, Any] | None:
+    try:
+        reply = replies.read_batch_row(found.pop("row"))
+    except CallError:
+        found.pop("output", None)
+        raise
+    return reply and reply | {"output": reply["output"] or {"text": None}}
+
+
 def _from_output(found: dict[str, Any]) -> dict[str, Any] | None:
     """Reduces the output to `text` and `structured`, and gives what else it held."""
     output = found["output"]
-    if len(output) == 1 and output.__class__ is dict and output.get("text").__class__ is str:
+    if output.__class__ is dict and len(output) == 1 and output.get("text").__class__ is str:
         return None
-    if isinstance(output, dict) and not _ANSWER.isdisjoint(output):
-        text, structured = output.get("text"), output.get("structured")
-        answer = {} if text is None else {"text": text if isinstance(text, str) else _json(text)}
-        found["output"] = answer if structured is None else answer | {"structured": structured}
-        if not found["output"]:
-            del found["output"]
-        if output.keys() <= _ANSWER:
+    value = replies.unpacked(output)
+    if isinstance(value, str):
+        found["output"] = {"text": value}
+        return None
+    del found["output"]
+    wants_json = asks_json(found.get("expect", {}))
+    reply = replies.read_reply(output, asks_json=wants_json)
+    if reply is None and isinstance(output, dict):
+        if not _ANSWER.isdisjoint(output):
+            return _from_answer(output)
+        reply = replies.read_reply(items(output, "messages"), asks_json=wants_json)  # LangGraph
+    if reply is None:
+        own = (
+            {"text": output}
+            if isinstance(output, str)
+            else {"text": _json(output), "structured": output}
+        )
+        found["output"] = plain(own)
+        if wants_json or not replies.is_unread_envelope(value):
             return None
-        signals = {key: output.get(key) for key in ("tool_calls", "finish_reason")}
-        return signals | {"refusal": True if output.get("refusal") else None}
-    reply = chat.read_reply(output)
-    itself = {"text": _json(output), "structured": output}
-    found["output"] = reply["output"] if reply else plain(itself)
-    if reply and "messages" in found and not reply["tool_calls"]:
+        return {"unread": list(value[0] if isinstance(value, list) else value)}
+    if "messages" in found and not reply["tool_calls"]:
         del reply["tool_calls"]  # the transcript knows of earlier turns
     return reply
 
 
+def _from_answer(output: dict[str, Any]) -> dict[str, Any]:
+    text, structured = output.get("text"), output.get("structured")
+    answer = {} if text is None else {"text": text if isinstance(text, str) else _json(text)}
+    answer |= {} if structured is None else {"structured": structured}
+    signals = {key: output.get(key) for key in ("tool_calls", "finish_reason")}
+    return signals | {"output": answer or None, "refusal": True if output.get("refusal") else None}
+
+
 def _from_messages(found: dict[str, Any]) -> dict[str, Any]:
-    return chat.read_transcript(found["messages"])
+    return replies.read_transcript(found["messages"])
+
+
+def _from_finish_reason(found: dict[str, Any]) -> None:
+    if "errors" not in found and (failure := from_finish_reason(found["finish_reason"])):
+        raise failure
 
 
 def _from_input(found: dict[str, Any]) -> dict[str, Any] | None:
@@ -108,9 +183,12 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+_SERVED = ("response_id", "system_fingerprint")  # no fields of a record, but the runner wants them
 _IMPLYING = (
+    ("row", _from_row),
     ("output", _from_output),
     ("messages", _from_messages),
+    ("finish_reason", _from_finish_reason),
     ("input", _from_input),
     ("config", _from_config),
 )

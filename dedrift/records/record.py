@@ -16,6 +16,13 @@ class Output(TypedDict, total=False):
     structured: Any
 
 
+class Judgement(TypedDict, total=False):
+    passed: bool  # missing if the judge failed
+    reason: str
+    error: str
+    judge: str  # who judged: a name, and a hash of its settings or its code
+
+
 class Record(TypedDict, total=False):
     """Plain JSON data. A value that is missing has no key: never None, zero or NaN."""
 
@@ -43,6 +50,7 @@ class Record(TypedDict, total=False):
     model: str
     config: dict[str, Any]
     expect: dict[str, Any]  # the canary's expectation at the time of the call
+    judgements: dict[str, Judgement]  # by the key of `expect` that asked: rubric or python
     critical: bool  # present only when true
     suite_fingerprint: str  # of the whole suite that the call belonged to
 

@@ -1,55 +1,249 @@
-"""Masking the credentials that logs tend to hold: in a client's settings, and echoed in errors."""
+"""The one masker. A secret is known by its value, by its format, or by the name that it is under.
 
+In settings and errors, a name such as `password` is enough. In what users and agents say, the value
+must also look like a credential, so that `{"token": "the"}` or a line of code stays as it is.
+"""
+
+import json
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
+from urllib.parse import quote
 
+from dedrift.records.cycle import ConfigEvent
 from dedrift.records.record import Record
 
 MASK = "[secret]"
-URL_PASSWORD = re.compile(r"(?<=://)[^\s/@:]{0,200}:[^\s/@]{1,500}(?=@)")
 
-_FIELD = re.compile(
-    r"(api.?key|(access|secret|private).?key|secret|password|authorization|cookie"
-    r"|(^|api.?|auth.?|access.?|bearer.?)token)$",
-    re.IGNORECASE,
+# Local servers take keys such as "none" or "ollama", which are ordinary words in an answer.
+_SHORTEST_IN_SPEECH = 8
+_SHORTEST_IN_ENVIRONMENT = 12
+_SPEECH = ("input", "output", "messages", "tool_calls", "judgements")
+_PATTERNS_IN_EXPECT = ("regex", "schema", "tool_schemas")
+
+_HARMLESS = re.compile(
+    r"(^|_)(max|min|num|per|first|last|next|page|[be]os|eot|pad|unk|sep|cls|mask|stop|start|end"
+    r"|special|sort|cache|partition|primary|foreign|idempotency|public|input|output)_?(token|key)s?$"
+    r"|_(env|name|file|path|type)$|^(old)?pwd$"
 )
-_IN_TEXT = re.compile(
-    r"\bsk-[\w-]{16,}"
-    r"|(?<=Bearer )[\w.~+/=-]{16,}"
-    r"|(?<=key=)[\w-]{16,}"
-    f"|{URL_PASSWORD.pattern}"
+_SURE = re.compile(
+    r"((api|access|secret|private|subscription|signing|account|master|license)_?keys?|secrets?"
+    r"|passw(or)?ds?|_pwd|passphrase|authorization|cookies?|credentials?|token"
+    r"|(api|auth|access|bearer|refresh)_?tokens)$"
+)
+_LIKELY = re.compile(
+    r"(keys?|tokens|signature|(^|_)(sig|auth|pass|jwt|bearer|pat|key_id))$"
+    r"|(^|_)(api_?key|secret|password|(api|auth|access)_token)_"
+)
+_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}|[\w+/=-]{16,}").fullmatch
+_HINTS = (
+    *("key", "token", "secret", "pass", "pwd", "auth", "cookie", "credential", "sig", "://"),
+    *("bearer ", "basic ", "sk-", "k_", "aiza", "akia", "asia", "gh", "hf_", "xox", "xai-", "eyj"),
+)
+_FORMATS = re.compile(
+    r"(?<![\w-])(?:(?:sk-|[sr]k_(?:live|test)_|gsk_|xai-|xox[a-z]-|github_pat_|AIza)"
+    r"(?:[\w-]{16,}|[\w-]+(?=…))|(?:gh[pousr]|hf)_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}\b"
+    r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
+    r"|(?<=[Bb]earer )(?:[\w.~+/=-]{16,}|(?=[\w.~+/-]*\d)[\w.~+/=-]{8,})"
+    r"|(?<=Basic )(?=[A-Za-z0-9+/]+?[a-z0-9][A-Z0-9=])(?:[A-Za-z0-9+/=]{4}){3,}(?![\w+/=])"
+    r"|(?<=://)(?:[^\s/@:\"]{0,200}:[^\s/\"]{1,500}|[\w-]{16,200})(?=@)"
+    r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=/api/webhooks/)\d+/[\w-]+"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=\\]*(?:-----END [A-Z ]*-----)?"
+)
+# `name=value`, `name: value`, `"name": "value"`, `('name', 'value')` and `--name value`
+_NAMED = re.compile(
+    r"""(?<![\w-])(?P<name>(?:API )?[\w-]{3,64})"""
+    r"""(?P<link>\\*["']?\ ?[:=]\ ?|["'],\ ?(?=b?["'])|\ )"""
+    r"""(?=(?P<lead>\[?(?:b?\\*(?P<quote>["']))?(?:(?i:Bearer|Basic|Token|Api-?Key|Key)\ )?)"""
+    r"""(?P<value>(?(quote)(?:(?!(?P=quote))[^\\\n]|\\[^"'\n]){1,4096}"""
+    r"""|[^\s"'\\&,;<>(){}\[\]]{1,4096})))"""
 )
 
 
-def _mask_text(text: str) -> str:
-    return _IN_TEXT.sub(MASK, text)
+@lru_cache(maxsize=4096)
+def secrecy(name: str) -> int:
+    """2 if what is under this name is a secret, 1 if it may be, and else 0.
+
+    >>> [secrecy(name) for name in ("clientSecret", "openai_key", "eos_token", "model")]
+    [2, 1, 0, 0]
+    """
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name[-100:]).lower().strip("_")
+    if _HARMLESS.search(words):
+        return 0
+    return 2 if _SURE.search(words) else int(bool(_LIKELY.search(words)))
 
 
-@lru_cache(maxsize=1024)
-def _mask_setting(name: str, value: str) -> str:
-    return MASK if _FIELD.search(name) else _mask_text(value)
+def _is_secret(value: str, level: int, speech: bool) -> bool:
+    sure = level == 2 and not speech
+    return bool(level and value and (sure or _LOOKS_RANDOM(value)))
 
 
-def _masked(settings: dict[str, Any]) -> dict[str, Any]:
-    masked = settings.copy()
-    for name, value in settings.items():
+def _by_pattern(text: str, speech: bool) -> str:
+    lowered = text.lower()
+    if not any(map(lowered.__contains__, _HINTS)):
+        return text
+    text = _FORMATS.sub(MASK, text)
+    kept, position = [], 0
+    for found in _NAMED.finditer(text):
+        name, link, value = found.group("name", "link", "value")
+        level = secrecy(name)
+        start, end = found.span("value")
+        if not level or start < position or text.startswith(MASK, start - 1) or value == MASK:
+            continue
+        if not found["quote"] and ":" in link and link[0] in "\\\"'":
+            continue  # a JSON number or word, such as "max_tokens": 9
+        in_url = text[found.start() - 1 : found.start()] in ("?", "&") and link == "="
+        header = name.lower().endswith(("authorization", "cookie", "-key", "-token"))
+        if link == " " and not name.startswith("--"):  # prose, as in "the token 1a2b3c... expired"
+            level = int(not speech and len(value) >= 16 and not value.isalpha())
+        elif in_url:
+            level = 2
+        elif speech and not found["quote"] and not re.search(r"\d", value):
+            level = 0  # a variable in a line of code
+        elif "," in link or not (found["quote"] or link == "=" or link == " " or header):
+            level = 1
+        if _is_secret(value, level, speech):
+            if name.lower() == "cookie" and not found["quote"]:
+                end += len(re.split(r"""[\n"'\\]""", text[end : end + 4096], maxsplit=1)[0])
+            kept += [text[position:start], MASK]
+            position = end
+    return "".join([*kept, text[position:]])
+
+
+class Masker:
+    """Also knows the `named` secrets, and the values of variables such as `MY_TOKEN`."""
+
+    def __init__(self, named: Iterable[str] = ()) -> None:
+        ambient = (value.strip() for name, value in os.environ.items() if secrecy(name))
+        secrets = {
+            *filter(None, named),
+            *(v for v in ambient if len(v) >= _SHORTEST_IN_ENVIRONMENT),
+        }
+        forms = {form for secret in secrets for form in _spellings(secret)}
+        ranked = sorted(forms, key=len, reverse=True)
+        self._long = [form for form in ranked if len(form) >= _SHORTEST_IN_SPEECH]
+        self._short = ranked[len(self._long) :]
+        self._text = lru_cache(maxsize=256)(self._masked)
+        self._latest: dict[str, tuple[Any, Any]] = {}  # rows often share the objects of the last
+
+    def _masked(self, text: str, speech: bool) -> str:
+        for secret in self._long:
+            text = text.replace(secret, MASK)
+        return _by_pattern(text, speech)
+
+    def error(self, text: str) -> str:
+        """
+        >>> Masker().error("401 at https://host/ask?token=abc&n=1, with x-api-key: hunter")
+        '401 at https://host/ask?token=[secret]&n=1, with x-api-key: [secret]'
+        """
+        text = self._text(text, False)
+        for secret in self._short:
+            text = re.sub(rf"(?<![\w\[]){re.escape(secret)}(?!\w)", MASK, text)
+        return text
+
+    def data(self, value: Any, *, speech: bool = False, level: int = 0) -> Any:
+        """A masked copy of JSON data. `level` is the secrecy of the name that it is under."""
         if isinstance(value, str):
-            masked[name] = _mask_setting(name, value)
-        elif isinstance(value, dict):
-            masked[name] = _masked(value)
-    return masked
+            return MASK if _is_secret(value, level, speech) else self._text(value, speech)
+        if isinstance(value, dict):
+            label = value.get("name") or value.get("key")  # {"name": "X-Token", "value": ...}
+            named = {"value": secrecy(label)} if isinstance(label, str) else {}
+            return {
+                self._text(key, speech): self.data(
+                    item, speech=speech, level=named.get(key) or secrecy(key) or min(level, 1)
+                )
+                for key, item in value.items()
+            }
+        if isinstance(value, list):  # an item may name the next: ["--token", ...]
+            return [
+                self.data(item, speech=speech, level=level or _names_the_next(before))
+                for before, item in zip([None, *value], value, strict=False)
+            ]
+        pin = level == 2 and not speech and value.__class__ is int and value > 99_999
+        return MASK if pin else value
+
+    def record(self, record: Record) -> Record:
+        """Masks the record in place, and returns it."""
+        fields = cast(dict[str, Any], record)
+        for field in (*_SPEECH, "config", "model", "expect"):
+            if (value := fields.get(field)) is None:
+                continue
+            given, masked = self._latest.get(field, (None, None))
+            if value is not given:
+                masked = self.data(value, speech=field not in ("config", "model"))
+                if field == "expect":  # masked like the answer, so that the two still compare
+                    masked |= {key: value[key] for key in _PATTERNS_IN_EXPECT if key in value}
+                elif field == "input" and isinstance(value, dict) and "metadata" in value:
+                    masked["metadata"] = self.data(value["metadata"])
+                self._latest[field] = value, masked
+            fields[field] = masked
+        if "errors" in record:
+            record["errors"] = list(map(self.error, record["errors"]))
+        return record
+
+
+def _names_the_next(item: Any) -> int:
+    if not isinstance(item, str) or len(item) > 64 or " " in item:
+        return 0
+    return min(secrecy(item), 2 if item.startswith("--") and "=" not in item else 1)
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as an echo in JSON or in a URL would have it."""
+    in_json = json.dumps(secret)[1:-1]
+    return {secret, in_json, in_json.replace("/", r"\/"), quote(secret, "", errors="replace")}
 
 
 def without_credentials(records: Iterable[tuple[str, Record]]) -> Iterator[tuple[str, Record]]:
-    given: dict[str, Any] = {}
-    masked = given
-    for place, record in records:
-        if "config" in record:
-            if record["config"] is not given:
-                given, masked = record["config"], _masked(record["config"])
-            record["config"] = masked
-        if "errors" in record:
-            record["errors"] = list(map(_mask_text, record["errors"]))
-        yield place, record
+    masker = Masker()
+    return ((place, masker.record(record)) for place, record in records)
+
+
+# Stores of format 1 hold secrets that were not masked on arrival. These mask them on the way out.
+
+
+@lru_cache(maxsize=1024)
+def _stack_value(field: str, value: str) -> str:
+    *parents, name = field.split(".")
+    level = secrecy(name) or int(any(map(secrecy, parents)))
+    if value.startswith("[") and value != MASK:  # a list, as JSON
+        try:
+            return json.dumps(Masker().data(json.loads(value), level=level), sort_keys=True)
+        except ValueError:
+            if level:
+                return MASK
+    plain = re.fullmatch(r"true|false|[\d.]{1,5}", value)
+    return MASK if _is_secret(value, level, False) and not plain else _by_pattern(value, False)
+
+
+def mask_stack(stack: Mapping[str, str]) -> dict[str, str]:
+    return {field: _stack_value(field, value) for field, value in stack.items()}
+
+
+def mask_events(events: Iterable[ConfigEvent] | None) -> tuple[ConfigEvent, ...] | None:
+    """A rotated secret is no event."""
+    if events is None:
+        return None
+    masked = (
+        replace(
+            event,
+            before=event.before and _stack_value(event.field, event.before),
+            after=event.after and _stack_value(event.field, event.after),
+        )
+        for event in events
+    )
+    return tuple(event for event in masked if event.before != event.after)
+
+
+def mask_message(message: dict[str, Any]) -> dict[str, Any]:
+    """A queued notification, whose words quote the values of its incident's config events."""
+    text = json.dumps(message)
+    for event in (message.get("incident") or {}).get("config_events") or ():
+        for value in filter(None, (event["before"], event["after"])):
+            if (masked := _stack_value(event["field"], value)) != value:
+                whole = rf"(?<!\w){re.escape(json.dumps(value)[1:-1])}(?!\w)"
+                text = json.dumps(masked)[1:-1].join(re.split(whole, text))
+    return cast(dict[str, Any], json.loads(text))

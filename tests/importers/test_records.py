@@ -155,5 +155,6 @@ def test_a_whole_completion_as_the_output():
         "tokens_in": 3,
         "tokens_out": 4,
         "finish_reason": "content_filter",
+        "refusal": True,
         "model": "m",
     }
