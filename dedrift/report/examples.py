@@ -1,123 +1,231 @@
-"""The canaries that an incident affects most, each with a typical call before and after."""
+"""The canaries that a change affects most, each with a call from before and one that shows it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.golden import Baseline
-from dedrift.baseline.levels import Levels, column_of
+from dedrift.baseline.levels import column_of
 from dedrift.baseline.reference import History, Reference
-from dedrift.baseline.table import Golden, Layout, Table
+from dedrift.baseline.table import Table
+from dedrift.engines.fixed.samples import Moments
 from dedrift.incidents.incident import Mark
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
-from dedrift.report.availability import ReadRecords
-from dedrift.signatures.registry import entry_of, to_plain, unit_of
+from dedrift.signatures.answer import answer_text
+from dedrift.signatures.registry import entry_of, to_plain, to_scale, unit_of
+from dedrift.stats.arrays import Bools, Floats, Ints
+
+ReadRecords = Callable[[Cycle], Sequence[Record]]
 
 MOST_AFFECTED = 3
-_SHARE_OF_LARGEST = 0.25  # a canary that moved less is not shown
-_CYCLES = 4  # looked at from each end of a change, and before it
+# Besides the one that moved most surely, a canary is shown only if its move is large and no chance.
+_SHARE_OF_LARGEST = 0.25
+_DEVIATIONS = 3
+_FEWEST_CYCLES, _MOST_CYCLES, _ENOUGH_CALLS = 4, 16, 2000  # looked at on each side of a change
+_MOST_COMPARED = 24
+_CHARS_COMPARED = 2000
 
 
 @dataclass(frozen=True)
 class Side:
     level: float  # the canary's mean, in plain units
-    typical: Record
+    shown: Record
+    alike: int  # the calls that are like the one shown
+    calls: int
 
 
 @dataclass(frozen=True)
 class Affected:
     canary: str
-    signature: str
-    before: Side
+    finding: Finding
+    before: Side | None
     after: Side
+
+
+class Evidence(NamedTuple):
+    """The cycles on each side of a change. The `quiet` ones only tell chance from change."""
+
+    baseline: Baseline
+    changed: Sequence[Table]
+    quiet: Sequence[Table] = ()
+
+
+class _Calls(NamedTuple):
+    """One signature's values that are not missing, and where each came from."""
+
+    values: Floats  # on the scale where they are averaged
+    canary: Ints
+    table: Ints
+    row: Ints
+    tables: Sequence[Table]
+
+    @classmethod
+    def of(cls, tables: Sequence[Table], signature: str, column: int) -> "_Calls":
+        values = np.concatenate([table.values[:, column] for table in tables]).astype(float)
+        canary = np.concatenate([table.canary for table in tables]).astype(int)
+        number = np.repeat(np.arange(len(tables)), [len(table.canary) for table in tables])
+        row = np.concatenate([np.arange(len(table.canary)) for table in tables])
+        kept = np.isfinite(values)
+        return cls(to_scale(signature, values[kept]), canary[kept], number[kept], row[kept], tables)
 
 
 @dataclass(frozen=True)
 class Examples:
     history: History
     records: ReadRecords
-    new_reference: Callable[[], Reference | None]  # a reference only moves forward
 
-    def of(self, marks: Sequence[Mark]) -> tuple[Affected, ...]:
+    def of(
+        self, marks: Sequence[Mark], evidence: Callable[[Mark], Evidence | None]
+    ) -> tuple[Affected, ...]:
         """The marks come most telling first. A later signature counts if it adds a canary."""
         by_signature = defaultdict(list)
         for mark in marks:
-            found = mark.finding
-            everywhere = found.scope == "suite" and entry_of(found.signature).operational
-            if found.aspect == "level" and not everywhere:  # no canary stands out in an outage
-                by_signature[found.signature].append(mark)
+            by_signature[mark.finding.signature].append(mark)
         rankings: list[list[Affected]] = []
         covered: set[str] = set()
         for alike in by_signature.values():
+            found = alike[0].finding
             fresh = {name for mark in alike for name in mark.canaries} - covered
-            if fresh and len(rankings) < MOST_AFFECTED:
-                rankings.append(self._most_affected(alike[0], fresh))
+            if not fresh or len(rankings) == MOST_AFFECTED:
+                continue
+            sides = evidence(alike[0])
+            ranking = self._most_affected(found, fresh, sides) if sides else []
+            ranking = ranking or self.alone(found, self.history.cycle(alike[0].seen))
+            if found.scope == "suite" and entry_of(found.signature).operational:
+                rankings.append(ranking[:1])  # no canary stands out in an outage
+            else:
+                rankings.append(ranking)
                 covered |= fresh
         in_turn = filter(None, chain.from_iterable(zip_longest(*rankings)))
         return tuple(islice(in_turn, MOST_AFFECTED))
 
-    def _most_affected(self, mark: Mark, canaries: Collection[str]) -> list[Affected]:
-        finding, signature = mark.finding, mark.finding.signature
-        baseline = self._baseline_before(finding)
-        column = column_of(finding, baseline.layout) if baseline else None
-        if baseline is None or column is None:
+    def alone(self, finding: Finding, cycle: Cycle) -> list[Affected]:
+        """A failure of a canary that has no earlier answers to set beside it."""
+        if finding.canary is None:
             return []
-        layout, changed = baseline.layout, self._changed(mark, baseline)
-        before = baseline.levels.means[:, column]
-        after = Levels(Golden(layout, tuple(changed))).means[:, column]
-        sign = 1 if finding.direction == "up" else -1
-        inside = [name in canaries for name in layout.canaries]
-        moves = np.where(inside, np.nan_to_num(sign * (after - before)), 0)
+        values = self.history.frame(cycle).column(finding.signature).tolist()
+        pairs = zip(self.records(cycle), values, strict=True)
+        own = [(record, value) for record, value in pairs if record["canary_id"] == finding.canary]
+        wrong = [r for r, value in own if value == (finding.direction == "up") or "errors" in r]
+        if not wrong:
+            return []
+        side = Side(finding.current, _most_typical(wrong), len(wrong), len(own))
+        return [Affected(finding.canary, finding, None, side)]
+
+    def _most_affected(
+        self, finding: Finding, canaries: Collection[str], evidence: Evidence
+    ) -> list[Affected]:
+        layout, signature = evidence.baseline.layout, finding.signature
+        column, golden = column_of(finding, layout), evidence.baseline.golden.tables
+        if column is None:
+            return []
+        before, usual, after = (
+            _Calls.of(tables, signature, column)
+            for tables in (golden, [*golden, *evidence.quiet], evidence.changed)
+        )
+        sign = 1 if finding.direction == "up" or finding.aspect != "level" else -1
+        inside = np.array([name in canaries for name in layout.canaries])
+        inside &= np.bincount(before.canary, minlength=len(inside)) > 0
         affected = []
-        for row in np.argsort(-moves, kind="stable")[:MOST_AFFECTED].tolist():
-            if moves[row] > max(moves.max(), 0) * _SHARE_OF_LARGEST:
-                old, new = to_plain(signature, np.array([before[row], after[row]])).tolist()
-                # Any one call is 0 or 1 on a rate: show the kind of call that became commoner.
-                aim = max(sign, 0) if unit_of(signature) == "rate" else new
-                sides = (
-                    Side(old, self._typical(layout, baseline.golden.tables, row, column, old)),
-                    Side(new, self._typical(layout, changed, row, column, aim)),
-                )
-                affected.append(Affected(layout.canaries[row], signature, *sides))
+        for row in _surest(usual, after, inside, sign, rate=unit_of(signature) == "rate"):
+            name = layout.canaries[row]
+            old, new = (calls.values[calls.canary == row] for calls in (before, after))
+            if unit_of(signature) == "rate":
+                aims = float(sign < 0), float(sign > 0)
+            else:
+                aims = float(np.median(old)), _carrying(new, float(np.median(old)), sign)
+            sides = (
+                self._side(signature, before, row, name, aims[0], aims[1]),
+                self._side(signature, after, row, name, aims[1], aims[0]),
+            )
+            affected.append(Affected(name, finding, *sides))
         return affected
 
-    def _baseline_before(self, finding: Finding) -> Baseline | None:
-        """The golden cycles in force at the onset, or failing that the cycles just before it."""
-        onset, reference = self.history.cycle(finding.onset), self.new_reference()
-        if reference and reference.follows_baseline(onset) and finding.reference == "golden":
-            reference.reach(next(self.history.before(onset)))
-            return reference.baseline
-        earlier = islice((c for c in self.history.before(onset) if not c.outage), _CYCLES)
-        frames = {cycle.id: self.history.frame(cycle) for cycle in reversed(list(earlier))}
-        return Baseline.of(frames) if frames else None
+    def _side(
+        self, signature: str, calls: _Calls, canary: int, name: str, aim: float, other: float
+    ) -> Side:
+        """Of the latest calls near `aim`, the one that is most like the rest."""
+        own = np.flatnonzero(calls.canary == canary)
+        values = calls.values[own]
+        gaps = np.abs(values - aim)
+        near = own[gaps <= gaps.min() + abs(aim - other) / 4][-_MOST_COMPARED:]
+        candidates = []
+        for number in np.unique(calls.table[near])[-_FEWEST_CYCLES:].tolist():
+            table = calls.tables[number]
+            stored = self.records(self.history.cycle(table.cycle))
+            answers = [record for record in stored if record["canary_id"] == name]
+            by_row = dict(zip(np.flatnonzero(table.canary == canary), answers, strict=True))
+            candidates += [by_row[row] for row in calls.row[near[calls.table[near] == number]]]
+        alike = int((gaps <= max(gaps.min(), abs(aim - other) / 2)).sum())
+        if unit_of(signature) != "rate":
+            alike = max(alike, int((gaps <= np.abs(values - other)).sum()))
+        level = float(to_plain(signature, values.mean(keepdims=True))[0])
+        return Side(level, _most_typical(candidates), alike, len(own))
 
-    def _changed(self, mark: Mark, baseline: Baseline) -> list[Table]:
-        """The latest cycles that show the change. An alert can outlast the change itself."""
-        onset, seen = map(self.history.cycle, (mark.finding.onset, mark.seen))
 
-        def since_onset(cycle: Cycle) -> bool:
-            return cycle.position >= onset.position
+def _surest(usual: _Calls, after: _Calls, inside: Bools, sign: int, *, rate: bool) -> list[int]:
+    """The canaries that moved furthest beyond their own noise, so that no flaky one leads."""
+    old, new = (Moments.of(calls.canary, calls.values, len(inside)) for calls in (usual, after))
+    inside = inside & (new.size > 0)
+    if not inside.any():
+        return []
+    moves = np.where(inside, sign * (new.mean - old.mean), 0)
+    borrowed = 0.25 if rate else np.mean((after.values - old.mean[after.canary]) ** 2)
+    old_size, new_size = np.maximum(old.size, 1), np.maximum(new.size, 1)
+    variance = (old.squares + borrowed) / old_size * (1 / old_size + 1 / new_size)
+    z = np.where(inside, moves / np.sqrt(np.maximum(variance, 1e-300)), -np.inf)
+    first, *rest = np.argsort(-z, kind="stable")[:MOST_AFFECTED].tolist()
+    sure = z >= min(_DEVIATIONS, z[first])  # with one answer each, none is surer than the first
+    return [first, *(n for n in rest if sure[n] and moves[n] > moves[first] * _SHARE_OF_LARGEST)]
 
-        cycles = [seen, *takewhile(since_onset, self.history.before(seen))][::-1]
-        ends = {cycle.id: cycle for cycle in (*cycles[:_CYCLES], *cycles[-_CYCLES:])}
-        tables = [baseline.table(name, self.history.frame(cycle)) for name, cycle in ends.items()]
-        showing = np.flatnonzero(baseline.levels.shares(mark.finding, tables) > 0.5)
-        return [tables[index] for index in showing[-_CYCLES:]] or tables
 
-    def _typical(
-        self, layout: Layout, tables: Sequence[Table], canary: int, column: int, aim: float
-    ) -> Record:
-        """The call nearest to `aim`; among equals, one of middling length in the latest cycle."""
-        values = [table.values[table.canary == canary, column] for table in tables]
-        gaps = [np.nan_to_num(np.abs(value - aim), nan=np.inf) for value in values]
-        best = min(reversed(range(len(tables))), key=lambda n: gaps[n].min(initial=np.inf))
-        records = self.records(self.history.cycle(tables[best].cycle))
-        calls = [record for record in records if record["canary_id"] == layout.canaries[canary]]
-        nearest = [calls[index] for index in np.flatnonzero(gaps[best] == gaps[best].min())]
-        nearest.sort(key=lambda record: len(record.get("output", {}).get("text", "")))
-        return nearest[len(nearest) // 2]
+def _carrying(values: Floats, usual: float, sign: int) -> float:
+    """The value at which half of the change is made up: the middle one, unless a few make it."""
+    moves = np.sort(sign * (values - usual))
+    middle = float(np.median(moves))
+    if middle < moves.mean() / 2:
+        total = np.cumsum(np.maximum(moves, 0))
+        middle = float(moves[np.searchsorted(total, total[-1] / 2)])
+    return usual + sign * middle
+
+
+def _most_typical(records: Sequence[Record]) -> Record:
+    """The one that shares the most words with the others, and among equals the latest."""
+    records = records[-_MOST_COMPARED:][::-1]
+    texts = (
+        record["errors"][0] if "errors" in record else answer_text(record) for record in records
+    )
+    words = [{"", *text[:_CHARS_COMPARED].split()} for text in texts]
+    shared = [sum(len(one & other) / len(one | other) for other in words) for one in words]
+    return records[int(np.argmax(np.round(shared, 9)))]
+
+
+def evidence_of(mark: Mark, history: History, reference: Reference | None) -> Evidence | None:
+    """For a mark of an incident. `reference` is fresh, since one only moves forward."""
+    onset, seen = map(history.cycle, (mark.finding.onset, mark.seen))
+    most = min(max(_ENOUGH_CALLS // max(seen.calls, 1), _FEWEST_CYCLES), _MOST_CYCLES)
+    earlier = list(islice((cycle for cycle in history.before(onset) if not cycle.outage), most))
+    if reference and reference.follows_baseline(onset) and mark.finding.reference == "golden":
+        reference.reach(next(history.before(onset)))
+        baseline, earlier = reference.baseline, list(filter(reference.follows_baseline, earlier))
+    elif earlier:
+        latest, earlier = earlier[:_FEWEST_CYCLES], earlier[_FEWEST_CYCLES:]
+        baseline = Baseline.of({cycle.id: history.frame(cycle) for cycle in reversed(latest)})
+    else:
+        return None
+
+    def tables(cycles: Sequence[Cycle]) -> list[Table]:
+        return [baseline.table(cycle.id, history.frame(cycle)) for cycle in cycles]
+
+    # An alert can outlast the change itself, so take the latest cycles that show it.
+    since = takewhile(lambda cycle: cycle.position >= onset.position, history.before(seen))
+    cycles = [seen, *since][::-1]
+    ends = tables([*cycles[:_FEWEST_CYCLES], *cycles[_FEWEST_CYCLES:][-most:]])
+    showing = np.flatnonzero(baseline.levels.shares(mark.finding, ends) > 0.5)
+    return Evidence(baseline, [ends[index] for index in showing[-most:]] or ends, tables(earlier))

@@ -1,18 +1,23 @@
 """The report as one HTML file, with no script and nothing to fetch."""
 
 import logging
+import math
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from dedrift.report import incidents, measures, summary
+from dedrift.report import details, incidents, measures, summary
+from dedrift.report.parts import capitalised
 from dedrift.report.result import Report
 from dedrift.report.timeline import timeline
+from dedrift.stats.arrays import Floats
 from dedrift.text import printable
 
 _MOST_INCIDENTS = 100
 _MOST_EVENTS_OF_A_KIND = 100
+_MOST_CANARIES = 2000
+_CANARIES_UNFOLDED = 25
 _MOST_CAUSES = 12
 _MOST_TRENDS = 15
 _MOST_WEALTH = 3
@@ -34,7 +39,11 @@ def html(report: Report) -> str:
     return page.render(
         report=report,
         summary=summary,
-        measures=measures,
+        details=details,
+        capitalised=capitalised,
+        canaries=measures.canaries(report, _MOST_CANARIES),
+        unfolded=_CANARIES_UNFOLDED,
+        spark=_spark,
         incidents=told,
         left_out=incidents.left_out(report, len(told)),
         timeline=timeline(report, _MOST_EVENTS_OF_A_KIND),
@@ -49,6 +58,14 @@ def _visible(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+def _spark(rates: Floats) -> str:
+    """An SVG path of bars from 0 to 100%, in a box of 70 by 20."""
+    width = 70 / len(rates)
+    bars = ((n * width, 1 + 19 * rate) for n, rate in enumerate(rates.tolist()))
+    drawn = (f"M{x:.0f} 20v-{y:.0f}h{width - 1:.0f}V20" for x, y in bars if not math.isnan(y))
+    return "".join(drawn)
+
+
 def _drawn(report: Report) -> dict[str, Any]:
     # On import, matplotlib logs complaints about its cache, such as under a read-only home.
     logging.getLogger("matplotlib").addHandler(logging.NullHandler())
@@ -56,11 +73,11 @@ def _drawn(report: Report) -> dict[str, Any]:
 
     charts, evidence = Charts(report), {}
     trends, trend_notes = measures.trends(report, _MOST_TRENDS)
-    paths = {measures.label(path.latest.signature): path for path in report.wealth[:_MOST_WEALTH]}
+    paths = {path.latest.signature: path for path in report.wealth[:_MOST_WEALTH]}
     with drawing():
         for number, case in enumerate(report.cases[: incidents.MOST_DETAILED]):
             if series := report.trends.series.get(case.finding.channel):
-                title = incidents.subject(case.finding)
+                title = capitalised(incidents.subject(case.finding))
                 evidence[number] = title, charts.signature(series, title, case.story.lead.incident)
         return {
             "evidence": evidence,

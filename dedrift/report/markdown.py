@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from dedrift.report import incidents, measures, summary
-from dedrift.report.parts import Grid, Note, binned
+from dedrift.report import details, incidents, measures, summary
+from dedrift.report.parts import Grid, Note, binned, capitalised
+from dedrift.report.quotes import Example
 from dedrift.report.result import Report
 from dedrift.report.timeline import timeline
 from dedrift.report.trends import Series
@@ -15,11 +16,12 @@ from dedrift.text import printable
 
 _MOST_DETAILED = 3
 _MOST_BRIEF = 20
+_MOST_CANARIES = 20
 _MOST_EVENTS_OF_A_KIND = 12
 _MOST_CAUSES = 5
-_MOST_TRENDS = 12
-_MOST_WEALTH = 4
-_ANSWER_CHARS = 200
+_MOST_TRENDS = 8
+_MOST_WEALTH = 3
+_ANSWER_CHARS = 300
 _SPARK_WIDTH = 14
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -37,10 +39,9 @@ def markdown(report: Report) -> str:
         _bullets([Note(f"Period: {summary.scope(report)}"), *summary.verdict_notes(report)]),
     ]
     if report.period.cycles:
-        for section in _incidents, _timeline, _availability, _trends, _wealth:
+        for section in _incidents, _canaries, _timeline, _availability, _trends:
             blocks += section(report)
-        blocks += ["## Coverage", _bullets(summary.coverage(report))]
-        blocks += ["## What is guaranteed", _bullets(summary.guarantee(report))]
+        blocks += ["## Coverage", _bullets(summary.coverage(report)), *_details(report)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -83,6 +84,13 @@ def _grid(grid: Grid) -> str:
     return table(grid.head, [[text(cell) for cell in row] for row in grid.rows])
 
 
+def example(shown: Example) -> str:
+    quotes = filter(None, (shown.before, shown.after, *shown.remarks))
+    lines = [f"- On {text(shown.canary)}, {text(shown.change)}."]
+    lines += [f"  - Question: {_quoted(shown.question)}"] if shown.question else []
+    return "\n".join([*lines, *(f"  - {quote.title}: {_quoted(quote.text)}" for quote in quotes)])
+
+
 def _incidents(report: Report) -> _Blocks:
     if report.cases:
         yield "## Incidents"
@@ -91,13 +99,23 @@ def _incidents(report: Report) -> _Blocks:
     for one in told[:_MOST_DETAILED]:
         yield f"### {one.title}: {one.state}"
         yield text(one.headline)
-        yield _bullets(one.notes)
-        rows = [[text(e.canary), text(e.change), *map(_quoted, e.answers)] for e in one.examples]
-        yield table(("Most affected", "Change", "Typical before", "Typical after"), rows)
+        yield _paragraph(one.steps)
+        examples = one.examples[: None if one is told[0] else 1]
+        yield "\n".join([*map(example, examples), _bullets(one.notes)])
     if brief := told[_MOST_DETAILED:]:
         yield "### Other incidents"
         notes = [Note(f"{one.title}, {one.state}: {one.headline} {one.decisions}") for one in brief]
         yield _bullets(notes + incidents.left_out(report, len(shown)))
+
+
+def _canaries(report: Report) -> _Blocks:
+    grid, notes = measures.canaries(report, _MOST_CANARIES)
+    rows = [
+        [_bars(canary.trend) if title == "Trend" else text(cell) for title, cell in cells]
+        for canary, row in zip(report.canaries, grid.rows, strict=False)
+        for cells in [zip(grid.head, row, strict=True)]
+    ]
+    yield from ("## Canaries", table(grid.head, rows), _paragraph(notes))
 
 
 def _timeline(report: Report) -> _Blocks:
@@ -122,9 +140,16 @@ def _trends(report: Report) -> _Blocks:
     columns = 6 if cycles > 2 else 3  # two cycles make no trend
     for trend in trends:
         outside = f"{trend.outside:,} of {cycles:,}" if report.grants else "–"
-        cells = trend.name, trend.baseline, trend.newest, trend.mean, outside, _spark(trend.series)
+        cells = (
+            capitalised(trend.name),
+            trend.baseline,
+            trend.newest,
+            trend.mean,
+            outside,
+            _spark(trend.series),
+        )
         rows.append(cells[:columns])
-    head = "Signature", "Baseline", "Newest", "Period", "Cycles outside band", "Trend"
+    head = "Measure", "Baseline", "Newest", "Period", "Cycles outside the usual range", "Trend"
     yield "## Trends"
     yield _grid(Grid(head[:columns], rows))
     yield _paragraph(notes)
@@ -143,14 +168,15 @@ def _bars(shares: Floats) -> str:
     return "".join("·" if np.isnan(step) else _BARS[int(step)] for step in steps)
 
 
-def _wealth(report: Report) -> _Blocks:
-    yield "## Wealth"
-    yield text(measures.epoch(report)) + (f" {measures.READING_WEALTH}" if report.wealth else "")
+def _details(report: Report) -> _Blocks:
+    yield "## Statistical details"
+    yield _bullets([*details.guarantee(report), *details.notes(report)])
     rows: list[tuple[str, ...]] = []
     for path in report.wealth[:_MOST_WEALTH]:
         shares = np.clip(binned(path.log_wealth / path.threshold, _SPARK_WIDTH), 0, 1)
-        newest, peak = map(measures.process, (path.latest, path.peak))
-        name = measures.label(path.latest.signature)
+        newest, peak = map(details.process, (path.latest, path.peak))
+        name = path.latest.signature
         rows.append((name, newest, "the same" if peak == newest else peak, _bars(shares)))
     head = "Signature", "Log-wealth against threshold", "Peak", "From 0 to threshold"
     yield _grid(Grid(head, rows))
+    yield details.READING_WEALTH if rows else ""

@@ -1,29 +1,24 @@
-"""The numbers of a report in words: availability, trends and wealth."""
+"""The numbers of a report in words: canaries, availability and trends."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from dedrift.engines.anytime import Wealth
 from dedrift.render import wording
+from dedrift.report.canaries import Row
 from dedrift.report.parts import Grid, Note, binned
 from dedrift.report.result import Report
 from dedrift.report.trends import Series
-from dedrift.signatures.registry import NEW_TOOL, to_plain
+from dedrift.signatures.registry import entry_of, to_plain
 from dedrift.stats.arrays import Floats
 from dedrift.text import counted, listed
 
-_MEANS = "Values are means across the suite, geometric for lengths and latency."
+_MEANS = "Each value is an average over the whole suite."
 _BAND = (
-    " The baseline's band is one cycle's sampling noise, or the materiality gate if that is wider."
-    " It is a guide for the eye, not the test."
+    " The usual range is what chance does to one cycle, or the smallest change worth an alert if"
+    " that is wider. It is a guide for the eye: a quiet cycle can fall outside it."
 )
 _SEE_ALL = "`dedrift signatures` prints every value."
-READING_WEALTH = (
-    "Log-wealth is anytime mode's evidence of a change; each signature shows its process nearest"
-    " to the threshold. Below 0 the bets lost, which is no proof of stability. Alerts are decided"
-    " over all processes together, so a threshold alone neither raises nor rules out one."
-)
 _NO_DATA = "–"
 _ROUNDING = 1e-9
 
@@ -38,8 +33,38 @@ class Trend:
     outside: int  # cycles outside the band
 
 
-def label(signature: str) -> str:
-    return "any new tool" if signature == NEW_TOOL else wording.name(signature)
+def canaries(report: Report, most: int) -> tuple[Grid, list[Note]]:
+    """The trend's column is left empty, for each format to draw."""
+    rows, shown = report.canaries, report.canaries[:most]
+    head = "Canary", "Question", "Rate", "Then", "Now", "Period", "Trend", "Note"
+    columns = len(head) - (not any(row.remark for row in shown))
+    cells = [(wording.name(row.canary), row.question or _NO_DATA, *_rates(row)) for row in shown]
+    notes = [Note('"Then" is the baseline, and "now" the latest cycle with an answer.')]
+    if not all(row.judged for row in shown):
+        notes.append(
+            Note(
+                "The answer rate is the share of answers that do not refuse.",
+                "A canary needs an `expect` to have a pass rate.",
+            )
+        )
+    if len(rows) > most:
+        notes.append(
+            Note(
+                f"These are the {most:,} of {len(rows):,} canaries that most need a look.",
+                "`dedrift signatures --by canary` prints them all.",
+            )
+        )
+    return Grid(head[:columns], [row[:columns] for row in cells]), notes
+
+
+def _rates(row: Row) -> list[str]:
+    def spell(rate: float) -> str:
+        return _NO_DATA if np.isnan(rate) else wording.value("passed", rate)
+
+    passed, judged = row.now
+    now = f"{spell(passed / judged)} ({passed:,} of {judged:,})" if judged else _NO_DATA
+    kind = "pass rate" if row.judged else "answer rate"
+    return [kind, spell(row.then), now, spell(row.period), "", row.remark]
 
 
 def availability(report: Report, most_causes: int) -> list[Note]:
@@ -82,9 +107,8 @@ def trends(report: Report, most: int) -> tuple[list[Trend], list[Note]]:
     if rest := moving[most:]:
         notes.append(Note(f"Not shown: {listed(trend.name for trend in rest)}.", _SEE_ALL))
     if flat:
-        notes.append(
-            Note(f"Unchanged throughout: {listed((f'{t.name} at {t.mean}' for t in flat), 12)}.")
-        )
+        flat.sort(key=lambda trend: entry_of(trend.series.signature).rank)
+        notes.append(Note(f"Unchanged throughout: {listed((t.name for t in flat), 3)}."))
     return moving[:most], [*notes, Note(_MEANS + (_BAND if report.grants else ""))]
 
 
@@ -107,29 +131,9 @@ def _trend(series: Series) -> Trend:
 
     return Trend(
         series,
-        name=label(series.signature),
+        name=wording.label(series.signature),
         baseline=spell(series.golden[np.isfinite(series.golden)][-1:]),
         mean=spell(series.value),
         newest=spell(series.value[-1:]),
         outside=int((np.abs(series.value - series.golden) > series.margin).sum()),
     )
-
-
-def process(wealth: Wealth) -> str:
-    """`12.9 against 10.2 on refund-1 (billing)`."""
-    where = wording.place(wealth.family, wealth.canary)
-    return f"{wealth.log_wealth:,.1f} against {wealth.log_threshold:.1f} {where}"
-
-
-def epoch(report: Report) -> str:
-    """Where anytime mode stands."""
-    if not report.epochs:
-        return "Anytime mode makes no bets without a baseline."
-    current, settings = report.epochs[-1], report.config.anytime
-    text = f"Epoch {current.number} bets on the cycles after {wording.name(current.after)}"
-    text += f", with the {settings.rate_model} model."
-    if report.period.cycles[-1].id == current.after:
-        text += " It has none yet" + (
-            ": these bets are of earlier epochs." if report.wealth else "."
-        )
-    return text

@@ -23,6 +23,10 @@ class Grid:
     rows: list[tuple[str, ...]]
 
 
+def capitalised(phrase: str) -> str:
+    return phrase[:1].upper() + phrase[1:]
+
+
 def when(cycle: Cycle) -> str:
     """A short label for a cycle."""
     return wording.name(cycle.id) if cycle.ts is None else f"{utc(cycle.ts):%a %Y-%m-%d %H:%M}"

@@ -10,14 +10,16 @@ from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Epoch, Grant
 from dedrift.config import Config
 from dedrift.engines.anytime import Wealth
+from dedrift.incidents.incident import Mark
 from dedrift.incidents.verdict import CheckResult
 from dedrift.incidents.watch_anytime import Bet
 from dedrift.records.cycle import ConfigEvent
 from dedrift.report.availability import Availability
+from dedrift.report.canaries import Row
 from dedrift.report.examples import Affected
 from dedrift.report.period import Period
 from dedrift.report.stories import Story
-from dedrift.report.survey import Roster
+from dedrift.report.survey import Roster, Usage
 from dedrift.report.trends import Trends
 from dedrift.stats.arrays import Floats
 
@@ -70,7 +72,11 @@ class Report:
     grants: tuple[Grant, ...]  # the baseline as it stands
     replaced: tuple[Grant, ...]  # the baselines before it
     epochs: tuple[Epoch, ...]  # all of them, oldest first
+    canaries: tuple[Row, ...]  # those that need a look first
+    blips: dict[str, list[Mark]]  # by cycle: what was odd, and is in no incident
     roster: Roster
+    usage: Usage
     availability: Availability
     trends: Trends
     wealth: tuple[Trajectory, ...]  # nearest to an alert first
+    abridged: bool  # the other mode is anytime, and passed over cycles that no check has bet on

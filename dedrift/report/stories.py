@@ -9,6 +9,7 @@ from dedrift.config import Inference
 from dedrift.incidents.incident import Action, Incident, Mark
 from dedrift.incidents.marks import footprint
 from dedrift.records.cycle import Cycle, Position
+from dedrift.signatures.registry import entry_of
 
 _NEVER: Position = (math.inf, 0)
 
@@ -49,6 +50,17 @@ class Story:
             for mark in other.incident.telling
             if not mark.echo and (mark.finding.signature, mark.finding.basis) not in told
         ]
+
+    def tells_of(self, mark: Mark, cycle: Cycle) -> bool:
+        """Whether something odd in this cycle may be this story's doing."""
+        operational = entry_of(mark.finding.signature).operational
+        return any(
+            account.start <= cycle.position < account.end
+            and (own.finding.canary or operational == entry_of(own.finding.signature).operational)
+            and not set(own.canaries).isdisjoint(mark.canaries)
+            for account in self.accounts
+            for own in account.incident.marks
+        )
 
     def explains(self, signature: str, cycle: Cycle) -> bool:
         return any(

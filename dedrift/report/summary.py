@@ -1,4 +1,4 @@
-"""The top and the bottom of a report: the verdict, coverage, and what is guaranteed."""
+"""What a report says first, and what it covers. The words are an owner's, not a statistician's."""
 
 from collections import Counter
 
@@ -18,10 +18,20 @@ def tone(report: Report) -> Verdict:
 
 def headline(report: Report) -> str:
     chosen, other = report.chosen, report.other
-    if other.verdict != "drift" or chosen.verdict == "drift":
-        return terminal.verdict_line(chosen)
-    first = "No alert" if chosen.verdict == "ok" else "Inconclusive"
-    return f"{first} in {chosen.inference} mode, but {terminal.verdict_line(other)}"
+    if chosen.verdict == "drift":
+        return "DRIFT: the agent's behaviour has changed."
+    if other.verdict == "drift":
+        first = "No alert" if chosen.verdict == "ok" else "Inconclusive"
+        return (
+            f"{first} in {chosen.inference} mode, but DRIFT in {other.inference} mode:"
+            " the agent's behaviour has changed."
+        )
+    if chosen.verdict == "inconclusive":
+        return "INCONCLUSIVE: dedrift cannot tell whether the agent is fine."
+    known = {i.id: i for i in (*chosen.incidents, *other.incidents) if i.state == "acknowledged"}
+    if known:
+        return f"OK apart from {listed(known)}: acknowledged, but not yet over."
+    return "OK: the agent looks fine."
 
 
 def scope(report: Report) -> str:
@@ -29,37 +39,50 @@ def scope(report: Report) -> str:
     if not cycles:
         return "no cycles yet."
     ends = dict.fromkeys(wording.moment(cycle.id, cycle.ts) for cycle in (cycles[0], cycles[-1]))
-    size = f"{counted(len(cycles), 'cycle')}, {counted(report.availability.calls, 'call')}"
     untimed = " Without time stamps, the period goes by when cycles were stored."
+    size = counted(len(cycles), "cycle")
     return f"{' to '.join(ends)}: {size}." + (untimed if cycles[-1].ts is None else "")
 
 
+def _usage(report: Report) -> str:
+    calls, usage = report.availability.calls, report.usage
+    if not usage.calls:
+        return f"Used: {counted(calls, 'call')}, with no count of tokens."
+    ways = (usage.tokens_in, "input"), (usage.tokens_out, "output")
+    used = [counted(calls, "call"), *(counted(round(n), f"{way} token") for n, way in ways if n)]
+    silent = calls - report.availability.failed - usage.calls
+    return f"Used: {', '.join(used)}." + f" {silent:,} gave no count of tokens." * (silent > 0)
+
+
 def verdict_notes(report: Report) -> list[Note]:
-    notes = [Note(reason.message, reason.next_step) for reason in report.chosen.reasons]
-    if report.grants:
-        notes += _other_mode(report.chosen, report.other)
-    if report.period.cycles:
-        notes.append(Note(f"In this period: {_tally(report)}."))
-    if report.period.before and len(report.period.cycles) < _FEW_CYCLES:
+    chosen, cycles = report.chosen, report.period.cycles
+    notes = [Note(reason.message, reason.next_step) for reason in chosen.reasons]
+    if not cycles:
+        return notes
+    if odd := report.blips.get(cycles[-1].id):
+        change = wording.changes(odd, plain=True)[0]
+        notes.append(Note(f"The newest cycle is odd, and may be a blip: {change}."))
+    notices = {notice.text: notice for notice in (*chosen.notices, *report.other.notices)}
+    notes += [Note(f"Notice: {text}.") for text in notices]
+    notes += [Note(f"In this period: {_tally(report)}."), Note(_usage(report))]
+    if report.grants and (second := _other_mode(chosen, report.other)):
+        notes.append(Note(f"This is {chosen.inference} mode's verdict. {second}"))
+    if report.period.before and len(cycles) < _FEW_CYCLES:
         notes.append(
             Note("The period holds little of the history.", "A longer `--since` has more.")
         )
-    begun = [e for e in report.epochs if e.number and e.after in report.period.index]
-    return notes + [Note(terminal.new_epoch(epoch)) for epoch in begun[-1:]]
+    return notes
 
 
-def _other_mode(chosen: CheckResult, other: CheckResult) -> list[Note]:
+def _other_mode(chosen: CheckResult, other: CheckResult) -> str:
     mode = f"{other.inference.capitalize()} mode"
     if other.verdict == chosen.verdict:
-        return [Note(f"{mode} agrees.")]
+        return f"{mode} agrees."
     if other.verdict == "drift":
-        return []  # the headline has it
+        return ""  # the headline has it
     if other.verdict == "inconclusive":
-        return [Note(f"{mode} is inconclusive. {other.reasons[0].message}")]
-    known = [incident.id for incident in other.incidents if incident.state == "acknowledged"]
-    return [
-        Note(f"{mode} has no alert" + (f", with {listed(known)} acknowledged." if known else "."))
-    ]
+        return f"{mode} is inconclusive. {other.reasons[0].message}"
+    return f"{mode} has no alert."
 
 
 def _tally(report: Report) -> str:
@@ -67,6 +90,7 @@ def _tally(report: Report) -> str:
     counts = [(number, f"{state} incident") for state, number in states.items()]
     counts += [
         (len(report.availability.outages), "outage"),
+        (len(report.blips), "odd cycle"),
         (len(report.period.silences()), "data gap"),
         (len({event.cycle for event in report.config_events}), "config change"),
     ]
@@ -89,25 +113,4 @@ def coverage(report: Report) -> list[Note]:
         lines += terminal.coverage_notes(found)
     if ignored := report.config.signatures.ignore:
         lines.append(f"Ignored by the config: {listed(map(wording.name, ignored))}.")
-    return [Note(line) for line in lines]
-
-
-def guarantee(report: Report) -> list[Note]:
-    settings = report.config.anytime
-    anytime = "Anytime mode. " + wording.guarantee("anytime", settings.alpha)
-    anytime += (
-        " Each epoch gets half the budget of the one before, so that it holds for all together."
-        if settings.epoch_allocation == "geometric"
-        else " Each new epoch spends a new budget."
-    )
-    if settings.rate_model == "twosample":
-        anytime += " For the twosample model this is measured, not proven."
-    fixed = "Fixed mode. " + wording.guarantee("fixed", report.config.detection.fdr_q)
-    lines = [
-        *((fixed, anytime) if report.chosen.inference == "fixed" else (anytime, fixed)),
-        "Each bound is for its own mode, and assumes that an unchanged agent varies between cycles"
-        " no more than the settings allow for. A critical canary's rule is outside both.",
-        "No alert is not proof of no change: a change can be too small, too recent, or on inputs"
-        " that no canary covers. Config changes are shown for their timing, not as causes.",
-    ]
     return [Note(line) for line in lines]

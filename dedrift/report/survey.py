@@ -4,15 +4,21 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.golden import Baseline, answering
 from dedrift.baseline.reference import History, Reference
 from dedrift.config import Config
+from dedrift.incidents.incident import Mark
 from dedrift.progress import Progress
 from dedrift.records.cycle import Cycle
+from dedrift.report.blips import BlipReader
+from dedrift.report.canaries import PassRates
 from dedrift.report.period import Period
 from dedrift.report.trends import NO_TRENDS, TrendReader, Trends
 from dedrift.signatures.frame import Frame
+from dedrift.signatures.registry import SIGNATURES
 
 
 @dataclass
@@ -67,6 +73,30 @@ class Roster:
         return sorted(set(self._calls) - self._answered)
 
 
+@dataclass
+class Usage:
+    """The tokens that calls reported, and how many calls reported any."""
+
+    tokens_in: float = 0
+    tokens_out: float = 0
+    calls: int = 0
+
+    def read(self, frame: Frame) -> None:
+        given, made = frame.column("tokens_in"), frame.column("tokens_out")
+        self.tokens_in += float(np.nansum(given))
+        self.tokens_out += float(np.nansum(made))
+        self.calls += int((~np.isnan(given) | ~np.isnan(made)).sum())
+
+
+@dataclass
+class Survey:
+    rates: PassRates
+    trends: Trends = NO_TRENDS
+    roster: Roster = field(default_factory=Roster)
+    usage: Usage = field(default_factory=Usage)
+    blips: dict[str, list[Mark]] = field(default_factory=dict)  # by cycle
+
+
 def survey(
     period: Period,
     history: History,
@@ -74,29 +104,41 @@ def survey(
     findings: Sequence[Finding],
     config: Config,
     progress: Progress,
-) -> tuple[Trends, Roster]:
+) -> Survey:
     """`reference` has reached the newest cycle. Each finding gets a series for its own scope."""
-    roster = Roster()
+    found = Survey(PassRates(len(period.cycles)))
     if not period.cycles:
-        return NO_TRENDS, roster
+        return found
     final = reference.baseline if reference else _stand_in(period, history, config)
     reader = TrendReader(final, findings, config.materiality)
     past = reference and Reference(reference.grants, history, config.signatures.ignore)
+    blips = None
     for number, cycle in enumerate(period.cycles):
         if past:
             past.reach(cycle)
         baseline, frame = past.baseline if past else final, history.frame(cycle)
         tested_against = baseline if past and past.follows_baseline(cycle) else None
         if number == 0:
-            roster.recall(map(history.frame, period.before), tested_against)
-        roster.read(cycle, frame, tested_against)
-        reader.read(baseline, baseline.table(cycle.id, frame))
+            found.roster.recall(map(history.frame, period.before), tested_against)
+        found.roster.read(cycle, frame, tested_against)
+        found.rates.read(number, cycle, frame)
+        found.usage.read(frame)
+        if blips is None or blips.gauge.baseline is not baseline:
+            found.blips |= blips.blips() if blips else {}
+            blips = BlipReader(reader.gauge(baseline))
+        cells = blips.gauge.cells(baseline.table(cycle.id, frame))
+        reader.read(blips.gauge, cells)
+        if tested_against and not cycle.outage:
+            blips.read(cycle, cells)
         progress(number + 1, len(period.cycles))
-    return reader.trends(golden=reference is not None), roster
+    found.blips |= blips.blips() if blips else {}
+    found.trends = reader.trends(golden=reference is not None)
+    return found
 
 
 def _stand_in(period: Period, history: History, config: Config) -> Baseline:
     """Without a baseline, the fullest cycle names the canaries. Distances would mean nothing."""
     fullest = max(reversed(period.cycles), key=lambda cycle: cycle.calls - cycle.failed)
-    ignore = [*config.signatures.ignore, "semantic", "tool_sequence"]
+    relative = [name for name, entry in SIGNATURES.items() if entry.rises_only]
+    ignore = [*config.signatures.ignore, *relative]
     return Baseline.of({fullest.id: history.frame(fullest)}, ignore)

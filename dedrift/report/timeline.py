@@ -33,7 +33,7 @@ class Timeline:
 def timeline(report: Report, most_of_a_kind: int) -> Timeline:
     """The cap is by kind, so that a flood of one kind cannot push out another."""
     period = report.period
-    sources = _data, _config, _availability, _incidents, _baseline
+    sources = _data, _config, _availability, _blips, _incidents, _baseline
     placed = [
         (period.index[cycle], kind, text)
         for source in sources
@@ -76,7 +76,7 @@ def _data(report: Report) -> Iterator[_Event]:
 
 def _config(report: Report) -> Iterator[_Event]:
     for cycle, events in groupby(report.config_events, lambda event: event.cycle):
-        yield cycle, "config", f"{listed(map(wording.config_change, events))}."
+        yield cycle, "config", f"The {listed(map(wording.config_change, events))}."
 
 
 def _availability(report: Report) -> Iterator[_Event]:
@@ -86,9 +86,22 @@ def _availability(report: Report) -> Iterator[_Event]:
         text = f"{failed:,} of {calls:,} calls failed in {_length(stretch)}."
         yield stretch[0].id, "outage", text + (f" Main cause: {cause.message}" if cause else "")
     for stretch, factor in report.availability.slow:
+        if all(cycle.id in report.blips for cycle in stretch):
+            continue
         reach = "up to " if len(stretch) > 1 else ""
-        text = f"Latency was {reach}{factor:.1f} times the usual for {_length(stretch)}."
+        text = f"Calls took {reach}{factor:.1f} times as long as usual for {_length(stretch)}."
         yield stretch[0].id, "slow", text + " A note, not an alert."
+
+
+def _blips(report: Report) -> Iterator[_Event]:
+    period = report.period
+    for stretch in period.stretches(cycle.id in report.blips for cycle in period.cycles):
+        marks = {mark.key: mark for cycle in stretch for mark in report.blips[cycle.id]}
+        first = wording.telling_first(list(marks.values()))[0].finding
+        text = f"For {_length(stretch)}, {wording.changes(list(marks.values()), plain=True)[0]}."
+        if first.signature == "had_error" and (cause := report.availability.main_cause(stretch)):
+            text += f" Main cause: {cause.message}"
+        yield stretch[0].id, "blip", text
 
 
 def _incidents(report: Report) -> Iterator[_Event]:
@@ -112,7 +125,3 @@ def _baseline(report: Report) -> Iterator[_Event]:
         elif grant.kind == "join":
             text = f"Warmed up, and joined the baseline: {_names(list(grant.covers or ()))}."
             yield grant.cycles[-1], "canary", text
-    for epoch in report.epochs:
-        if epoch.number:
-            cause = shortened(epoch.cause, 300)
-            yield epoch.after, "epoch", f"Epoch {epoch.number} starts after this cycle: {cause}."

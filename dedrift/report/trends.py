@@ -17,7 +17,7 @@ from dedrift.baseline.levels import column_of, scope_of
 from dedrift.baseline.table import Table
 from dedrift.config import MaterialitySettings
 from dedrift.engines.materiality import gates_crossed
-from dedrift.signatures.registry import is_logarithmic, to_plain, to_scale, unit_of
+from dedrift.signatures.registry import entry_of, is_logarithmic, to_plain, to_scale, unit_of
 from dedrift.stats.arrays import Bools, Floats
 
 STANDARD_ERRORS = 2.5
@@ -60,23 +60,22 @@ class TrendReader:
         self._watched = {finding.channel: finding for finding in (*whole, *findings)}
         self._canaries = sorted(final.canaries, key=lambda name: final.canaries[name].family)
         self._gates = gates
-        self._gauge: _Gauge | None = None
         self._totals: list[Floats] = []
         self._heat: list[Floats] = []
 
-    def read(self, baseline: Baseline, table: Table) -> None:
-        if self._gauge is None or self._gauge.baseline is not baseline:
-            self._gauge = _Gauge(baseline, [*self._watched.values()], self._canaries, self._gates)
-        cells = self._gauge.cells(table)
-        self._totals.append(self._gauge.totals(cells))
-        self._heat.append(self._gauge.heat(cells))
+    def gauge(self, baseline: Baseline) -> "Gauge":
+        return Gauge(baseline, [*self._watched.values()], self._canaries, self._gates)
+
+    def read(self, gauge: "Gauge", cells: Floats) -> None:
+        self._totals.append(gauge.totals(cells))
+        self._heat.append(gauge.heat(cells))
 
     def trends(self, *, golden: bool) -> Trends:
         """Without `golden`, the baseline only stood in to name the canaries and signatures."""
         series = {}
         for channel, totals in zip(self._watched, np.array(self._totals).T, strict=True):
             signature = channel[0]
-            value, level, noise = _means(totals, np.array(unit_of(signature) == "rate"))
+            value, level, noise = means_of(totals, np.array(unit_of(signature) == "rate"))
             level = level if golden else np.full(len(level), np.nan)
             margin = np.maximum(noise, _gate(signature, level, self._gates))
             if not np.isnan(value).all():
@@ -84,7 +83,7 @@ class TrendReader:
         return Trends(series, tuple(self._canaries) if golden else (), np.array(self._heat).T)
 
 
-class _Gauge:
+class Gauge:
     """Measures cycles against one baseline. Its arrays are canaries x signatures."""
 
     def __init__(
@@ -103,18 +102,18 @@ class _Gauge:
         rows = {name: row for row, name in enumerate(layout.canaries)}
         self._rows = np.array([rows.get(name, -1) for name in canaries])
         self._means = means = np.nan_to_num(baseline.levels.means)
-        self._sizes, self._variance = _golden_spread(baseline)
-        self._gates = np.column_stack([_gate(s, means[:, n], gates) for n, s in enumerate(names)])
+        self.sizes, self._variance = _golden_spread(baseline)
+        self.gates = np.column_stack([_gate(s, means[:, n], gates) for n, s in enumerate(names)])
         self._full = np.column_stack([_full_heat(s, means[:, n]) for n, s in enumerate(names)])
-        self._rates = np.array([unit_of(name) == "rate" for name in names])
-        self._only_up = np.array([unit_of(name) == "distance" for name in names])
+        self.rates = np.array([unit_of(name) == "rate" for name in names])
+        self._only_up = np.array([entry_of(name).rises_only for name in names])
 
     def cells(self, table: Table) -> Floats:
         """Four sums that add up over canaries: records, values, golden means and variances."""
         layout = self.baseline.layout
         counts, sums = layout.totals(table.canary, layout.scaled(table.values))
-        variance = self._variance * counts * (1 + counts / np.maximum(self._sizes, 1))
-        cells: Floats = np.array([counts, sums, counts * self._means, variance]) * (self._sizes > 0)
+        variance = self._variance * counts * (1 + counts / np.maximum(self.sizes, 1))
+        cells: Floats = np.array([counts, sums, counts * self._means, variance]) * (self.sizes > 0)
         return cells
 
     def totals(self, cells: Floats) -> Floats:
@@ -122,14 +121,14 @@ class _Gauge:
         return totals
 
     def heat(self, cells: Floats) -> Floats:
-        value, level, noise = _means(cells, self._rates)
+        value, level, noise = means_of(cells, self.rates)
         change = np.where(self._only_up, value - level, np.abs(value - level))
-        outside = np.clip((change - np.maximum(noise, self._gates)) / self._full, 0, 1)
+        outside = np.clip((change - np.maximum(noise, self.gates)) / self._full, 0, 1)
         heat: Floats = np.append(np.fmax.reduce(outside, axis=1), np.nan)[self._rows]
         return heat
 
 
-def _means(totals: Floats, rates: Bools) -> tuple[Floats, Floats, Floats]:
+def means_of(totals: Floats, rates: Bools) -> tuple[Floats, Floats, Floats]:
     """From the four sums: the mean, the golden mean, and the noise of their difference."""
     counts = np.where(totals[0] > 0, totals[0], np.nan)
     noise = STANDARD_ERRORS * np.sqrt(totals[3]) + 0.5 * rates  # a continuity correction

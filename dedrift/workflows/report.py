@@ -1,25 +1,34 @@
 """`report`: both modes evaluated in memory, and the period around them. It stores nothing."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
-from dedrift.incidents.coverage import USUAL_GAP_CYCLES
+from dedrift.incidents.coverage import USUAL_GAP_CYCLES, failed_run
+from dedrift.incidents.incident import Mark
+from dedrift.incidents.verdict import Coverage
 from dedrift.progress import Progress, silent
 from dedrift.render.wording import telling_first
 from dedrift.report import Format
 from dedrift.report.availability import availability_of
-from dedrift.report.examples import Examples
-from dedrift.report.incidents import MOST_DETAILED
+from dedrift.report.examples import Examples, evidence_of
+from dedrift.report.incidents import MOST_DETAILED, title
 from dedrift.report.period import Period
 from dedrift.report.result import Case, Report, trajectories_of
 from dedrift.report.stories import Story, accounts_of, stories_of
-from dedrift.report.survey import survey
+from dedrift.report.survey import Roster, survey
 from dedrift.times import parse_duration
 from dedrift.workflows.files import write_atomically
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import Workspace, open_workspace
+
+# Anytime mode, as a second opinion, bets on no more of the cycles that no check has bet on.
+_SECOND_OPINION_CYCLES = 200
+_CYCLES_OF_RECORDS_KEPT = 8
 
 
 def write_report(
@@ -71,13 +80,19 @@ def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Pro
     store, config = workspace.store, workspace.config
     sessions = Session(workspace, "fixed"), Session(workspace, "anytime")
     fixed, anytime = (session.evaluate(progress) for session in sessions)
+    if failure := store.failed_run():
+        fixed, anytime = (
+            replace(one, reasons=(*one.reasons, failed_run(*failure))) for one in (fixed, anytime)
+        )
     reference, watch = sessions[1].reference, sessions[1].anytime
     evaluated = (*fixed.incidents, *anytime.incidents)
     accounts = accounts_of(store.incidents.all(), evaluated, store.incidents.actions(), workspace)
     stories = stories_of(accounts, mode, period.cycles[0].position) if period.cycles else []
     cases = [_case(workspace, story, n < MOST_DETAILED) for n, story in enumerate(stories)]
     findings = [case.finding for case in cases[:MOST_DETAILED]]
-    trends, roster = survey(period, workspace, reference, findings, config, progress)
+    found = survey(period, workspace, reference, findings, config, progress)
+    baseline = reference.baseline if reference else None
+    remarks = _remarks(fixed.coverage, found.roster)
     unsaved = {bet.cycle.id: bet for bet in watch.bets} if watch else {}
     return Report(
         config=config,
@@ -89,15 +104,59 @@ def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Pro
         grants=tuple(reference.grants) if reference else (),
         replaced=tuple(store.baselines.earlier()),
         epochs=(*store.epochs.all(), *(watch.opened if watch else ())),
-        roster=roster,
-        availability=availability_of(period, store.records.of, trends, stories),
-        trends=trends,
+        canaries=tuple(found.rates.rows(baseline, _alerted(stories), remarks, store.records.of)),
+        blips=_untold(found.blips, stories, workspace),
+        roster=found.roster,
+        usage=found.usage,
+        availability=availability_of(period, store.records.of, found.trends, stories),
+        trends=found.trends,
         wealth=trajectories_of([unsaved.get(c.id) or store.epochs.bet(c) for c in period.cycles]),
+        abridged=False,
     )
 
 
 def _case(workspace: Workspace, story: Story, detailed: bool) -> Case:
     marks = telling_first(story.lead.incident.telling)
-    examples = Examples(workspace, workspace.store.records.of, workspace.reference)
-    affected = examples.of(marks) if detailed else ()
+    if not detailed:
+        return Case(story, marks[0].finding, ())
+    named = lru_cache(_CYCLES_OF_RECORDS_KEPT)(
+        lambda name: workspace.store.records.of(workspace.cycle(name))
+    )
+    examples = Examples(workspace, lambda cycle: named(cycle.id))
+    affected = examples.of(marks, lambda mark: evidence_of(mark, workspace, workspace.reference()))
     return Case(story, marks[0].finding, affected)
+
+
+def _alerted(stories: Sequence[Story]) -> dict[str, str]:
+    """By canary, its most urgent incident. One about the whole suite singles out no canary."""
+    return {
+        canary: title(story) if story.lead.stored else "changed"
+        for story in reversed(stories)
+        if story.lead.incident.active
+        for mark in story.lead.incident.telling
+        if not mark.echo and mark.finding.scope != "suite"
+        for canary in mark.canaries
+    }
+
+
+def _remarks(coverage: Coverage | None, roster: Roster) -> dict[str, str]:
+    remarks = dict.fromkeys(roster.never_answered, "every call failed")
+    if coverage:
+        remarks = dict.fromkeys(coverage.warming, "warming up") | remarks
+        remarks |= dict.fromkeys(coverage.missing, "not run")
+    return remarks
+
+
+def _untold(
+    blips: dict[str, list[Mark]], stories: Sequence[Story], workspace: Workspace
+) -> dict[str, list[Mark]]:
+    untold = {}
+    for name, marks in blips.items():
+        cycle = workspace.cycle(name)
+        if own := [
+            mark
+            for mark in marks
+            if not mark.echo and not any(story.tells_of(mark, cycle) for story in stories)
+        ]:
+            untold[name] = own
+    return untold

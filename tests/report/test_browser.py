@@ -25,6 +25,7 @@ onload = () => seen.textContent = JSON.stringify(Array.from(frames, frame => {
   const labels = charts.flatMap(chart => [...chart.querySelectorAll("text")]);
   return {
     verdict: page.querySelector("#verdict h2").innerText,
+    example: page.querySelector("blockquote.after").getBoundingClientRect().bottom,
     overflow: root.scrollWidth - root.clientWidth,
     sections: [...new Set(charts.map(chart => chart.closest("section").id))],
     smallestLabel: Math.min(...labels.map(label => label.getBoundingClientRect().height)),
@@ -61,8 +62,9 @@ def test_it_reads_on_a_light_desktop_and_a_dark_phone(dedrift, feed, watched, re
     for seen in desktop, phone:
         assert seen["verdict"].startswith("DRIFT")
         assert seen["overflow"] == 0
-        assert seen["sections"] == ["incidents", "canaries", "trends", "wealth"]
+        assert seen["sections"] == ["incidents", "canaries", "cycles", "trends", "details"]
         assert seen["smallestLabel"] >= 9
         assert contrast(seen["ink"], seen["card"]) >= 7
         assert contrast(seen["label"], seen["card"]) >= 4.5
+    assert desktop["example"] < 700  # on the first screen
     assert contrast(desktop["card"], phone["card"]) > 10

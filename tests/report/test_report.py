@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from dedrift.signatures.registry import SIGNATURES
 from tests.report.conftest import ANSWER, REFUSAL
 
 STORE = Path(".dedrift/state.db")
@@ -23,6 +24,12 @@ def titles(text):
     return re.findall("^### (.*)", text, re.M)
 
 
+def answers(text, canary):
+    """The answers before and after, each with its title."""
+    block = re.search(rf"^- On {canary}, .*\n((?:  - .*\n)+)", text, re.M)[1]
+    return [line[4:] for line in block.splitlines() if not line.startswith("  - Question")]
+
+
 def fails(record, cycle):
     del record["output"]
     record["error"] = f"HTTP 503: upstream down (request req_{cycle}x{record['latency_ms']})"
@@ -30,7 +37,7 @@ def fails(record, cycle):
 
 def test_a_quiet_period_is_ok_in_both_modes(dedrift, watched):
     text = dedrift("report").out
-    assert verdict(text) == "**OK at cycle c9 (fixed)**"
+    assert verdict(text) == "**OK: the agent looks fine.**"
     assert "Anytime mode agrees." in text
     assert titles(text) == []
     assert "None of the 280 calls failed." in text
@@ -40,14 +47,17 @@ def test_a_regression_is_told_once_with_its_answers(dedrift, feed, watched, refu
     feed(range(10, 16), refuses)
     dedrift("check", "--inference", "anytime", code=2)
     text = dedrift("report").out
-    assert verdict(text) == "**DRIFT at cycle c15 (fixed)**"
+    assert verdict(text) == "**DRIFT: the agent's behaviour has changed.**"
     assert titles(text) == ["INC-1: open"]
-    assert text.count("refusal rose from 0% to") == 1
+    assert text.count("answers that refuse rose from 0% to") == 1
     assert "Seen in fixed mode too." in text
-    assert f"| a | refusal 0% → 100% | `{ANSWER}` | `{REFUSAL}` |" in text
-    assert "| c10 | config | model changed from m1 to m2. |" in text
+    assert answers(text, "a") == [
+        f"Typical before (21 of 21 calls): `{ANSWER}`",
+        f"Typical after (42 of 42 calls): `{REFUSAL}`",
+    ]
+    assert "| c10 | config | The model changed from m1 to m2. |" in text
     assert "`dedrift incident ack INC-1`" in text
-    assert "| refusal | 0% | 25% | 9.4% | 6 of 16 |" in text  # 6 x 7 of 16 x 28 answers
+    assert " refuse | 0% | 25% | 9.4% | 6 of 16 |" in text  # 6 x 7 of 16 x 28 answers
 
 
 def test_incidents_stored_by_both_modes_share_a_story(dedrift, feed, watched, refuses):
@@ -97,9 +107,9 @@ def test_decisions_and_the_new_epoch_appear(dedrift, feed, watched, refuses):
     assert titles(text) == ["INC-1: accepted"]
     assert "on-call acknowledged INC-1" in text
     assert "owner accepted INC-1: new policy" in text
-    assert "NEW EPOCH 1 after cycle c15" in text.partition("##")[0]
-    assert f"`{ANSWER}` | `{REFUSAL}`" in text  # against the baseline of that time
-    assert "| refusal | 25% | 25% |" in text
+    assert "NEW EPOCH 1 after cycle c15" in section(text, "Statistical details")
+    assert ANSWER in answers(text, "a")[0]  # against the baseline of that time
+    assert " refuse | 25% | 25% |" in text
 
 
 def test_an_old_incident_leaves_the_period(dedrift, feed, watched, refuses):
@@ -112,7 +122,8 @@ def test_an_old_incident_leaves_the_period(dedrift, feed, watched, refuses):
     recent = dedrift("report", "--since", "5h").out
     assert titles(recent) == []
     assert "(c35) to Tue 2026-01-06 15:00 UTC (c39): 5 cycles" in recent
-    assert "model changed" not in recent
+    assert "| config |" not in recent
+    assert "- Notice: model changed from m1 to m2 at cycle c10." in recent
 
 
 def test_a_config_change_in_the_first_cycle_of_the_period_appears(dedrift, feed, watched):
@@ -146,7 +157,7 @@ def test_one_slow_cycle_is_a_note(dedrift, feed, watched):
     feed([11])
     text = dedrift("report").out
     assert verdict(text).startswith("**OK")
-    assert "| c10 | slow | Latency was 1.6 times the usual for 1 cycle." in text
+    assert "| c10 | slow | Calls took 1.6 times as long as usual for 1 cycle." in text
 
 
 def test_canaries_that_come_go_or_change_appear(dedrift, feed, watched):
@@ -160,7 +171,8 @@ def test_canaries_that_come_go_or_change_appear(dedrift, feed, watched):
     text = dedrift("report").out
     assert "| c10 | canary | Added: e. |" in text
     assert "| c12 | canary | Warmed up, and joined the baseline: e. |" in text
-    assert "| c12 | epoch | Epoch 1 starts" in text
+    assert "| e | Question e | answer rate | 100% | 100% (7 of 7) |" in text
+    assert re.search(r"\| b \| Another question .* warming up \|", text)
     assert text.count("Edited, so warming up again: b.") == 1
     assert "| c14 | missing | Not run: c (1 cycle). |" in text
     assert "| c30 | gap | The first data in 16 hours. |" in text
@@ -177,9 +189,11 @@ def test_a_flood_of_one_kind_of_event_hides_no_other(dedrift, feed, watched):
 
 def test_wealth_is_the_same_before_and_after_a_check(dedrift, feed, watched, refuses):
     feed(range(10, 16), refuses)
-    before = section(dedrift("report").out, "Wealth")
+    before = section(dedrift("report").out, "Statistical details").partition("| Signature")[2]
     dedrift("check", "--inference", "anytime", code=2)
-    assert section(dedrift("report").out, "Wealth") == before
+    assert (
+        section(dedrift("report").out, "Statistical details").partition("| Signature")[2] == before
+    )
     wealth, threshold = re.search(r"\| refusal \| (\S+) against (\S+) ", before).groups()
     assert float(wealth) > float(threshold) > 0
     assert "no proof of stability" in before
@@ -208,16 +222,13 @@ def test_markdown_in_a_file_is_what_is_printed(dedrift, watched):
 @pytest.mark.parametrize(
     ("cycles", "golden", "change", "reason"),
     [
-        (0, 0, None, "There is no baseline."),
         (1, 0, None, "There is no baseline."),
         (1, 0, fails, "28 of 28 calls failed"),
         (1, 1, None, "There is no cycle after the baseline."),
     ],
 )
 def test_a_young_project_is_inconclusive(dedrift, feed, cycles, golden, change, reason):
-    Path("dedrift.toml").touch()
-    if cycles:
-        feed(range(cycles), *filter(None, [change]))
+    feed(range(cycles), *filter(None, [change]))
     if golden:
         dedrift("baseline", "set", "--first", golden)
     dedrift("report", "--out", "r.html")
@@ -272,7 +283,7 @@ def test_a_critical_canary_is_shown_without_a_baseline(dedrift, feed):
     feed(range(3), change)
     dedrift("check", code=2)
     text = dedrift("report").out
-    assert "| a | passed 100% → 0% | `42` | `45` |" in text
+    assert [answer[-4:] for answer in answers(text, "a")] == ["`42`", "`45`"]
     assert "incident accept" not in text  # no baseline excuses a rule
 
 
@@ -285,7 +296,7 @@ def test_long_answers_are_shown_where_they_part(dedrift, feed):
 
     feed(range(4), change)
     dedrift("baseline", "set", "--first", 3)
-    assert re.search(r"`….*Total: 42` \| `….*Total: 45`", dedrift("report").out)
+    assert re.search(r"`….*Total: 42`\n.*`….*Total: 45`", dedrift("report").out)
 
 
 def test_each_broken_canary_of_an_incident_gets_an_example(dedrift, feed, watched, refuses):
@@ -296,8 +307,8 @@ def test_each_broken_canary_of_an_incident_gets_an_example(dedrift, feed, watche
 
     feed(range(10, 16), change)
     text = section(dedrift("report").out, "Incidents")
-    assert f"`{REFUSAL}` |" in text
-    assert "`Kindly consult our handbook.` |" in text
+    assert REFUSAL in answers(text, "a")[1]
+    assert "Kindly consult our handbook." in answers(text, "c")[1]
 
 
 def test_gpt_4_from_march_to_june(dedrift, data):
@@ -309,9 +320,9 @@ def test_gpt_4_from_march_to_june(dedrift, data):
         dedrift("log", data / "llmdrift" / "LEETCODE_EASY_EVAL.csv", where, *maps)
     dedrift("baseline", "set", "--first", 1)
     text = dedrift("report").out
-    assert "passed fell from 52% to 10% across the suite" in text
-    assert "| passed | 52% | 10% |" in text
-    assert "| ```` ```python ⏎ class Solution" in text
+    assert "The pass rate fell from 52% to 10% across the suite" in text
+    assert "| The pass rate | 52% | 10% |" in text
+    assert ": ```` ```python ⏎ class Solution" in text
 
 
 def test_the_mode_that_saw_it_begin_dates_the_incident(dedrift, feed, watched, refuses):
@@ -320,3 +331,137 @@ def test_the_mode_that_saw_it_begin_dates_the_incident(dedrift, feed, watched, r
     assert began in section(dedrift("report").out, "Incidents").splitlines()[3]
     dedrift("check", code=2)
     assert began in section(dedrift("report").out, "Incidents")
+
+
+def wrong(record, cycle):
+    bad = cycle >= 10 and record["canary_id"] == "a"
+    record.update(expect={"contains": "refund"}, output="Try again later." if bad else ANSWER)
+
+
+def slow(record, cycle):
+    record["latency_ms"] *= 10 if cycle >= 10 else 1
+
+
+def down(record, cycle):
+    if cycle >= 10:
+        fails(record, cycle)
+
+
+@pytest.mark.parametrize("mode", ["fixed", "anytime"])
+@pytest.mark.parametrize(
+    ("change", "shown"), [(wrong, "Try again later."), (slow, "(took 10,"), (down, "HTTP 503")]
+)
+def test_the_first_screen_is_in_the_owners_words(dedrift, feed, mode, change, shown):
+    feed(range(15), change)
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("check", "--inference", mode, code=2)
+    first = "\n".join(dedrift("report", "--inference", mode).out.splitlines()[:40])
+    assert re.search("Question: `Question [a-d]`", first)
+    assert shown in first
+    assert "(c10)" in first
+    assert "`dedrift incident ack INC-1`" in first
+    assert not re.search(rf"\b({'|'.join(['epoch', 'wealth', *SIGNATURES])})\b", first, re.I)
+
+
+def test_the_table_has_each_canary_then_and_now_the_broken_one_first(dedrift, feed):
+    feed(range(14), wrong, canaries="bacd")
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("check", code=2)
+    text = dedrift("report").out
+    assert section(text, "Canaries").splitlines()[3:5] == [
+        "| a | Question a | pass rate | 100% | 0% (0 of 7) | 71% | ██████████▁▁▁▁ | INC-1 |",
+        "| b | Question b | pass rate | 100% | 100% (7 of 7) | 100% | ██████████████ |  |",
+    ]
+    assert answers(text, "a")[2] == "Expected: `contains: refund`"
+
+
+def test_a_large_suite_is_cut_short_and_says_so(dedrift, feed):
+    feed(range(2), canaries=[f"k{n}" for n in range(30)])
+    assert "These are the 20 of 30 canaries" in dedrift("report").out
+    dedrift("report", "--out", "r.html")
+    assert "Question k29" in Path("r.html").read_text()
+
+
+def test_a_rare_failure_is_not_shown_as_typical(dedrift, feed, watched):
+    def change(record, cycle):
+        """All answers grow, and by the way one in seven is far longer still."""
+        record["output"] = ANSWER + (
+            " Sorry." * 99 if record["latency_ms"] == 1000 else " Bye!" * 5
+        )
+
+    feed(range(10, 16), change)
+    shown = re.findall("- Typical after.*", dedrift("report").out)
+    assert shown and all("Bye!" in answer for answer in shown)
+
+
+def test_a_few_failures_are_counted_and_the_flaky_canary_is_not_blamed(dedrift, feed):
+    def change(record, cycle):
+        turn = record["latency_ms"] // 10 % 10
+        record["passed"] = not (cycle >= 10 and turn < 2)
+        if record["canary_id"] == "a":
+            record["passed"] = turn < (5 if cycle < 3 else 2 + cycle % 4)
+        record["output"] = ANSWER if record["passed"] else ANSWER.replace("card", "cart")
+
+    feed(range(24), change)
+    dedrift("baseline", "set", "--first", 3)
+    text = section(dedrift("report").out, "Incidents")
+    assert "- On a," not in text
+    assert re.match(r"After \(24 of 84 calls\): .*cart", answers(text, "b")[1])
+
+
+def test_it_counts_calls_and_tokens(dedrift, feed):
+    feed(range(3), lambda record, cycle: record.update(tokens_in=1000, tokens_out=20))
+    assert "Used: 84 calls, 84,000 input tokens, 1,680 output tokens.\n" in dedrift("report").out
+    feed([3])
+    assert "1,680 output tokens. 28 gave no count of tokens." in dedrift("report").out
+
+
+def test_each_kind_of_bad_cycle_is_a_line(dedrift, feed):
+    def change(record, cycle):
+        own = record["canary_id"] == "a"
+        record["passed"] = not (cycle == 10 and own)
+        if cycle == 14 and own:
+            fails(record, cycle)
+        if cycle == 18:
+            record["output"] = "Our bank has now returned all the money."
+        if cycle == 22:
+            record["latency_ms"] *= 5
+
+    Path("dedrift.toml").write_text("[anytime]\nalpha = 1e-200")  # so that none is an incident
+    feed(range(30), change)
+    dedrift("baseline", "set", "--first", 3)
+    text = dedrift("report").out
+    assert verdict(text).startswith("**OK")
+    assert titles(text) == []
+    blips = dict(re.findall(r"\| (c\d+) \| (?:blip|slow) \| (.*) \|", text))
+    assert list(blips) == ["c10", "c14", "c18", "c22"]
+    assert blips["c10"] == "For 1 cycle, the pass rate fell from 100% to 0% on a (billing)."
+    assert "Main cause: HTTP 503" in blips["c14"]
+    assert "across the suite" in blips["c18"]
+    assert "response time" in blips["c22"]
+
+
+def test_a_judges_reason_stands_beside_the_answer(dedrift, feed):
+    def change(record, cycle):
+        good = cycle < 3 or record["canary_id"] != "a"
+        said = {"passed": good, "reason": "Fine." if good else "It promises a <b>date</b>."}
+        record.update(passed=good, expect={"rubric": "No date."}, judgements={"rubric": said})
+
+    feed(range(5), change)
+    dedrift("baseline", "set", "--first", 3)
+    assert answers(dedrift("report").out, "a")[2:] == [
+        "Expected: `rubric: No date.`",
+        "The judge failed it: `It promises a <b>date</b>.`",
+    ]
+
+
+def test_a_failed_run_is_not_ok(dedrift, watched):
+    Path("canaries.yaml").write_text("canaries: [{id: a, input: Hello}]")
+    dedrift("canary", "run", "--agent", "nowhere:agent", code=1)
+    assert verdict(dedrift("report").out).startswith("**INCONCLUSIVE")
+
+
+def test_it_is_for_the_owner_alone_and_promises_no_more_than_is_proven(dedrift, watched):
+    dedrift("report", "--out", "r.md")
+    assert Path("r.md").stat().st_mode & 0o077 == 0
+    assert "proven for rates that do not wobble" in Path("r.md").read_text(encoding="utf-8")

@@ -1,0 +1,121 @@
+"""A canary's question, and its answers before and after a change, as a reader is shown them."""
+
+import json
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+from dedrift.records.record import Record
+from dedrift.render import wording
+from dedrift.report.examples import Affected, Side
+from dedrift.signatures.answer import answer_text
+from dedrift.signatures.registry import trait_of, unit_of
+from dedrift.signatures.signature import TOOLS
+from dedrift.text import counted, shortened
+
+_QUESTION_CHARS = 200
+
+
+@dataclass(frozen=True)
+class Quote:
+    title: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Example:
+    canary: str
+    change: str
+    question: str
+    before: Quote | None
+    after: Quote
+    remarks: list[Quote]  # what was expected, and what a judge said
+
+
+def example(affected: Affected, most: int) -> Example:
+    found, before, after = affected.finding, affected.before, affected.after
+    signature, label = found.signature, wording.label(found.signature)
+    now = wording.value(signature, after.level)
+    change = f"{label} is {now}"
+    old = ""
+    if before:
+        change = f"{label} went from {wording.value(signature, before.level)} to {now}"
+        old = _answer(signature, before.shown, most)
+    old, new = _excerpts(old, _answer(signature, after.shown, most), found.detail, most)
+    return Example(
+        wording.name(affected.canary),
+        change,
+        question(after.shown),
+        Quote(_title("before", signature, before), old) if before else None,
+        Quote(_title("after" if before else "answer", signature, after), new),
+        _remarks(after.shown, most) if signature == "passed" else [],
+    )
+
+
+def _title(when: str, signature: str, side: Side) -> str:
+    """Only what most answers are like is called typical."""
+    count = f" ({side.alike:,} of {counted(side.calls, 'call')})"
+    if side.calls == 1:
+        return when.capitalize()
+    if side.alike * 2 <= side.calls:
+        return when.capitalize() + count
+    return f"Typical {when}" + (count if unit_of(signature) == "rate" else "")
+
+
+def _remarks(record: Record, most: int) -> list[Quote]:
+    expected = "; ".join(f"{key}: {_spelled(v)}" for key, v in record.get("expect", {}).items())
+    remarks = [("Expected", expected)]
+    for kind, said in record.get("judgements", {}).items():
+        verdict = {True: "passed it", False: "failed it", None: "gave no verdict"}[
+            said.get("passed")
+        ]
+        who = "The judge" if kind == "rubric" else "Your own check"
+        remarks.append((f"{who} {verdict}", said.get("error") or said.get("reason", "")))
+    return [Quote(title, shortened(text, most)) for title, text in remarks if text]
+
+
+def _spelled(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def question(record: Record, most: int = _QUESTION_CHARS) -> str:
+    """The canary's text, its turns, its last message, or else whatever it was given."""
+    given = record.get("input", "")
+    if isinstance(given, dict):
+        given = given.get("text") or given.get("turns") or given.get("messages") or given or ""
+    if isinstance(given, list) and given and isinstance(given[-1], dict):
+        given = given[-1].get("content") or given[-1].get("text") or given
+    if isinstance(given, list):
+        parts = (part.get("text", part) if isinstance(part, dict) else part for part in given)
+        given = " → ".join(map(_spelled, parts))
+    return shortened(" ".join(_spelled(given)[: 20 * most].split()), most)
+
+
+def _answer(signature: str, record: Record, most: int) -> str:
+    if "errors" in record:
+        return f"(failed) {record['errors'][0]}"
+    text = answer_text(record)
+    calls = ", ".join(
+        f"{call['name']} {_spelled(call.get('arguments', ''))}".strip()
+        for call in record.get("tool_calls", ())
+    )
+    if calls or trait_of(signature) == TOOLS:
+        text = f"(calls {shortened(calls, most * 2 // 3) or 'no tool'}) {text}".strip()
+    if unit_of(signature) == "latency" and "latency_ms" in record:
+        text = f"(took {wording.value(signature, record['latency_ms'])}) {text}"
+    return text or "(empty)"
+
+
+def _excerpts(before: str, after: str, detail: str, most: int) -> tuple[str, str]:
+    """Long answers are shown from shortly before they part, or from what the finding names."""
+    shared = sum(takewhile(bool, map(str.__eq__, before, after)))
+    parts = before != after and shared > most // 2 and max(len(before), len(after)) > most
+
+    def excerpt(text: str) -> str:
+        start = shared if parts else 0
+        named = text.lower().find(detail.lower()) if detail else -1
+        if named >= 0 and len(text) > most:
+            start = named if named + len(detail) >= most else 0
+        return shortened("…" + text[max(start - most // 4, 0) :] if start else text, most)
+
+    return excerpt(before), excerpt(after)
