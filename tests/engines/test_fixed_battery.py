@@ -144,6 +144,23 @@ def test_one_slow_cycle_is_no_drift_at_any_scope():
     assert bench.findings(history, bench.sizes(1.65), strict)
 
 
+@pytest.mark.parametrize("start", [0, 12])
+def test_busy_afternoons_are_learned_in_a_day_and_a_lasting_slowdown_is_still_found(start):
+    bench = Bench("latency_ms")
+    cycles = [bench.sizes(2.3 if (start + hour) % 24 < 6 else 1) for hour in range(54)]
+    assert not any(bench.findings(cycles[:now], cycles[now]) for now in range(30, 54))
+    assert bench.findings(cycles, bench.sizes(8))
+    lasting = [bench.sizes(1 if start else 2.3) for _ in range(3)]
+    lasting += [bench.sizes(2.3 if start else 1) for _ in range(20)]
+    assert bench.findings(lasting[:-1], lasting[-1])
+
+
+def test_one_canary_is_never_the_suite():
+    bench = Bench("semantic")
+    near, far = (np.where(bench.canary == 0, distance, np.nan) for distance in (0.1, 0.9))
+    assert [finding.scope for finding in bench.findings([near] * 3, far)] == ["canary"]
+
+
 def test_a_history_of_wobble_widens_the_allowance():
     bench = Bench("output_chars")
     wobbly = [bench.sizes(factor) for factor in bench.rng.lognormal(0, 0.15, 30)]

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dedrift.baseline.finding import CANARY
 from dedrift.baseline.groups import Groups
 from dedrift.config import MaterialitySettings
 from dedrift.engines.fixed.samples import Aspect, Sample
 from dedrift.engines.materiality import gates_crossed
-from dedrift.signatures.registry import to_plain, unit_of
+from dedrift.signatures.registry import entry_of, to_plain
 from dedrift.stats.arrays import Bools, Floats
 from dedrift.stats.stratified import RankTest, quantiles, rank_scores, tail_scores
 
@@ -63,8 +64,10 @@ class Difference:
     def can_reach(self, p: float) -> Bools:
         """Upward and downward x groups: the tests whose pooled values allow a p-value that low."""
         least = np.stack([self.groups.total(row) for row in self._test.log_least_p])
-        able: Bools = (least <= np.log(p)) & self.groups.distinct
-        able[1] &= self.aspect != "tail" and unit_of(self.signature) != "distance"
+        # One canary never speaks for its family or for the suite.
+        several = (self.groups.scope == CANARY) | (self.groups.total(np.sign(self.weight)) > 1)
+        able: Bools = (least <= np.log(p)) & self.groups.distinct & several
+        able[1] &= self.aspect != "tail" and not entry_of(self.signature).rises_only
         return able
 
     def p_value(self, group: int) -> float:

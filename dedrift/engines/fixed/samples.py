@@ -79,10 +79,11 @@ class Window:
         self._count = len(tables)
         self._cycle = np.repeat(np.arange(len(tables)), [len(table.canary) for table in tables])
         self._canary = np.concatenate([table.canary for table in tables]).astype(int)
-        self._values = np.concatenate([table.values for table in tables])
+        self._tables = tables
 
     def sample(self, signature: str) -> Sample:
-        values = self._values[:, self._layout.signatures.index(signature)].astype(float)
+        column = self._layout.signatures.index(signature)
+        values = np.concatenate([table.values[:, column] for table in self._tables], dtype=float)
         present = ~np.isnan(values)
         scaled = to_scale(signature, np.clip(values[present], -_LARGEST, _LARGEST))
         canaries = len(self._layout.canaries)

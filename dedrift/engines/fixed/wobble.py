@@ -24,6 +24,8 @@ _SCALES = {"length": 0.015, "latency": 0.08, "distance": 0.015}
 _LATENT = 0.125  # for the rest: in probits for a rate, and otherwise in deviations of one record
 _STANDARD_ERRORS = 1.0  # but no more than this, or no suite could be large enough to see much
 _SLOW_CYCLE = 1.7  # real endpoints have single cycles this much slower
+# A swing of latency that came and went is the service's habit, such as a busy afternoon.
+_HOME, _WIDEST_HABIT, _HABIT_MARGIN = np.log([1.35, 4.0, 1.1])
 
 
 class Allowance:
@@ -67,8 +69,26 @@ class Allowance:
         if unit == "rate":
             p = np.maximum(p, shared @ self._of_all_rates)
         if unit == "latency" and comparison.aspect == "level":
-            p = np.maximum(p, normal_tail(shift - self._excused_latency, sampling))
+            rose = (comparison.after > comparison.before)[groups]
+            excused = np.maximum(np.where(rose, *self._habit(comparison)), self._excused_latency)
+            p = np.maximum(p, normal_tail(shift - excused, sampling))
         return p
+
+    def _habit(self, comparison: Difference) -> tuple[float, float]:
+        """How far above and below the reference the suite went, twice or more, and came back."""
+        sample = self._cycles.sample(comparison.signature)
+        usual = sample.moments.mean
+        cycles = Moments.of(sample.cycle, sample.values - usual[sample.canary], sample.cycles)
+        golden = np.arange(sample.cycles)[cycles.size > 0] < len(self._golden)
+        levels = cycles.mean[cycles.size > 0]
+        if not (self._excused_latency and golden.any()):
+            return 0, 0
+        home = np.flatnonzero(golden | (np.abs(levels - levels[golden].mean()) < _HOME))
+        past = np.sort(levels[: home[-1] + 1])
+        past -= comparison.average(comparison.reference.moments.mean - usual)[SUITE]
+        swings = np.array([past[-2:][0], -past[:2][-1]]) + _HABIT_MARGIN
+        up, down = np.minimum(swings, _WIDEST_HABIT).tolist()
+        return up, down
 
     @cached_property
     def _cycles(self) -> Window:
