@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from dedrift.baseline.golden import Baseline, calls
+from dedrift.baseline.golden import Baseline
 from dedrift.signatures.frame import Frame
-from dedrift.signatures.registry import TOOL
+from dedrift.signatures.tools import NEW_TOOL, TOOL, Called, most_called, tool_calls
 
 Grouping = Literal["family", "canary"]
 
@@ -24,12 +24,12 @@ class SignatureRow:
 def summarise(
     cycle: str, frame: Frame, baseline: Baseline | None, by: Grouping
 ) -> list[SignatureRow]:
-    """Distances need a baseline. Tools are those of this cycle and of the baseline."""
+    """Some signatures need a baseline. Tools are those of this cycle and of the baseline."""
     columns = dict(zip(frame.names, frame.values.T, strict=True))
-    tools = {tool for sequence in frame.sequences for tool in sequence}
-    for tool in sorted(tools | (baseline.tools if baseline else set())):
-        columns[TOOL + tool] = calls(frame, tool.__eq__)
-    columns |= baseline.relative(cycle, frame) if baseline else {}
+    for tool in most_called(tool_calls([(frame, frame.canary)]), len(frame.canaries)):
+        columns[TOOL + tool] = Called(tool).read(frame, frame.canary, None)
+    if baseline:
+        columns |= {s: c for s, c in baseline.relative(cycle, frame).items() if s != NEW_TOOL}
     keys = [(info.family, info.id if by == "canary" else None) for info in frame.canaries]
     numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
     group = np.array([numbers[key] for key in keys])[frame.canary]

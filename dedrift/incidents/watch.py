@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
-import numpy as np
-
+from dedrift.baseline.details import with_detail
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.golden import Baseline
-from dedrift.baseline.levels import column_of, scope_of
+from dedrift.baseline.levels import column_of
 from dedrift.baseline.reference import Reference
 from dedrift.baseline.table import Table
 from dedrift.config import Config
@@ -62,16 +61,10 @@ def check_without_baseline(config: Config, tracker: Tracker, newest: Cycle | Non
 
 def detailed(finding: Finding, baseline: Baseline, frame: Frame) -> Finding:
     """The finding with the name of what it is about, as far as this cycle shows it."""
-    return name_new_tool(finding, baseline, frame)
+    return with_detail(finding, baseline, frame)
 
 
-def name_new_tool(finding: Finding, baseline: Baseline, frame: Frame) -> Finding:
-    """The engines watch "any new tool" as one signature. People want its name."""
-    if finding.signature != NEW_TOOL:
-        return finding
-    inside = np.array(baseline.layout.canaries)[scope_of(finding, baseline.layout)]
-    tool = baseline.new_tool(frame, set(inside.tolist()))
-    return replace(finding, signature=TOOL + tool) if tool else finding
+name_new_tool = detailed
 
 
 class Watch(ABC):

@@ -49,6 +49,11 @@ def finding(found: Finding, *, plain: bool = False) -> str:
     """`refusal rose from 5% to 86% on refund-1 (billing)`. `plain` puts labels in place of ids."""
     signature, where = found.signature, place(found.family, found.canary)
     before, after = value(signature, found.baseline), value(signature, found.current)
+    if found.basis == "rule" and found.detail:
+        what = label(signature) if plain else name(signature)
+        return (
+            f"{what} is {after} {where}, which is new or edited, and is not learned while it fails"
+        )
     if found.basis == "rule":
         return f"rule: a critical expectation failed {where}, where {after} of the answers passed"
     what = name(signature) + (" distance" if unit_of(signature) == "distance" else "")

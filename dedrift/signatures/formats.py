@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from dedrift.signatures.frame import Frame
+from dedrift.signatures.ruler import GoldenRows, Ruler
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 ENOUGH_ANSWERS = 10
@@ -33,3 +34,15 @@ def json_canaries(golden: Iterable[tuple[Frame, Ints]], family_of: Ints) -> Bool
         held[canary[rows & in_json]] = True
         answers += np.bincount(canary[rows], minlength=len(family_of))
     return held | ((answers < ENOUGH_ANSWERS) & np.isin(family_of, family_of[held]))
+
+
+class _HeldToJson(Ruler):
+    def __init__(self, golden: GoldenRows) -> None:
+        self._held = json_canaries(golden.cycles, golden.family_of)
+
+    def read(self, frame: Frame, canary: Ints, own: int | None) -> Floats:
+        return prose_as_invalid(frame.column, self._held[canary] & (canary >= 0))
+
+
+def held_to_json(golden: GoldenRows) -> Ruler | None:
+    return _HeldToJson(golden) if golden.has("format_valid") else None

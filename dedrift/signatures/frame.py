@@ -1,7 +1,9 @@
 """A cycle's signatures, computed once on arrival. Nothing in it depends on the baseline."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,14 +25,30 @@ class Frame:
 
     canaries: tuple[CanaryInfo, ...]
     canary: Ints  # index into `canaries`
-    names: tuple[str, ...]  # the signatures with any value, but for tools and distances
+    names: tuple[str, ...]  # the signatures with any value, but for those that need a baseline
     values: Floats  # rows x names, in plain units
     sequences: tuple[tuple[str, ...], ...]  # the distinct sequences of tool names
     sequence: Ints  # index into `sequences`; a call that did not fail always has one
     vectors: NDArray[np.int8]  # embeddings of the distinct answers; only direction matters
     vector: Ints  # index into `vectors`
+    notes: Mapping[
+        str, Sequence[tuple[int, Any]]
+    ]  # by signature: an index into `canaries`, and JSON
 
     def column(self, name: str) -> Floats:
         if name not in self.names:
             return np.full(len(self.canary), np.nan)
         return self.values[:, self.names.index(name)]
+
+    def per_sequence(self, test: Callable[[tuple[str, ...]], bool]) -> Floats:
+        """Per row, whether the tools that it called pass this test."""
+        return np.array([*map(test, self.sequences), np.nan])[self.sequence]
+
+    @cached_property
+    def calls_of(self) -> list[list[int]]:
+        """Per canary, the rows of its calls that did not fail."""
+        rows: list[list[int]] = [[] for _ in self.canaries]
+        answered = np.flatnonzero(self.sequence >= 0)
+        for row, index in zip(answered.tolist(), self.canary[answered].tolist(), strict=True):
+            rows[index].append(row)
+        return rows

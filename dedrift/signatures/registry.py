@@ -5,14 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from dedrift.signatures import verdicts
+from dedrift.signatures import (
+    arguments,
+    blank,
+    formats,
+    gibberish,
+    loop,
+    semantic,
+    slow_call,
+    strays,
+    tools,
+    verdicts,
+    words,
+)
 from dedrift.signatures.answer import Call
 from dedrift.signatures.signature import TEXT, TOOLS, Measure, Signature, Unit
+from dedrift.signatures.tools import NEW_TOOL as NEW_TOOL
+from dedrift.signatures.tools import TOOL as TOOL
 from dedrift.stats.arrays import Floats
 
-TOOL = "tool:"
 METRIC = "metrics."
-NEW_TOOL = "tool:*"  # stands for any tool that the baseline never called
 _CUT_OFF = frozenset(
     ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
 )
@@ -51,6 +63,7 @@ _ENTRIES = (
     _verdict(
         "format_valid",
         measure=verdicts.format_valid,
+        ruler=formats.held_to_json,
         rank=4,
         label="the share of answers in valid JSON",
     ),
@@ -118,23 +131,28 @@ _ENTRIES = (
         operational=True,
         label="the number of repeated attempts",
     ),
+    semantic.SEMANTIC,
+    tools.TOOL_SEQUENCE,
     Signature(
-        "semantic",
-        "distance",
-        rises_only=True,
+        "tokens_in",
+        "length",
+        _recorded("tokens_in"),
+        label="the number of input tokens",
         trait=TEXT,
-        rank=12,
-        shares=3,
-        label="the distance from the usual wording",
-    ),
-    Signature(
-        "tool_sequence",
-        "distance",
-        rises_only=True,
-        trait=TOOLS,
         rank=9,
-        label="the distance from the usual order of tools",
+        worse="up",
     ),
+    blank.BLANK,
+    loop.LOOP,
+    gibberish.GIBBERISH,
+    strays.STRAY_SCRIPT,
+    strays.TEMPLATE_TOKEN,
+    words.WORDS,
+    semantic.OFF_TOPIC,
+    semantic.SUITE_WORDING,
+    arguments.ARGUMENTS,
+    slow_call.SLOW_CALL,
+    tools.ANY_NEW_TOOL,
 )
 SIGNATURES = {entry.name: entry for entry in _ENTRIES}
 
@@ -142,8 +160,7 @@ SIGNATURES = {entry.name: entry for entry in _ENTRIES}
 def entry_of(name: str) -> Signature:
     """Each tool and each of the user's metrics is a signature too."""
     if name.startswith(TOOL):
-        tool = "a new tool" if name == NEW_TOOL else f"the tool {name.removeprefix(TOOL)}"
-        return Signature(name, "rate", label=f"the use of {tool}", trait=TOOLS, rank=5)
+        return tools.tool_entry(name)
     if name.startswith(METRIC):
         return Signature(name, "metric", label=f"the metric {name.removeprefix(METRIC)}", rank=7)
     return SIGNATURES[name]
@@ -151,7 +168,7 @@ def entry_of(name: str) -> Signature:
 
 def is_relative(name: str) -> bool:
     """Whether it is measured against the baseline, so that a frame need not hold it."""
-    return name == "format_valid" or name.startswith(TOOL) or unit_of(name) == "distance"
+    return name.startswith(TOOL) or entry_of(name).ruler is not None
 
 
 def unit_of(name: str) -> Unit:

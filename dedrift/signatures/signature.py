@@ -1,9 +1,10 @@
 """What a signature is. Everything that the rest of dedrift knows of one is in its entry."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
 
 from dedrift.signatures.answer import Call
+from dedrift.signatures.ruler import GoldenRows, Ruler
 
 Unit = Literal["rate", "length", "latency", "count", "distance", "metric"]
 Direction = Literal["up", "down"]
@@ -13,14 +14,20 @@ TEXT, TOOLS = "text", "tools"  # the traits that several signatures share
 
 
 class Signature(NamedTuple):
+    """It has a `measure` of one call, or a `ruler` that holds a call against the golden ones."""
+
     name: str
     unit: Unit  # sets its scale, its materiality gate and its wobble
-    measure: Measure | None = None  # gives None where it does not apply. Unset: the baseline's job
+    measure: Measure | None = None  # gives None where it does not apply
+    # From one canary's calls in a cycle, the JSON that its frame keeps for the ruler, or None.
+    note: Callable[[Sequence[Call]], Any] | None = None
+    ruler: Callable[[GoldenRows], Ruler | None] | None = None  # gives None if there is no ground
     label: str = ""  # in plain words, to fit "... rose from a to b"
     trait: str = ""  # those of one trait move together, and are accepted together
+    part_of: str = ""  # the signature that it refines: to ignore that one is to ignore both
     rank: int = 99  # its place when several have moved, the most telling first
     shares: int = 1  # of the anytime budget
     worse: Direction | None = None  # the way in which a move is surely bad
-    failure: bool = False  # moving that way means that the agent fails at its job
+    failure: bool = False  # moving that way is failing at the job; it then shares no trait
     operational: bool = False  # it describes the service, and moves without the answers changing
     rises_only: bool = False  # a fall is never a finding: golden rows may overstate it

@@ -40,6 +40,7 @@ def unpack_json(blob: bytes) -> Any:
 def pack_frame(frame: Frame) -> bytes:
     """A line of JSON, then little-endian arrays: three indexes, values by column, vectors."""
     head = [frame.canaries, frame.names, frame.sequences, len(frame.canary), frame.vectors.shape]
+    head.append(frame.notes)
     indexes = np.stack([frame.canary, frame.sequence, frame.vector]).astype("<i4")
     arrays = indexes, frame.values.T.astype("<f8"), frame.vectors
     return pack(b"".join([_json(head), b"\n", *(array.tobytes() for array in arrays)]))
@@ -47,7 +48,7 @@ def pack_frame(frame: Frame) -> bytes:
 
 def unpack_frame(blob: bytes) -> Frame:
     head, _, body = unpack(blob).partition(b"\n")
-    canaries, names, sequences, rows, shape = json.loads(head)
+    canaries, names, sequences, rows, shape, notes = json.loads(head)
     indexes = np.frombuffer(body, "<i4", 3 * rows).reshape(3, rows)
     values = np.frombuffer(body, "<f8", rows * len(names), indexes.nbytes)
     vectors = np.frombuffer(body, np.int8, offset=indexes.nbytes + values.nbytes)
@@ -60,6 +61,7 @@ def unpack_frame(blob: bytes) -> Frame:
         sequence=indexes[1],
         vectors=vectors.reshape(shape),
         vector=indexes[2],
+        notes=notes,
     )
 
 

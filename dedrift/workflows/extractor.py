@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from dedrift.agents.loading import load_function, module_source
 from dedrift.config import Config
 from dedrift.errors import DedriftError
+from dedrift.signatures.registry import SIGNATURES
 from dedrift.suite.canary import digest
 from dedrift.suite.pattern import compile_pattern
 from dedrift.text import shortened
@@ -18,15 +19,17 @@ if TYPE_CHECKING:
     from dedrift.signatures.extract import Extractor
     from dedrift.signatures.refusal import Classifier
 
-# Raise these with any change that gives a stored record other values, or another vector.
-EXTRACTOR_VERSION = 1
+# Raise these with any change that gives a stored record other values, or another vector. Adding or
+# removing a signature needs neither.
+EXTRACTOR_VERSION = 2
 EMBEDDER_VERSION = 1
 
 
 def identity(config: Config, directory: Path) -> dict[str, str]:
     """What the signatures depend on. A change recomputes them, and opens an epoch."""
     settings = config.signatures
-    extractor = f"v{EXTRACTOR_VERSION}"
+    stored = sorted(name for name, entry in SIGNATURES.items() if entry.measure or entry.note)
+    extractor = f"v{EXTRACTOR_VERSION} {digest(stored)}"
     if settings.refusal_patterns:
         extractor += f", patterns {digest(sorted(set(settings.refusal_patterns)))}"
     if spec := settings.refusal_classifier:

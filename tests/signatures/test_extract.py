@@ -36,6 +36,7 @@ def test_a_failed_call_counts_in_had_error_alone():
 def test_what_cannot_apply_is_missing():
     assert values(latency_ms=7, expect={"contains": "x"}) == {"had_error": 0, "latency_ms": 7}
     assert values("Hello", metrics={"score": 0.5}) == {
+        **{"blank": 0, "loop": 0, "gibberish": 0},
         **{"refusal": 0, "had_error": 0, "output_chars": 5, "tool_call_count": 0},
         "metrics.score": 0.5,
     }
@@ -43,6 +44,7 @@ def test_what_cannot_apply_is_missing():
 
 def test_tool_calls_alone_are_an_answer():
     assert values(tool_calls=calling({}), expect={"calls": "find"}) == {
+        **{"blank": 0, "loop": 0, "gibberish": 0},
         **{"refusal": 0, "had_error": 0, "output_chars": 0},
         **{"tool_call_count": 1, "schema_ok": 1, "passed": 1},
     }

@@ -1,0 +1,80 @@
+"""Dates, which an unchanged agent gives differently tomorrow. Those before 2020 are facts."""
+
+import re
+from collections.abc import Set as AbstractSet
+from functools import lru_cache
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_MONTHS = _names("""
+    january february march april june july august september october november december
+    januar februar märz mai juni juli oktober dezember januari februari maart mei augustus
+    janvier février mars avril juin juillet août septembre octobre novembre décembre
+    enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre
+    gennaio febbraio aprile maggio giugno luglio settembre ottobre dicembre
+    janeiro fevereiro março maio junho julho setembro outubro novembro dezembro
+    января февраля марта апреля мая июня июля августа сентября октября ноября декабря
+""")
+_WEEKDAYS = _names("""
+    monday tuesday wednesday thursday friday saturday sunday
+    montag dienstag mittwoch donnerstag freitag samstag sonntag
+    maandag dinsdag woensdag donderdag vrijdag zaterdag zondag
+    lundi mardi mercredi jeudi vendredi samedi dimanche
+    lunes martes miércoles jueves viernes sábado domingo
+    lunedì martedì mercoledì giovedì venerdì sabato domenica segunda terça quarta quinta sexta
+    понедельник вторник среда четверг пятница суббота воскресенье
+""")
+# These are other words too, so they count only beside a number.
+_SHORT_MONTHS = _names("jan feb mar apr may jun jul aug sep sept oct nov dec")
+_SHORT_DAYS = "mon|tues?|wed|thur?s?|fri|sat|sun"
+NAMES = _MONTHS | _WEEKDAYS | _SHORT_MONTHS
+# Words that follow the clock, and are too common to be cut out of a text.
+CLOCK_WORDS = NAMES | _names("""
+    mon tue tues wed thu thur thurs fri sat sun am pm today tomorrow yesterday tonight feira
+    morning afternoon evening night noon midnight weekend weekday spring summer autumn winter
+    first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
+    fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth twenty
+    thirty 年 月 日 一 二 三 四 五 六 七 八 九 十 天 火 水 木 金 土
+""")
+
+_DAY = r"\d\d?(?:st|nd|rd|th|er)?(?![\d:])"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[ap]m\b|Z|[+-]\d\d:?\d\d)?"
+_THEN_CLOCK = rf"(?:(?:T|,?\s(?:at\s)?){_CLOCK})?"
+_IN_DIGITS = re.compile(
+    rf"\d(?<![\d.]\d)(?:(?:(?<=2)0[2-9]\d(?:[-/.年]\d\d?[-/.月]\d\d?日?|[01]\d[0-3]\d)"
+    rf"|\d?(?:[-/.]\d\d?[-/.]20|/\d\d?/)[2-9]\d)(?!\d){_THEN_CLOCK}|(?=\d?:\d\d:\d\d)\d?{_CLOCK[5:]})"
+)
+_MARK = "date"
+
+
+@lru_cache(maxsize=256)
+def _in_words(names: frozenset[str]) -> re.Pattern[str]:
+    """A pattern for just the names that a text holds is many times faster than one for all."""
+    months, alone = (
+        "|".join(sorted(names & n)) or "(?!)" for n in (NAMES - _WEEKDAYS, NAMES - _SHORT_MONTHS)
+    )
+    month = rf"(?:{months})\b\.?"
+    return re.compile(
+        rf"\b(?:(?:(?:{_SHORT_DAYS}),?\s)?"
+        rf"(?:{_DAY}\.?[\s-](?:of\s|de\s)?{month}|{month}\s+(?:the\s)?{_DAY}|{month}(?=\s\d{{4}}))"
+        rf"(?:,?[\s-](?:de\s)?(?P<year>\d{{4}})\b)?{_THEN_CLOCK}|(?:{alone}|(?-i:May))\b)",
+        re.IGNORECASE,
+    )
+
+
+def is_only_dates(masked: str) -> bool:
+    """Whether nothing else is left in what `undated` gave."""
+    return len(masked) < 20 and not masked.replace(_MARK, "").strip(" .,!*")
+
+
+def undated(text: str, names: AbstractSet[str]) -> str:
+    """The text with one word in place of each date. `names` are the `NAMES` that it holds."""
+    text = _IN_DIGITS.sub(_MARK, text)
+    if not names:
+        return text
+    return _in_words(frozenset(names)).sub(
+        lambda found: found[0] if (found["year"] or "2020") < "2020" else _MARK, text
+    )

@@ -1,0 +1,200 @@
+"""How far an answer's wording lies from the golden answers.
+
+All of it rests on the mean inner product with their unit vectors. Being linear in the golden
+answers, that mean has the same expectation however many there are, so golden rows can leave their
+own cycle out unbiased.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dedrift.signatures.embedding import DIMENSIONS
+from dedrift.signatures.frame import Frame
+from dedrift.signatures.ruler import GoldenRows, Ruler
+from dedrift.signatures.signature import TEXT, Signature
+from dedrift.stats.arrays import Bools, Floats, Ints
+
+_FREE_TEXT = 100  # characters, from which the same answer is seldom worded the same way twice
+_REWORDED, _PARAPHRASED = 0.7, 0.25  # how far that moves the hashed vector, and a sentence model's
+_SENTENCE = 40  # characters
+_OFF_TOPIC_SHARE, _OFF_TOPIC_GAP = 0.4, 0.25  # of the golden answers' likeness to each other
+_ENOUGH_LONE = 10  # canaries
+
+
+def unit_vectors(frame: Frame, rows: Ints) -> Floats:
+    vectors = frame.vectors[frame.vector[rows]].astype(np.float32)
+    vectors /= np.maximum(np.sqrt(_dots(vectors, vectors)), 1)[:, None]
+    return vectors
+
+
+def sums_by(groups: Ints, vectors: Floats) -> tuple[Ints, Floats, Ints]:
+    """The distinct groups, the sum of each one's vectors, and how many it has."""
+    order = np.argsort(groups, kind="stable")
+    distinct, starts, counts = np.unique(groups[order], return_index=True, return_counts=True)
+    sums = vectors[order[starts]]
+    for place in range(1, counts.max(initial=0)):
+        longer = counts > place
+        sums[longer] += vectors[order[starts[longer] + place]]
+    return distinct, sums, counts
+
+
+def _dots(these: Floats, those: Floats) -> Floats:
+    dots: Floats = np.einsum("ij,ij->i", these, those)
+    return dots
+
+
+def _distance(likeness: Floats) -> Floats:
+    """Rounding makes equal answers tie exactly, whatever the order of summation."""
+    distance: Floats = np.clip(1 - likeness, 0, 1).round(4)
+    return distance
+
+
+def _embedded(frame: Frame, canary: Ints) -> Ints:
+    return np.flatnonzero((canary >= 0) & (frame.vector >= 0))
+
+
+class _Likeness(NamedTuple):
+    """Per row, NaN without enough golden answers."""
+
+    own: Floats  # to its canary's golden answers
+    usual: Floats  # of those to each other
+
+
+class _GoldenVectors:
+    def __init__(self, golden: GoldenRows) -> None:
+        width = max((frame.vectors.shape[1] for frame, _ in golden.cycles), default=0)
+        self.sums: Floats = np.zeros((golden.canaries, width), np.float32)
+        self.counts = np.zeros(golden.canaries)
+        for frame, canary in golden.cycles:
+            if len(rows := _embedded(frame, canary)):
+                numbers, sums, counts = sums_by(canary[rows], unit_vectors(frame, rows))
+                self.sums[numbers] += sums
+                self.counts[numbers] += counts
+        self.usual = _mutual(_dots(self.sums, self.sums), self.counts)
+        self._last: tuple[Frame, Ints, _Likeness] | None = None
+
+    def likeness(self, frame: Frame, canary: Ints, own: int | None) -> _Likeness:
+        if self._last and self._last[0] is frame and self._last[1] is canary:
+            return self._last[2]
+        found = _Likeness(*np.full((2, len(canary)), np.nan))
+        if len(rows := _embedded(frame, canary)):
+            numbers, vectors = canary[rows], unit_vectors(frame, rows)
+            others, count, usual = self.sums[numbers], self.counts[numbers], self.usual[numbers]
+            if own is not None:
+                distinct, sums, counts = sums_by(numbers, vectors)
+                place = np.searchsorted(distinct, numbers)
+                alone = counts[place] == count
+                others[alone] -= vectors[alone]
+                sums[counts == self.counts[distinct]] = 0
+                others -= sums[place]
+                count = count - np.where(alone, 1, counts[place])
+                usual = _mutual(_dots(others, others), count)
+            found.own[rows] = _dots(vectors, others) / np.where(count > 0, count, np.nan)
+            found.usual[rows] = usual
+        self._last = frame, canary, found
+        return found
+
+
+def _mutual(squared_sum: Floats, count: Floats) -> Floats:
+    return (squared_sum - count) / np.where(count > 1, count * (count - 1), np.nan)
+
+
+class _Semantic(Ruler):
+    """The mean cosine distance from the canary's golden answers.
+
+    Where those are one and the same free text, as behind a cache, they say nothing of how answers
+    vary. A distance that a fresh sample of the same answer would reach then counts as none.
+    """
+
+    def __init__(self, golden: GoldenRows) -> None:
+        self._golden = vectors = golden.shared(_GoldenVectors)
+        one_text: Bools = vectors.usual > 1 - 1e-4
+        for frame, canary in golden.cycles:
+            fixed = (frame.column("output_chars") < _FREE_TEXT) | (frame.column("format_valid") > 0)
+            one_text[canary[fixed & (canary >= 0)]] = False
+        self._allowed = one_text * (
+            _REWORDED if vectors.sums.shape[1] == DIMENSIONS else _PARAPHRASED
+        )
+
+    def read(self, frame: Frame, canary: Ints, own: int | None) -> Floats:
+        distance = _distance(self._golden.likeness(frame, canary, own).own)
+        return np.where(distance < self._allowed[canary], 0.0, distance)
+
+
+class _OffTopic(Ruler):
+    """An answer far less like the golden ones than they are like each other."""
+
+    def __init__(self, golden: GoldenRows) -> None:
+        self._golden = golden.shared(_GoldenVectors)
+
+    def read(self, frame: Frame, canary: Ints, own: int | None) -> Floats:
+        likeness, usual = self._golden.likeness(frame, canary, own)
+        limit = np.minimum(
+            np.minimum(_OFF_TOPIC_SHARE * usual, usual - _OFF_TOPIC_GAP), 1 - _REWORDED
+        )
+        far = (likeness < limit) & (frame.column("output_chars") >= _SENTENCE)
+        return np.where(np.isnan(usual), np.nan, far)
+
+
+class _SuiteWording(Ruler):
+    """Among canaries with one golden answer, the mean distance from the others' golden answers.
+
+    One answer cannot show how a canary varies. But its old and new answers are equally far from
+    the other canaries' old ones, unless the agent's wording has changed.
+    """
+
+    def __init__(self, golden: GoldenRows) -> None:
+        self._golden = vectors = golden.shared(_GoldenVectors)
+        self.lone: Bools = vectors.counts == 1
+        self._total = vectors.sums[self.lone].sum(axis=0)
+
+    def read(self, frame: Frame, canary: Ints, own: int | None) -> Floats:
+        values = np.full(len(canary), np.nan)
+        if len(rows := _embedded(frame, np.where(self.lone[canary], canary, -1))):
+            others = self._total - self._golden.sums[canary[rows]]
+            values[rows] = _distance(
+                _dots(unit_vectors(frame, rows), others) / (self.lone.sum() - 1)
+            )
+        return values
+
+
+def _most_answers(golden: GoldenRows) -> float:
+    return float(golden.shared(_GoldenVectors).counts.max(initial=0))
+
+
+def _suite_wording(golden: GoldenRows) -> Ruler | None:
+    ruler = _SuiteWording(golden)
+    return ruler if ruler.lone.sum() >= _ENOUGH_LONE else None
+
+
+SEMANTIC = Signature(
+    "semantic",
+    "distance",
+    ruler=lambda golden: _Semantic(golden) if _most_answers(golden) else None,
+    label="the distance from the usual wording",
+    trait=TEXT,
+    rank=12,
+    shares=3,
+    rises_only=True,
+)
+OFF_TOPIC = Signature(
+    "off_topic",
+    "rate",
+    ruler=lambda golden: _OffTopic(golden) if _most_answers(golden) > 2 else None,
+    label="the share of answers unlike any usual one",
+    trait=TEXT,
+    part_of="semantic",
+    rank=13,
+    rises_only=True,
+)
+SUITE_WORDING = Signature(
+    "suite_wording",
+    "distance",
+    ruler=_suite_wording,
+    label="the distance from the suite's usual wording",
+    trait=TEXT,
+    part_of="semantic",
+    rank=14,
+    rises_only=True,
+)

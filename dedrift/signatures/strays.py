@@ -1,0 +1,110 @@
+"""What has no place in a canary's answers: a script, or a template's token, that it never had."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+
+import numpy as np
+
+from dedrift.signatures.answer import Answer, Call
+from dedrift.signatures.frame import Frame
+from dedrift.signatures.prose import NOT_ASCII
+from dedrift.signatures.ruler import GoldenRows, Ruler, TermRuler
+from dedrift.signatures.signature import TEXT, Signature
+from dedrift.stats.arrays import Bools
+
+_MOST_CHARACTERS, _MOST_TERMS = 20_000, 8  # of an answer
+_CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`", re.DOTALL)
+_QUOTED = re.compile(r'"[^"\n]{1,300}"|“[^“”\n]{1,300}”|«[^«»\n]{1,300}»|「[^「」\n]{1,300}」')
+_TOKEN = re.compile(
+    r"<(?:[|｜][^\s<>]{1,40}[|｜]>|</?SYS>>|0x[0-9A-F]{2}>"
+    r"|/?(?:s|[be]os|eo[dt]|pad|unk|sep|cls|mask|unused\d+|assistant|human|user|system"
+    r"|[a-zA-Z]{1,15}(?:[_:][a-zA-Z0-9]{1,15}){1,4})>)"
+    r"|\[/?(?:INST|SYS|PAD|UNK|CLS|SEP|[BE]OS|g?MASK|[A-Z]{1,15}(?:_[A-Z]{1,15}){1,3})\]"
+    r"|\{\{ ?[\w.]{1,30} ?\}\}|### ?(?:Human|User|Assistant|Instruction|Response):"
+)
+_MOJIBAKE = re.compile("[ÃÂ][\x80-\xbf]|â€|ðŸ|[ĠĊ▁]")
+_CONTROLS = bytes(code for code in range(32) if chr(code) not in "\t\n\r")
+_BROKEN = "broken characters"
+_SAME_SCRIPT = {
+    "CJK": "Chinese",
+    "HIRAGANA": "Japanese",
+    "KATAKANA": "Japanese",
+    "HANGUL": "Korean",
+}
+_NO_SCRIPT = ("LATIN", "MATHEMATICAL", "MICRO", "OHM", "KELVIN", "ANGSTROM", "SCRIPT", "DOUBLE")
+
+
+@lru_cache(maxsize=4096)
+def _script(character: str) -> str:
+    kind = unicodedata.category(character)
+    if character == "\ufffd" or kind in ("Cc", "Co", "Cs"):
+        return _BROKEN
+    name = unicodedata.name(character, "").replace("-", " ").partition(" ")[0]
+    if kind not in ("Lo", "Ll", "Lu") or character in "ªºℹ" or not name or name in _NO_SCRIPT:
+        return ""
+    return _SAME_SCRIPT.get(name, name.capitalize()) + " script"
+
+
+def _scripts_in(text: str) -> set[str]:
+    runs = NOT_ASCII.findall(text)
+    letters = "".join(run for run in runs if not (len(run) == 1 and "Α" <= run <= "ω"))  # as in 2π
+    found = set(map(_script, set(letters))) - {""}
+    return found | {_BROKEN} if _MOJIBAKE.search(text) else found
+
+
+def _scripts(answer: Answer) -> list[str]:
+    text = answer.text[:_MOST_CHARACTERS]
+    if text.isascii():
+        return [_BROKEN] if len(text.encode().translate(None, _CONTROLS)) < len(text) else []
+    if not _scripts_in(text):
+        return []
+    said = text if answer.is_data else _QUOTED.sub(" ", _CODE.sub(" ", text))
+    return sorted(_scripts_in(said))[:_MOST_TERMS]
+
+
+def _tokens(answer: Answer) -> list[str]:
+    text = answer.text
+    if not ("<" in text or "[" in text or "{{" in text or "###" in text):
+        return []
+    if len(text) > _MOST_CHARACTERS:
+        text = text[:_MOST_CHARACTERS] + text[-100:]
+    said = text if answer.is_data else _CODE.sub(" ", text)
+    return sorted(set(_TOKEN.findall(said)))[:_MOST_TERMS]
+
+
+def _note(terms: Callable[[Answer], list[str]], calls: Sequence[Call]) -> list[list[str]] | None:
+    found = [terms(call.answer) if call.answer else [] for call in calls]
+    return found if any(found) else None
+
+
+class _NeverHad(TermRuler):
+    def _applies(self, frame: Frame) -> Bools:
+        return ~np.isnan(frame.column("output_chars"))
+
+    def _odd(self, terms: list[str], golden: Counter[str], left_out: Counter[str]) -> list[str]:
+        return [term for term in terms if golden[term] <= left_out[term]]
+
+
+def _stray(name: str, terms: Callable[[Answer], list[str]], what: str, failure: bool) -> Signature:
+    def ruler(golden: GoldenRows) -> Ruler | None:
+        return _NeverHad(name, golden) if golden.has("output_chars") else None
+
+    return Signature(
+        name,
+        "rate",
+        note=partial(_note, terms),
+        ruler=ruler,
+        label=f"the share of answers with {what}",
+        trait="" if failure else TEXT,
+        rank=3,
+        worse="up",
+        failure=failure,
+        rises_only=True,
+    )
+
+
+STRAY_SCRIPT = _stray("stray_script", _scripts, "stray characters", failure=False)
+TEMPLATE_TOKEN = _stray("template_token", _tokens, "a template's token", failure=True)
