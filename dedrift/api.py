@@ -13,8 +13,9 @@ from dedrift.config import Inference
 from dedrift.errors import DedriftError
 from dedrift.importers.objects import Objects
 from dedrift.importers.source import ImportOptions, Source
+from dedrift.incidents.compare import Comparison, FailOn, Policy
 from dedrift.incidents.incident import Incident
-from dedrift.incidents.verdict import CheckResult, Comparison
+from dedrift.incidents.verdict import CheckResult
 from dedrift.records.cycle import Cycle
 from dedrift.render.overview import Status
 from dedrift.report import Format
@@ -100,8 +101,15 @@ class Project:
     def replay(self, inference: Inference | None = None) -> Iterator[CheckResult]:
         return check.replay(self.directory, _one_of("inference", inference, Inference))
 
-    def compare(self, a: str | Sequence[str], b: str | Sequence[str]) -> Comparison:
-        return compare.compare(self.directory, a, b)
+    def compare(
+        self,
+        a: str | Sequence[str],
+        b: str | Sequence[str],
+        *,
+        fail_on: FailOn = "any",
+        min_pass: float | None = None,
+    ) -> Comparison:
+        return compare.compare(self.directory, a, b, Policy(fail_on, min_pass))
 
     def report(
         self, inference: Inference | None = None, *, since: str = "7d", format: Format = "markdown"

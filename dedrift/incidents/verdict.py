@@ -6,8 +6,8 @@ from typing import Literal
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Epoch
 from dedrift.config import Inference
-from dedrift.incidents.incident import Incident, Mark
-from dedrift.records.cycle import ConfigEvent, Cycle
+from dedrift.incidents.incident import Incident
+from dedrift.records.cycle import Cycle
 
 Verdict = Literal["ok", "drift", "inconclusive"]
 Change = Literal["opened", "widened", "resolved", "over"]
@@ -73,22 +73,3 @@ class CheckResult:
         if any(incident.state == "open" for incident in self.incidents):
             return "drift"
         return "inconclusive" if self.reasons else "ok"
-
-
-@dataclass(frozen=True)
-class Comparison:
-    level: float
-    before: tuple[str, ...]
-    after: tuple[str, ...]
-    marks: tuple[Mark, ...]
-    reasons: tuple[Reason, ...]
-    config_events: tuple[ConfigEvent, ...]
-    unmatched: tuple[str, ...]  # canaries that are new or edited, and so were not compared
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return tuple(mark.finding for mark in self.marks)
-
-    @property
-    def verdict(self) -> Verdict:
-        return "drift" if self.marks else "inconclusive" if self.reasons else "ok"

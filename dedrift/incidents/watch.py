@@ -64,9 +64,6 @@ def detailed(finding: Finding, baseline: Baseline, frame: Frame) -> Finding:
     return with_detail(finding, baseline, frame)
 
 
-name_new_tool = detailed
-
-
 class Watch(ABC):
     def __init__(self, config: Config, reference: Reference, tracker: Tracker) -> None:
         self.config = config

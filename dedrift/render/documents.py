@@ -6,7 +6,7 @@ from typing import Any
 
 from dedrift.baseline.finding import Finding
 from dedrift.incidents.incident import Action, Incident
-from dedrift.incidents.verdict import CheckResult, Comparison, Notice
+from dedrift.incidents.verdict import CheckResult, Notice
 from dedrift.render import wording
 from dedrift.times import iso
 
@@ -72,18 +72,4 @@ def check(result: CheckResult) -> Document:
             for epoch in result.new_epochs
         ],
         "coverage": asdict(result.coverage) if result.coverage else None,
-    }
-
-
-def comparison(result: Comparison) -> Document:
-    return {
-        "schema": SCHEMA,
-        "verdict": result.verdict,
-        "inference": "fixed",
-        "cycle": result.after[-1],
-        "reasons": [str(reason) for reason in result.reasons],
-        "findings": [_finding(finding) for finding in result.findings],
-        "before": result.before,
-        "after": result.after,
-        "unmatched": result.unmatched,
     }

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from dedrift.incidents.verdict import CheckResult, Comparison
+from dedrift.incidents.verdict import CheckResult
 from dedrift.render import wording
 from dedrift.text import printable
 
@@ -10,26 +10,21 @@ JunitCase = tuple[str, str | None, list[str]]
 """A test case's name, its outcome unless it passed, and its message line by line."""
 
 
-def _cases(result: CheckResult | Comparison) -> list[JunitCase]:
-    cases: list[JunitCase]
-    if isinstance(result, Comparison):
-        cases = [("behaviour", "failure", wording.changes(result.marks))] if result.marks else []
-    else:
-        cases = [
-            (
-                incident.id,
-                "failure" if incident.state == "open" else "skipped",
-                [wording.headline(incident), *wording.changes(incident.telling)[1:]],
-            )
-            for incident in result.incidents
-            if incident.active
-        ]
+def junit_xml(result: CheckResult) -> str:
+    cases: list[JunitCase] = [
+        (
+            incident.id,
+            "failure" if incident.state == "open" else "skipped",
+            [wording.headline(incident), *wording.changes(incident.telling)[1:]],
+        )
+        for incident in result.incidents
+        if incident.active
+    ]
     cases += [(reason.kind, "error", [str(reason)]) for reason in result.reasons]
-    return cases or [("behaviour", None, [])]
+    return xml(cases or [("behaviour", None, [])])
 
 
-def junit_xml(result: CheckResult | Comparison) -> str:
-    cases = _cases(result)
+def xml(cases: list[JunitCase]) -> str:
     outcomes = [outcome for _, outcome, _ in cases]
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="dedrift", tests=str(len(cases)))

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dedrift.baseline.grant import Epoch
 from dedrift.baseline.reference import WARM_UP_CYCLES
 from dedrift.incidents.incident import Action, Incident
-from dedrift.incidents.verdict import CheckResult, Comparison, Coverage
+from dedrift.incidents.verdict import CheckResult, Coverage
 from dedrift.render import wording
 from dedrift.text import counted, listed
 from dedrift.times import spell_time
 
 _MOST_INCIDENTS = 5
 _MOST_CHANGES = 3
-_MOST_COMPARED = 15
 
 
 def is_news(result: CheckResult) -> bool:
@@ -94,22 +93,6 @@ def replayed(result: CheckResult) -> str:
     details = [f"{i.id} {wording.changes(i.telling)[0]}" for i in result.incidents if i.active]
     details += [reason.message for reason in result.reasons]
     return verdict_line(result) + (f": {listed(details, 2)}" if details else "")
-
-
-def comparison(result: Comparison) -> list[str]:
-    lines = [f"{result.verdict.upper()}: {listed(result.after)} against {listed(result.before)}"]
-    changes = wording.changes(result.marks)
-    lines += [f"  {change}" for change in changes[:_MOST_COMPARED]]
-    if len(changes) > _MOST_COMPARED:
-        lines.append(f"  ... and {len(changes) - _MOST_COMPARED} more: see --json.")
-    lines += map(str, result.reasons)
-    if result.config_events:
-        lines.append(f"Between them, {listed(map(wording.config_change, result.config_events))}.")
-    if result.unmatched:
-        lines.append(
-            f"Not in the reference, or edited, so not compared: {listed(result.unmatched)}."
-        )
-    return [*lines, wording.guarantee("fixed", result.level)]
 
 
 def incidents(found: Sequence[Incident], actions: Sequence[Action]) -> list[str]:

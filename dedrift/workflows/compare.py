@@ -5,16 +5,22 @@ from pathlib import Path
 
 from dedrift.baseline.golden import Baseline
 from dedrift.errors import DedriftError
-from dedrift.incidents.compare import compare_cycles
-from dedrift.incidents.verdict import Comparison
+from dedrift.incidents.compare import Comparison, Policy, compare_cycles
 from dedrift.records.cycle import Cycle
+from dedrift.workflows.files import write_atomically
 from dedrift.workflows.workspace import Workspace, open_workspace
 
 BASELINE = "baseline"  # what `compare` calls the golden cycles
 CycleNames = str | Sequence[str]  # a cycle, a candidate, or several: in a list, or with commas
 
 
-def compare(directory: Path, before: CycleNames, after: CycleNames) -> Comparison:
+def compare(
+    directory: Path,
+    before: CycleNames,
+    after: CycleNames,
+    policy: Policy | None = None,
+    markdown: Path | None = None,
+) -> Comparison:
     with open_workspace(directory) as workspace, workspace.store.reading():
         current = _cycles(workspace, after)
         if before == BASELINE and not workspace.store.cycles.get(BASELINE):
@@ -30,7 +36,35 @@ def compare(directory: Path, before: CycleNames, after: CycleNames) -> Compariso
         if shared := {cycle.id for cycle in golden}.intersection(c.id for c in current):
             raise DedriftError(f"Cycle {min(shared)!r} is on both sides of the comparison.")
         frames = {cycle.id: workspace.frame(cycle) for cycle in current}
-        return compare_cycles(baseline, golden[-1], current, frames, workspace.config)
+        expected = {
+            record["canary_id"]: record["expect"]
+            for cycle in current
+            for record in workspace.store.records.of(cycle)
+            if "expect" in record
+        }
+        result = compare_cycles(
+            baseline, golden[-1], current, frames, expected, workspace.config, policy or Policy()
+        )
+        if markdown:
+            write_atomically(markdown, _comment(workspace, baseline, current, result))
+        return result
+
+
+def _comment(
+    workspace: Workspace, baseline: Baseline, current: Sequence[Cycle], result: Comparison
+) -> str:
+    from dedrift.render.wording import telling_first
+    from dedrift.report.comment import comment
+    from dedrift.report.examples import MOST_AFFECTED, Evidence, Examples
+
+    examples = Examples(workspace, workspace.store.records.of)
+    evidence = Evidence(baseline, [baseline.table(c.id, workspace.frame(c)) for c in current])
+    marks = result.that_are("worse") or ([] if result.rejected else result.failing)
+    affected = list(examples.of(telling_first(marks), lambda _: evidence))
+    shown = {one.canary for one in affected}
+    for newcomer in [one for one in result.rejected if one.canary not in shown][:MOST_AFFECTED]:
+        affected += examples.alone(newcomer.finding(current[-1].id), current[-1])
+    return comment(result, affected)
 
 
 def _cycles(workspace: Workspace, names: CycleNames) -> list[Cycle]:

@@ -1,6 +1,6 @@
 """Measures the fixed check through the whole product: false alerts, detection and speed.
 
-    python tests/benchmarks/fixed.py agent scenario regressions speed
+    python tests/benchmarks/fixed.py agent scenario drills regressions gate speed
     python tests/benchmarks/fixed.py real --data DIRECTORY
 
 DIRECTORY holds the public data sets that docs/fixed.md credits.
@@ -11,6 +11,7 @@ import json
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -18,10 +19,16 @@ import numpy as np
 
 from dedrift import Project
 from dedrift.baseline.golden import Baseline
+from dedrift.baseline.grant import Grant
+from dedrift.baseline.reference import Reference
 from dedrift.config import Config
 from dedrift.engines.fixed import HISTORY_CYCLES, battery
+from dedrift.incidents.tracker import Tracker
+from dedrift.incidents.watch_fixed import FixedWatch
 from dedrift.signatures.extract import Extractor
 from dedrift.study.agent import BREAKS, REGRESSIONS, simulate
+from dedrift.study.drill_agent import DRILLS, Drill
+from dedrift.study.drills import MemoryHistory
 from dedrift.study.results import Scenario
 from dedrift.study.scenario import GOLDEN_CYCLES, RECORDS, scenario_cycles
 
@@ -56,8 +63,90 @@ def print_false_alerts(name, runs):
 
 
 def agent(options):
-    histories = (simulate(63, seed=SEED + run, start=3600 * run) for run in range(options.runs))
+    histories = (
+        simulate(63, seed=options.seed + run, start=3600 * run) for run in range(options.runs)
+    )
     print_false_alerts("unchanged agent", [alerts(chain(*cycles), 3) for cycles in histories])
+
+
+def drills(options):
+    """The stable agents of the drills, and how soon the broken ones are found."""
+    for drill in DRILLS.values():
+        if options.only and drill.name not in options.only:
+            continue
+        stable = drill.quiet is None
+        watched = options.cycles if stable else drill.quiet + 3
+        runs = []
+        for run in range(options.runs):
+            history = MemoryHistory()
+            cycles = list(map(history.add, islice(drill.cycles(options.seed + run), 3 + watched)))
+            reference = Reference([Grant("set", tuple(c.id for c in cycles[:3]))], history, ())
+            watch = FixedWatch(Config(), reference, Tracker("fixed", history, (), 1))
+            runs.append([])
+            for cycle in cycles[3 if stable else -3 :]:
+                watch.advance(cycle)
+                runs[-1].append(watch.result(cycle).verdict == "drift")
+        if stable:
+            print_false_alerts(drill.name, runs)
+        else:
+            first, ever = sum(run[0] for run in runs), sum(map(any, runs))
+            print(f"{drill.name}: {first} of {len(runs)} at once, {ever} within 3", flush=True)
+
+
+def new_tone(agent, draft):
+    for words in draft.words:
+        words[:3] = "Hey", "there,", "friend!"
+        words[20::3] = ["totally"] * len(words[20::3])
+        words[-2:] = "Cheers!", "🙂"
+
+
+def always_wrong(agent, draft, canary=None):
+    wrong = agent.other_words(20)
+    for row in agent.rows_of(agent.steady if canary is None else canary):
+        draft.passed[row], draft.words[row] = False, wrong
+
+
+def four_of_seven(agent, draft):
+    draft.passed[agent.rows_of(agent.steady)] = np.arange(7) >= 4
+
+
+def unchanged(agent, draft):
+    pass
+
+
+# What the golden cycles and the candidate have, and the canaries that the candidate adds.
+PULL_REQUESTS = {
+    "unchanged": (unchanged, unchanged, 0),
+    "a new tone": (unchanged, new_tone, 0),
+    "a repaired canary": (always_wrong, unchanged, 0),
+    "a steady canary wrong 4 times in 7": (unchanged, four_of_seven, 0),
+    "a new canary that always fails": (unchanged, partial(always_wrong, canary=18), 1),
+}
+
+
+def gate(options):
+    """`compare` of one candidate with three golden cycles."""
+    for name, (before, after, added) in PULL_REQUESTS.items():
+        if options.only and name not in options.only:
+            continue
+        drill = Drill(
+            name,
+            name,
+            lambda agent, draft, sides=(before, after): sides[draft.number > 2](agent, draft),
+        )
+        failed = dict.fromkeys(["any", "regression"], 0)
+        for run in range(options.runs):
+            cycles = list(islice(drill.cycles(options.seed + run), 4))
+            if added:
+                grown = drill._replace(added=lambda watched: 1, change=after)
+                cycles[3] = next(islice(grown.cycles(options.seed + run), 3, None))
+            with project() as repository:
+                repository.log_records(chain(*cycles))
+                repository.set_baseline(first=3)
+                for setting in failed:
+                    result = repository.compare("baseline", "c00003", fail_on=setting)
+                    failed[setting] += result.verdict != "ok"
+        print(f"{name}: of {options.runs} runs, these fail: {failed}", flush=True)
 
 
 def scenario_records(world, rng):
@@ -75,7 +164,7 @@ def scenario_records(world, rng):
 
 
 def scenario(options):
-    rng = np.random.default_rng(SEED)
+    rng = np.random.default_rng(options.seed)
     for sigma, phi in WOBBLES:
         world = Scenario(sigma=sigma, phi=phi)
         runs = [alerts(scenario_records(world, rng), GOLDEN_CYCLES) for _ in range(options.runs)]
@@ -93,7 +182,7 @@ def regressions(options):
     """The battery alone, since each quiet history serves every regression."""
     found = {name: [] for name in REGRESSIONS if name in BREAKS or name in SUITE_WIDE}
     for run in range(options.runs):
-        baseline, quiet = lay_out(simulate(30, seed=SEED + run, start=3600 * run))
+        baseline, quiet = lay_out(simulate(30, seed=options.seed + run, start=3600 * run))
         for name, hits in found.items():
             tables, start = list(quiet), 3600 * (run + 30)
             hits.append([])
@@ -173,10 +262,15 @@ def trial_record(task, cycle, without):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (agent, scenario, regressions, speed, real)}
+    parts = {
+        part.__name__: part for part in (agent, drills, gate, scenario, regressions, speed, real)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--cycles", type=int, default=60)
+    parser.add_argument("--only", action="append", help="a drill or a pull request, by name")
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--data", type=Path, default=Path())
     arguments = parser.parse_args()
     for chosen in arguments.parts:
