@@ -33,7 +33,10 @@ _DIGITS_OF_A_DATE = re.compile(
 
 def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
     """The fields that a row may give, for one file."""
-    measure = partial(_measure, numbers)
+    measures = {
+        field: partial(_measure, numbers.column(field, whole=field.startswith("tokens")))
+        for field in ("latency_ms", "latency_s", "tokens_in", "tokens_out", "steps", "retries")
+    }
     return {
         "cycle_id": name,
         "canary_id": name,
@@ -47,12 +50,7 @@ def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
         "tool_calls": _tool_calls,
         "error": _errors,
         "errors": _errors,
-        "latency_ms": measure,
-        "latency_s": measure,
-        "tokens_in": measure,
-        "tokens_out": measure,
-        "steps": measure,
-        "retries": measure,
+        **measures,
         "finish_reason": _optional_name,
         "passed": parse_boolean,
         "refusal": _refusal,
@@ -135,7 +133,7 @@ def _metrics(numbers: Numbers, value: Any) -> dict[str, float] | None:
         if isinstance(score, str) and score.strip().lower() in ("true", "false"):
             score = parse_boolean(score)
         try:
-            number = _number(numbers, score)
+            number = _number(numbers.column(f"metrics.{key}"), score)
         except ValueError as error:
             raise ValueError(f"{quoted(key)}: {error}") from None
         if number is not None and (metric := name(key)):

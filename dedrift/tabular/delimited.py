@@ -12,6 +12,11 @@ from dedrift.text import counted, listed, shortened
 
 _DELIMITERS = ",;\t|"
 _MAX_COLUMNS = 100_000
+_QUOTES = "Inside a quoted cell, write each quote twice"
+_CUT_OFF = (
+    "a quote is unmatched, or the file is cut off inside this row's quoted cell. If it is still"
+    f" being written, try again later. {_QUOTES}"
+)
 
 
 class Delimited:
@@ -20,7 +25,7 @@ class Delimited:
         self.delimiter = ","
         self.unfinished: int | None = None  # the line of a last row that is still being written
         self._done = 0  # the last line of the latest row that held anything
-        self._tail = ""  # the latest whole lines
+        self._last = ""  # the last line, if it has no line end
         self._exhausted = False
         self._open_ended = False  # the last line is being read, and has no line end
 
@@ -46,11 +51,13 @@ class Delimited:
                         yield line, dict(zip(header, cells))  # noqa: B905 (a keyword is slow here)
                 line = end + 1
         except csv.Error as error:
-            if not self._ends_mid_cell(skipped + reader.line_num - line, width):
-                quotes = "a quote is unmatched. Inside a quoted cell, write each quote twice"
-                raise self.text.error(
-                    line, TOO_LARGE if "limit" in str(error) else quotes
-                ) from None
+            if "limit" in str(error):
+                raise self.text.error(line, TOO_LARGE) from None
+            if not self._exhausted:
+                raise self.text.error(line, f"a quote is unmatched. {_QUOTES}") from None
+            # An open quote that has taken in several lines may have swallowed whole rows.
+            if not self._open_ended or skipped + reader.line_num > line:
+                raise self.text.error(line, _CUT_OFF) from None
             self.unfinished = line
 
     def _batches(self) -> Iterator[io.StringIO]:
@@ -61,20 +68,19 @@ class Delimited:
             rest += piece
             cut = max(rest.rfind("\n"), rest.rfind("\r", 0, -1)) + 1  # a last CR may be half a CRLF
             if cut:
-                self._tail, rest = rest[:cut], rest[cut:]
-                yield io.StringIO(self._tail, newline="")
+                yield io.StringIO(rest[:cut], newline="")
+                rest = rest[cut:]
             if self._done != done:
                 pending, done = len(rest), self._done
-        self._open_ended = bool(rest) and not rest.endswith("\r")
+        self._last, self._open_ended = rest, bool(rest) and not rest.endswith("\r")
         yield io.StringIO(rest, newline="")
         self._exhausted = True
 
-    def _ends_mid_cell(self, further_lines: int, width: int) -> bool:
-        """Whether an open quote at the end is a cell being written, and has swallowed no rows."""
-        if not (self._exhausted and self._open_ended):
-            return False
-        inside = self._tail.rsplit("\n", further_lines)[1:-1]
-        return 2 * sum(line.count(self.delimiter) == width - 1 for line in inside) <= len(inside)
+    def _is_cut(self, cells: list[str], width: int) -> bool:
+        """Of a last row with no line end. Half of a doubled quote looks like a closing one."""
+        mid_quote = cells[-1].count('"') % 2 or cells[-1].endswith((" ", "{", "[", "("))
+        in_quotes = self._last.endswith('"') and bool(mid_quote)
+        return len(cells) < width or in_quotes or self.text.ends_mid_character
 
     def _find_header(self, lines: Iterator[str]) -> tuple[int, str]:
         """The number of lines above the header, and its first line. Settles the delimiter."""
@@ -97,7 +103,7 @@ class Delimited:
         return names
 
     def _is_whole(self, cells: list[str], header: list[str], line: int) -> bool:
-        if self._open_ended and (len(cells) < len(header) or self.text.ends_mid_character):
+        if self._open_ended and self._is_cut(cells, len(header)):
             self.unfinished = line
             return False
         if any(header[len(cells) :]) or "".join(cells[len(header) :]).strip():

@@ -70,6 +70,6 @@ class Rows:
 
     def _leave(self, line: int) -> None:
         self.notes.append(
-            f"{self.place(line)}: the last line is incomplete, as if still being written, and is"
-            " left for the next time."
+            f"{self.place(line)}: the last line is cut off, as if still being written, and is"
+            " left for the next time. If it is whole, add a line end."
         )

@@ -76,22 +76,37 @@ def parse_boolean(value: object) -> bool | None:
 # Numbers
 
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}").fullmatch
+_OTHER_MARK = {".": ",", ",": "."}
 _SPELLINGS = {
     mark: re.compile(
         rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} '’\xa0\u202f]\d{{3}})+|\d*)(?:[{mark}]\d*)?"
         r"(?:[eE][+-]?\d+)?"
     ).fullmatch
-    for mark, group in (".,", ",.")
+    for mark, group in _OTHER_MARK.items()
 }
 
 
 class Numbers:
-    """The numbers of one file, whose plain cases (`12,5`) settle its doubtful ones (`1,234`)."""
+    """The numbers of a file or a column, whose plain cases (`12,5`) settle the doubtful (`1,234`).
+
+    A column goes by its own numbers first, and then by the file's.
+    """
 
     def __init__(self, delimiter: str | None = None) -> None:
-        self._likely = ".," if delimiter == ";" else "."  # semicolons make room for decimal commas
-        self._marks: set[str] = set()
-        self._assumed = ""  # a doubtful number, read before any plain one
+        self._delimiter = delimiter
+        self._file = self
+        self._columns: dict[str, Numbers] = {}
+        self._whole = False
+        self._marks: set[str] = set()  # the decimal marks of the plain numbers
+        self._guess = self._guessed = ""  # a decimal mark, and the number that it was taken for
+        self._hundreds = ""  # a whole number, beside which 1.022 may well be the next size up
+
+    def column(self, name: str, *, whole: bool = False) -> "Numbers":
+        """The reader of one column. A `whole` one counts things, so 1.022 is no fraction there."""
+        if name not in self._columns:
+            column = self._columns[name] = Numbers(self._delimiter)
+            column._file, column._whole = self, whole
+        return self._columns[name]
 
     def read(self, value: Any) -> float | None:
         try:
@@ -110,33 +125,52 @@ class Numbers:
 
     def _read_text(self, text: str) -> float:
         if text.isdecimal():
+            if len(text) == 3 and not self._hundreds:
+                self._hundreds = text
+                self._check_size(self._guessed)
             return float(text)
         if _EITHER_WAY(text):
             separator = text[-4]
-            return float(text.replace(separator, "." if self._is_decimal(text) else ""))
+            return float(text.replace(separator, "." if self._mark_for(text) == separator else ""))
         for mark, spelled in _SPELLINGS.items():
             if spelled(text) and re.match(r"[+-]?[.,]?\d", text):
-                if mark in text:
+                if "." in text or "," in text:  # 1.234.567 tells the mark as well as 12,5 does
                     self._learn(mark, text)
                 return float(re.sub(rf"[^\d{mark}eE+-]", "", text).replace(",", "."))
         if text.lower() in MISSING_WORDS:
             return math.nan
         raise ValueError(f"{quoted(text)} is not a number")
 
-    def _is_decimal(self, text: str) -> bool:
-        if not self._marks and text[-4] in self._likely:
-            self._marks.add(text[-4])
-            self._assumed = text
-        if len(self._marks) != 1:
+    def _mark_for(self, text: str) -> str:
+        """The decimal mark by which a doubtful number is read."""
+        separator = text[-4]
+        if self._whole and not self._marks and not text.endswith("000"):
+            self._settle(_OTHER_MARK[separator], text)
+        marks = self._marks or self._file._marks
+        if len(marks) == 1:
+            [mark] = marks
+        elif not marks and (separator == "." or self._delimiter == ";"):
+            mark = separator  # semicolons make room for decimal commas
+            self._check_size(text)
+        else:
             raise _ambiguous(text, "")
-        if self._assumed and text[-4] not in self._marks:
-            raise _ambiguous(text, f" beside {self._assumed!r}")
-        return text[-4] in self._marks
+        for scope in (self,) if marks else (self, self._file):
+            if scope._guess not in ("", mark):
+                raise _ambiguous(text, f" beside {scope._guessed!r}")
+            scope._guess, scope._guessed = mark, text
+        return mark
+
+    def _check_size(self, guessed: str) -> None:
+        if self._hundreds and 0 < len(guessed) < 7 and not (self._marks or self._file._marks):
+            raise _ambiguous(guessed, f" beside {self._hundreds!r}")
 
     def _learn(self, mark: str, text: str) -> None:
-        if self._assumed and mark not in self._marks:
-            raise _ambiguous(self._assumed, f" beside {quoted(text)}")
-        self._assumed = ""
+        self._settle(mark, text)
+        self._file._settle(mark, text)
+
+    def _settle(self, mark: str, text: str) -> None:
+        if not self._marks and self._guess not in ("", mark):
+            raise _ambiguous(self._guessed, f" beside {quoted(text)}")
         self._marks.add(mark)
 
 

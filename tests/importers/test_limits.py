@@ -42,7 +42,7 @@ import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (300 << 20, 300 << 20))
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 from dedrift.importers.source import ImportOptions, Source
-from dedrift.model.errors import DedriftError
+from dedrift.errors import DedriftError
 for path in sys.argv[1:]:
     try:
         print(len(list(Source(path, ImportOptions()))))

@@ -86,7 +86,7 @@ def test_a_last_line_cut_anywhere_is_left_for_later():
         assert "line 2" in rows.notes[0]
 
 
-@pytest.mark.parametrize("last", [b"2", b'2,"half', b'2,"two\nlines and\na half', b"2,\xc3"])
+@pytest.mark.parametrize("last", [b"2", b'2,"half', b'2,"said ""no"', b'2,"said "', b"2,\xc3"])
 def test_a_cut_last_row_of_csv_is_left_for_later(last):
     found, rows = rows_of(b"a,b\n1,x\n" + last)
     assert len(found) == 1
@@ -104,6 +104,9 @@ def test_a_cut_last_row_of_csv_is_left_for_later(last):
         ("a,b\n1,2\n1,2,3\n", "line 3: the row has 3 cells"),
         ("a,b\n1\n1,2\n", "line 2: the row has 1 cell,"),
         ('a,b\n1,"x\n2,y\n3,z\n4,w', "line 2: a quote is unmatched"),
+        ('a,b\n1,"two\nlines and\na half', "line 2: .* cut off inside"),
+        ('a,b\n1,"x\n2,y, z\n3,y, z\n4,w', "line 2: .* cut off inside"),
+        ('a,b\n1,"half\n', "line 2: .* cut off inside"),
         ("a,b,a\n1,2,3\n", "2 columns are named 'a'"),
         ('```json\n{"a": 1}\n```', "line 1: remove this code fence"),
         (b"a,b\n1,2\n3,caf\xe9\n", "line 3: this is not UTF-8"),

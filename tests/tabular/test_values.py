@@ -87,6 +87,12 @@ def test_what_is_not_a_number(written):
         (",", ["0.5", "1,234"], 1234),
         ("\t", ["0,125", "1,234"], 1.234),
         (";", ["12,5", "1.234"], 1234),
+        (",", ["1.234.567", "1.022"], 1022),
+        (",", ["1,234,567", "1,022"], 1022),
+        (",", ["812.345", "950", "1.5", "1.022"], 1.022),
+        (",", ["1.022", "1.234.567"], None),
+        (";", ["987", "1.022"], None),
+        (";", ["1.022", "987"], None),
         (",", ["1,234"], None),
         (";", ["1.234", "12,5"], None),
         (";", ["1,234", "12.5"], None),
@@ -100,6 +106,23 @@ def test_plain_numbers_settle_doubtful_ones(delimiter, cells, last):
             list(map(numbers.read, cells))
     else:
         assert list(map(numbers.read, cells))[-1] == last
+
+
+def test_a_column_goes_by_its_own_numbers_before_the_files():
+    numbers = Numbers(",")
+    score, size, time = map(numbers.column, ("score", "size", "time"))
+    assert [score.read("0.5"), time.read("1.022")] == [0.5, 1.022]
+    assert [size.read("2.000.000"), size.read("1.022"), score.read("1.022")] == [2e6, 1022, 1.022]
+    with pytest.raises(ValueError, match=r"'1\.022' beside '1\.234\.567' is ambiguous"):
+        time.read("1.234.567")
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [(["987", "1.022", "2.000"], [987, 1022, 2000]), (["1,022"], [1022]), (["512.000"], [512])],
+)
+def test_a_count_has_no_thousandths(cells, values):
+    assert list(map(Numbers(",").column("tokens", whole=True).read, cells)) == values
 
 
 def test_verdicts():
