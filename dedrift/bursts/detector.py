@@ -19,6 +19,7 @@ _HABIT_HALF_LIFE = 3.5 * 86400
 _LATE_SECONDS = 60.0
 _SAME_STAMP = 0.1  # of an interval: counts this close together are parts of one reading
 _RARE = 3.0  # events a reading, below which a missing row is more likely a zero than an outage
+_CLEAN = 0.2  # events a reading, below which no storm is a habit
 _SAVED = ("late", "readings", "_open", "_count", "_last")
 
 
@@ -112,6 +113,11 @@ class BurstDetector:
         spike = self._spike
         return spike.episode(self.interval, ongoing=True) if spike and spike.announced else None
 
+    @property
+    def habitual(self) -> int:
+        """Spikes that were no episodes, as the stream makes their like all the time."""
+        return self._habit.passed
+
     def state(self) -> dict[str, Any]:
         """All that the detector knows, as JSON-safe data for `restore`."""
         options = ("interval", "per_interval", "scale", "half_life", "ratio", "threshold")
@@ -134,7 +140,7 @@ class BurstDetector:
             for name in _SAVED:
                 setattr(detector, name, state["stream"][name.lstrip("_")])
             for part, saved in (detector.gauge, state["gauge"]), (detector._habit, state["habit"]):
-                vars(part).update({name: deepcopy(saved[name]) for name in vars(part)})
+                vars(part).update({n: deepcopy(saved[n]) for n in vars(part) if n in saved})
             detector._spike = state["spike"] and Spike(**state["spike"])
             detector._prepare()
         except (KeyError, TypeError) as error:
@@ -228,13 +234,17 @@ class BurstDetector:
 
     def _follow(self, spike: Spike, count: float) -> tuple[Episode, ...]:
         self._spike = spike
-        goes_on = spike.follow(self.gauge, count, self._last, self._habit.bar(self.readings))
-        news = self._announce() if spike.shift and not spike.announced else ()
+        bar = self._habit.bar(self.readings)
+        goes_on = spike.follow(self.gauge, count, self._last, bar)
+        due = spike.shift or (self.gauge.creeping and not bar)
+        news = self._announce() if due and not spike.announced else ()
         if goes_on:
             return news
         self._spike = None
-        if self.scale == "guarded" and not spike.shift:
-            self._habit.note(self.readings, spike.high_readings, spike.height)
+        if self.scale == "guarded" and not spike.shift and spike.background >= _CLEAN:
+            threshold = self.gauge.background + self.gauge.margin
+            self._habit.passed += not spike.announced
+            self._habit.note(self.readings, spike.high_readings, spike.height, threshold)
         return (*news, spike.episode(self.interval, ongoing=False)) if spike.announced else ()
 
 

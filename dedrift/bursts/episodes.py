@@ -49,12 +49,12 @@ class Spike:
         # themselves, summed since the last end, are high.
         deepest = -gauge.margin / gauge.fast_gain / 2
         self.surplus = max(self.surplus + count - max(halfway, bar), deepest)
-        if self.surplus > 0 or gauge.shifted:
+        if self.surplus > 0 or gauge.shifted or (gauge.creeping and count):
             self.surplus, self.end = 0.0, max(self.end, last)
         quiet = self.quiet_for > _QUIET * gauge.half_life
         if quiet:
             gauge.forget()
-        return gauge.ready and gauge.rate > halfway + NOTHING
+        return gauge.ready and (gauge.creeping or gauge.rate > halfway + NOTHING)
 
     def episode(self, interval: float, ongoing: bool) -> Episode:
         kind: Literal["burst", "shift"] = "shift" if self.shift else "burst"

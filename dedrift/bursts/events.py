@@ -1,11 +1,12 @@
 """A stream of events, or of counts per interval, from CSV or JSONL."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from functools import lru_cache
+from itertools import chain, islice, repeat
 from typing import Any
 
 from dedrift.bursts import cadence
@@ -15,6 +16,7 @@ from dedrift.tabular.columns import ABSENT, find_key, fold, lookup, no_such_colu
 from dedrift.tabular.rows import Numbered, Rows
 from dedrift.tabular.values import Numbers, is_missing, parse_number, parse_time, refuse_day_counts
 from dedrift.tabular.where import Where
+from dedrift.times import utc
 
 EventRow = dict[str, Any]
 Event = tuple[float, float]
@@ -26,6 +28,12 @@ _TIME_NAME = re.compile(
 _COUNT_NAME = re.compile(r"count|cnt|n|value|total|events|errors|requests|hits|refusals").fullmatch
 _DETAIL_NAME = re.compile(
     r"(?i)(.*[_ .(-])?(i|id|seq|index|status|code|level|ms|latency|duration)\)?"
+).fullmatch
+_CLOCK = re.compile(
+    r"(?i)\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AP]M)? ?(Z|UTC|[+-][\d:]{2,5})?"
+).fullmatch
+_DAY = re.compile(
+    r"(\d{1,4}[-./ ]\w{1,9}[-./ ]\d{1,4}|[A-Za-z]{3,9} \d\d?,? \d{4}|20\d{6})(?:[ T]00:00:00)?"
 ).fullmatch
 _LONGEST_HEAD = 1000
 
@@ -56,6 +64,7 @@ class Events:
         if first is None:
             raise DedriftError(f"{self.name} has no rows. It needs a header and a row an event.")
         self._numbers = Numbers(self._rows.delimiter)
+        self._clock: str | None = None
         self._time = self._time_column(first[1])
         refuse_day_counts(self._any_stamp(first[1]), self._rows.place(first[0]))
         if self._rows.delimiter:
@@ -67,7 +76,7 @@ class Events:
             self.count_column = self._guess_count()
 
     def __iter__(self) -> Iterator[Event]:
-        if self._options.where or self.count_column:
+        if self._options.where or self.count_column or self._clock:
             return self._counted()
         return self._single()
 
@@ -86,20 +95,30 @@ class Events:
             yield (self._stamp(row) if ts is None else ts), 1.0
 
     def _counted(self) -> Iterator[Event]:
-        usable = False
+        matched = usable = False
+        clean: deque[float] = deque(maxlen=_LONGEST_HEAD)  # the stamps before the first count
+        row: EventRow = {}
         for line, row in self._rest:
             self.line = line
             if self._where.matches(row):
+                matched = True
                 count = self._count(row, self.count_column) if self.count_column else 1.0
                 if count is not None:
+                    if not usable and len(clean) >= cadence.ENOUGH_STAMPS:
+                        yield from zip(clean, repeat(0.0))
                     usable = True
                     yield self._stamp(row), count
-            elif not self.count_column and (ts := self._any_stamp(row)) is not None:
-                yield ts, 0.0
-        if not usable and self._options.where:
-            choices = self._where.choices() or f"None has {spell(self._options.where)}."
-            raise DedriftError(f"No usable row of {self.name} matches --where. {choices}")
-        if not usable:
+            elif not (self.count_column and usable) and (ts := self._any_stamp(row)) is not None:
+                if not self.count_column:
+                    yield ts, 0.0
+                elif not clean or clean[-1] != ts:
+                    clean.append(ts)
+        if not matched:
+            self._where.require_columns(row)
+            self._stamp(row)
+            self.notes.append(f"No row of {self.name} matches --where. {self._where.choices()}")
+            yield from zip(clean, repeat(0.0))
+        elif not usable:
             raise DedriftError(f"No row of {self.name} has a count in {self.count_column!r}.")
 
     def _peek(self) -> tuple[list[EventRow], bool]:
@@ -117,10 +136,21 @@ class Events:
         return [row for _, row in head], as_many_at_each and cadence.is_regular(rows_at)
 
     def _stamp(self, row: EventRow) -> float:
-        ts = self._cell(row, self._time, lambda value: parse_time(value, self._options.date_format))
+        ts = self._cell(row, self._time, lambda value: self._moment(value, row))
         if ts is None:
             raise DedriftError(f"{self.place()}: the row has no time stamp in {self._time!r}.")
         return ts
+
+    def _moment(self, value: Any, row: EventRow) -> float | None:
+        date_format = self._options.date_format
+        if self._clock is None:
+            return parse_time(value, date_format)
+        clock = row.get(self._clock)
+        if is_missing(value) or is_missing(clock):
+            return None
+        if date_format and re.search("%[HIX]", date_format):
+            return parse_time(f"{value} {clock}", date_format)
+        return parse_time(f"{_iso_day(str(value).strip(), date_format)} {str(clock).strip()}")
 
     def _any_stamp(self, row: EventRow) -> float | None:
         with suppress(DedriftError):
@@ -152,8 +182,20 @@ class Events:
         return find_key(row, name) or name
 
     def _time_column(self, row: EventRow) -> str:
-        if self._options.time:
-            return self._column(row, self._options.time, "--time")
+        given = self._options.time and self._column(row, self._options.time, "--time")
+        days, clocks = _holding(_DAY, row, given), _holding(_CLOCK, row, given)
+        whole = [key for key in row if key not in days and _TIME_NAME(fold(key))]
+        chosen = given in (*days, *clocks) if given else set(whole) <= set(clocks)
+        if chosen and len(days) == len(clocks) == 1 and not any(map(_looks_like_time, row)):
+            self._clock = clocks[0]
+            return days[0]
+        if chosen and len(days) == 1 < len(clocks):
+            raise DedriftError(
+                f"{self.name} has dates in {days[0]!r}, and times of day in {spell(clocks)}."
+                " Name the one to join to the date with --time."
+            )
+        if given:
+            return given
         if any(map(_looks_like_time, row)):
             raise DedriftError(
                 f"{self.name} has no header. Add a first line that names the columns."
@@ -182,6 +224,19 @@ class Events:
                 f" count with --count ({spell(numeric)}), or pass --events if a row is one event."
             )
         return None
+
+
+def _holding(matches: Callable[[str], object], row: EventRow, given: str | None) -> list[str]:
+    """The columns that hold such a value: the given one, else those named like a time, else all."""
+    found = [key for key in row if matches(str(row[key]).strip()) and not _DETAIL_NAME(key)]
+    named = [key for key in found if _TIME_NAME(fold(key))]
+    return [key for key in found if key == given] or named or found
+
+
+@lru_cache(maxsize=16)
+def _iso_day(text: str, date_format: str | None) -> str:
+    compact = "%Y%m%d" if text.isdecimal() else None
+    return f"{utc(parse_time(text, date_format or compact) or 0):%Y-%m-%d}"
 
 
 def _may_count(name: str, values: list[object]) -> bool:

@@ -30,6 +30,8 @@ class Gauge(ABC):
         """False while the gauge calibrates, and cannot alarm."""
         self.shifted = False
         """Whether the last reading's alarm has outlasted any burst."""
+        self.creeping = False
+        """Whether the alarm is for rare events that keep coming, too thinly to lift the rate."""
         self.opening: list[float] = []
 
     @abstractmethod

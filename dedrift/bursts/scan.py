@@ -62,6 +62,11 @@ class Scan:
         if late:
             self.events.notes.append(f"Left out {counted(late, 'row')} far out of time order.")
         yield from detector.finish()
+        if detector.habitual:
+            self.events.notes.append(
+                f"Passed over {counted(detector.habitual, 'spike')}: this stream makes spikes of"
+                " all sizes all the time, and these were no higher than its usual ones."
+            )
 
 
 def _unsorted(place: str, rows: int) -> DedriftError:

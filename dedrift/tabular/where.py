@@ -59,9 +59,13 @@ class Where:
         for placed in rows:
             if self.matches(placed[1]):
                 yield placed
+        if placed:
+            self.require_columns(placed[1])
+
+    def require_columns(self, last: Row) -> None:
         for condition in self._conditions:
-            if placed and condition.text and not condition.seen:
-                raise no_such_column(self._name, condition.column, placed[1], "--where")
+            if condition.text and not condition.seen:
+                raise no_such_column(self._name, condition.column, last, "--where")
 
     def choices(self) -> str:
         """Sentences on the values that the columns had, for when no row was kept."""

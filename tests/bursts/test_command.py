@@ -11,7 +11,7 @@ import pytest
 
 from dedrift import BurstDetector
 from dedrift.bursts.plot import Trace
-from dedrift.times import iso
+from dedrift.times import iso, utc
 from tests.benchmarks.bursts import score
 
 START = 1_700_000_000  # 2023-11-14 22:13:20 UTC
@@ -54,8 +54,79 @@ def test_rows_that_where_leaves_out_show_that_errors_were_absent(dedrift):
     (storm,) = dedrift("bursts", path, "--where", "level=error", "--json", code=2).json["episodes"]
     assert storm["background_rate"] < 0.01 and not storm["ongoing"]
     assert dedrift("bursts", path, "--where", "level=info").out.startswith("No episodes")
-    assert "info, error" in dedrift("bursts", path, "--where", "level=eror", code=1).err
     assert "'level'?" in dedrift("bursts", path, "--where", "levle=error", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("ts,level", [(ts, "info") for ts in STILL]),
+        ("ts,level,count", [(ts, "info", n) for ts, n in COUNTS]),
+    ],
+)
+def test_a_clean_log_is_no_error_but_is_said_to_be_clean(dedrift, header, rows):
+    result = dedrift("bursts", write(header, rows), "--where", "level=error")
+    assert "No row of stream.csv matches --where. level is one of: info" in result.err
+    assert result.out.startswith("No episodes")
+
+
+def test_a_where_column_that_no_json_row_has_is_an_error(dedrift):
+    Path("s.jsonl").write_text("".join(f'{{"ts": {ts}, "level": "info"}}\n' for ts in STILL))
+    assert "'level'?" in dedrift("bursts", "s.jsonl", "--where", "levle=error", code=1).err
+
+
+def test_counts_of_errors_that_first_appear_late_are_a_burst(dedrift):
+    rows = [(ts, "info", 20) for ts, _ in COUNTS[:71]] + [(COUNTS[70][0], "error", 400)]
+    path = write("ts,level,count", rows)
+    assert starts(dedrift("bursts", path, "--where", "level=error", "--json", code=2)) == [
+        "04:03:20"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling", "options"),
+    [
+        ("Date,Time", "%Y-%m-%d,%H:%M:%S", []),
+        ("Date,Time", "%Y-%m-%d,%H:%M:%S", ["--time", "date"]),
+        ("Date,Time", "%Y-%m-%d 00:00:00,%H:%M:%S.000", ["--time", "Time"]),
+        ("Uhrzeit,Datum", "%H:%M:%S,%d.%m.%Y", []),
+        ("date,time", "%Y%m%d,%I:%M:%S %p", []),
+        ("date,time", "%y/%m/%d,%H:%M:%S", ["--date-format", "%y/%m/%d"]),
+        ("date,time", "%y/%m/%d,%H:%M:%S", ["--date-format", "%y/%m/%d %H:%M:%S"]),
+    ],
+)
+def test_a_date_and_a_time_of_day_are_joined(dedrift, header, spelling, options):
+    stamps = STORMY[(STORMY > START + 400) & (STORMY < START + 700)] // 1
+    whole = dedrift("bursts", write("ts", zip(stamps)), "--json", code=2).json
+    path = write(header, ([utc(ts).strftime(spelling)] for ts in stamps))
+    assert dedrift("bursts", path, *options, "--json", code=2).json == whole
+
+
+@pytest.mark.parametrize(("clean", "gap"), [(3600, 3), (240, 2), (1800, 10)])
+def test_errors_that_go_from_none_to_a_steady_few_are_one_shift(dedrift, clean, gap):
+    failing = range(clean, clean + 600, gap)
+    rows = [(START + s, "error" if s in failing else "info") for s in range(clean + 600)]
+    found = dedrift("bursts", write("ts,level", rows), "--where", "level=error", "--json", code=2)
+    (shift,) = found.json["episodes"]
+    assert shift["kind"] == "shift"
+    assert iso(START + clean) <= shift["start"] <= iso(START + clean + 120)
+
+
+def test_spikes_of_all_sizes_become_a_habit_which_is_said(dedrift):
+    counts = np.random.default_rng(0).poisson(20, 3000)
+    counts[11::12] += np.random.default_rng(1).integers(60, 400, 250)
+    counts[2500] = 3000
+    path = write("ts,count", zip(START + 300 * np.arange(3000), counts, strict=True))
+    result = dedrift("bursts", path, "--json", code=2)
+    assert iso(START + 300 * 2500) in [episode["start"] for episode in result.json["episodes"]]
+    assert len(result.json["episodes"]) < 25 and "Passed over 2" in result.err
+
+
+def test_labelled_windows_are_scored(dedrift):
+    path = Path(write("timestamp,value", ((ts[:-1].replace("T", " "), n) for ts, n in COUNTS)))
+    window = [COUNTS[row][0][:-1] for row in (65, 75)]
+    found = dedrift("bursts", path, "--json", code=2).json["episodes"]
+    assert list(score(path, [window], found)) == [1, 1, 0, 89, 1]
 
 
 def test_counts_are_never_taken_for_single_events(dedrift):
@@ -112,7 +183,7 @@ def test_a_stray_old_row_is_left_out_and_said_so(dedrift):
         ("ts", zip([*STILL[:50], "soon"]), [], "line 52, ts: 'soon' is not a date"),
         ("ts,x", [(START, "a"), ("", "b")], [], "line 3: the row has no time stamp"),
         ("ts", [("01/02/2024 10:00",)], [], "--date-format"),
-        ("date,time", [("2024-01-01", "10:00")], [], "--time: date, time"),
+        ("day,opened,shut", [("2024-01-01", "10:00", "11:00")], [], "opened, shut. Name the one"),
         ("ts,n", [(START, -1)], [], "line 2, n: a count must be"),
         ("ts,n", [(START, "")], [], "has a count"),
         (

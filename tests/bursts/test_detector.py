@@ -105,7 +105,8 @@ def test_a_stream_that_starts_at_zero():
 
 def test_a_background_of_zero_can_rise():
     trickle = np.random.default_rng(0).poisson(0.5, 3000)
-    (storm,) = in_counts([0] * 10 + [*trickle, 40])
+    *_, storm = found = in_counts([0] * 10 + [*trickle, 40])
+    assert len(found) <= 2
     assert storm.background_rate * 300 == pytest.approx(0.5, rel=0.25)
 
 
@@ -120,11 +121,30 @@ def test_a_daily_wave_is_quiet():
     assert in_counts(np.random.default_rng(0).poisson(rates)) == []
 
 
-def test_an_hourly_job_becomes_a_habit_but_a_larger_spike_still_counts():
-    rows = np.arange(4000)
-    counts = np.random.default_rng(0).poisson(20, 4000) + 500 * (rows % 12 == 11)
-    counts[3000] = 3000
-    assert [e.start / 300 for e in in_counts(counts) if e.start > 86400] == [3000]
+@pytest.mark.parametrize(("usual", "storm"), [(0, 1), (1 / 60, 1), (1, 4), (1, 20)])
+def test_a_storm_that_keeps_coming_back_is_reported_each_time(usual, storm):
+    storms = [(storm, 600 * k, 600 * k + 30) for k in range(1, 50)]
+    rows = [(ts, 1) for ts in events((usual, 0, 30_000), *storms)]
+    found = episodes(BurstDetector(), [(0, 0), *rows])
+    assert {e.start // 600 for e in found if e.start % 600 < 30} == set(range(1, 50))
+
+
+def test_a_recurring_storm_is_not_lost_among_habitual_spikes():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(20, 3000)
+    counts[11::12] += rng.integers(20, 200, 250)
+    counts[5::96] = 3000
+    found = {e.start / 300 for e in in_counts(counts)}
+    assert found >= set(range(101, 3000, 96)) and len(found) < 70
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("usual", "more"), [(0, 5), (0, 20), (1, 20)])
+def test_a_steady_rise_in_rare_events_is_one_shift_each_time(usual, more, seed):
+    rises = [(more / 60, start, start + 1200) for start in (3600, 7200)]
+    rows = [(ts, 1) for ts in events((usual / 60, 0, 9000), *rises, seed=seed)]
+    first, second = (e for e in episodes(BurstDetector(), [(0, 0), *rows]) if e.kind == "shift")
+    assert 3600 <= first.start < 3900 and 7200 <= second.start < 7500
 
 
 def test_swapped_missing_and_drifting_rows_are_no_spikes():
