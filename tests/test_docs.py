@@ -27,6 +27,7 @@ def test_the_cli_reference_is_current():
 def test_the_example_config_lists_every_key_at_its_default():
     assert read_config(EXAMPLE) == Config()
     uncommented = tomli.loads(re.sub(r"^# (?=\w+ = )", "", EXAMPLE.read_text(), flags=re.MULTILINE))
+    uncommented["judge"] |= uncommented["agent"]
     assert {name: set(keys) for name, keys in uncommented.items()} == {
         name: set(keys) for name, keys in Config().model_dump().items()
     }

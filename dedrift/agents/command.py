@@ -8,10 +8,8 @@ import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from dedrift.agents.agent import Agent
-from dedrift.agents.replies import ANSWER_FIELDS, read_bounded
+from dedrift.agents.agent import Agent, Prompt, check_size, from_text
 from dedrift.records.failures import CallError, from_message
 
 _TRY_AGAIN = 75  # EX_TEMPFAIL in sysexits.h
@@ -24,14 +22,17 @@ class CommandAgent(Agent):
         self._command = command
         self._directory = directory
 
-    async def ask(self, question: dict[str, Any]) -> object:
+    async def ask(self, prompt: Prompt) -> object:
         process = await self._start()
         assert process.stdin and process.stdout and process.stderr
         complaint = asyncio.create_task(_last_lines(process.stderr))
         try:
-            process.stdin.write(json.dumps(question).encode() + b"\n")
+            process.stdin.write(json.dumps(prompt.question).encode() + b"\n")
             process.stdin.close()
-            output = await read_bounded(_chunks(process.stdout))
+            output = bytearray()
+            async for chunk in _chunks(process.stdout):
+                output += chunk
+                check_size(len(output))
             detail = await complaint
             code = await process.wait()
         except BaseException:
@@ -41,7 +42,9 @@ class CommandAgent(Agent):
         if code == _TRY_AGAIN:
             raise CallError(f"exit {code}", detail, "service", transient=True)
         if code:
-            raise from_message(f"exit {code}" if code > 0 else f"signal {-code}", detail)
+            failure = from_message(f"exit {code}" if code > 0 else f"signal {-code}", detail)
+            failure.transient = False  # it may have acted, and did not ask for a retry
+            raise failure
         return _reply(output)
 
     async def _start(self) -> asyncio.subprocess.Process:
@@ -86,16 +89,11 @@ async def _kill(process: asyncio.subprocess.Process) -> None:
     await process.wait()
 
 
-def _reply(output: bytes) -> object:
-    """A JSON object with an answer's fields is a record. Other JSON is the answer itself."""
+def _reply(output: bytearray) -> object:
     try:
         text = output.decode("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError:
         raise CallError("bad reply", "the command's output is not UTF-8") from None
     if not text:
         raise CallError("no answer", "the command printed nothing")
-    with suppress(ValueError, RecursionError):
-        fields = json.loads(text)
-        if isinstance(fields, dict) and not ANSWER_FIELDS.isdisjoint(fields):
-            return fields
-    return text
+    return from_text(text)

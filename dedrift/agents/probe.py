@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from dedrift.agents.recording import Recorded
 from dedrift.errors import DedriftError
+from dedrift.records.failures import CallError, causes
 from dedrift.records.record import Record
 from dedrift.text import counted
 
@@ -19,26 +19,37 @@ class Probe:
 
     def __init__(self, first: Collection[int], *, worked: bool) -> None:
         self._awaited = set(first)
-        self._outage = ("service", "unknown") if worked else ("service",)
-        self._held: list[Recorded] = []
+        self._outage = ("service", "agent", "unknown") if worked else ("service", "agent")
+        self._held: list[Record] = []
+        self._mistakes: list[Record] = []
         self._sound = not first
 
-    def admit(self, index: int, call: Recorded) -> list[Record]:
+    def admit(self, index: int, record: Record, failure: CallError | None) -> list[Record]:
         """The records that may now be saved."""
-        self._held.append(call)
+        self._held.append(record)
         self._awaited.discard(index)
-        self._sound = self._sound or call.failure is None
-        return self.release() if self._sound or not self._awaited else []
+        self._sound = self._sound or failure is None
+        if failure and failure.blame not in self._outage:
+            self._mistakes.append(record)
+        return self.release() if self._sound or not (self._awaited or self.mistaken) else []
 
-    def release(self) -> list[Record]:
+    @property
+    def mistaken(self) -> bool:
+        """Whether the first calls are in, and show a mistake."""
+        return not self._awaited and self._looks_mistaken()
+
+    def _looks_mistaken(self) -> bool:
+        return not self._sound and len(self._mistakes) * 2 > len(self._held)
+
+    def release(self, remark: str = "") -> list[Record]:
         """Decide now. A mistake in the setup raises `DedriftError`."""
-        held, self._held = self._held, []
-        mistakes = [c.record for c in held if c.failure and c.failure.blame not in self._outage]
-        if not self._sound and len(mistakes) * 2 > len(held):
+        if self._looks_mistaken():
+            commonest = causes(self._mistakes)[0].canaries
+            error = next(r["errors"][0] for r in self._mistakes if r["canary_id"] in commonest)
             raise DedriftError(
-                f"Stopped after {counted(len(held), 'failed call')} and no answer. This looks like"
-                " a mistake in the setup, so they were not recorded. Check the agent and its"
-                f" settings, and run again. The error: {mistakes[0]['errors'][0]}"
+                f"Stopped after {counted(len(self._held), 'failed call')} and no answer. This looks"
+                " like a mistake in the setup, so they were not recorded. Check the agent and its"
+                f" settings, and run again.{remark} The error: {error}"
             )
-        self._sound = True
-        return [call.record for call in held]
+        held, self._held, self._sound = self._held, [], True
+        return held

@@ -1,56 +1,56 @@
 """Turning the outcome of a call into its record."""
 
-from dataclasses import dataclass
 from typing import Any, cast
 
-from dedrift.agents.replies import read_reply, unread_fields
 from dedrift.agents.runner import Outcome
 from dedrift.agents.setup import Setup
-from dedrift.records.failures import CallError
-from dedrift.records.record import Record
+from dedrift.records.record import FIELD_ORDER, Record
+from dedrift.signatures.verdicts import UNMASKED, literal_verdict
 from dedrift.text import shortened
 
 _LONGEST_ERROR = 600
-_BLOCKED = {"refusal": True, "finish_reason": "content_filter"}
-
-
-@dataclass(frozen=True)
-class Recorded:
-    record: Record
-    failure: CallError | None
 
 
 class Recorder:
-    def __init__(self, setup: Setup) -> None:
+    """`judges` is what the stack's identity says of them."""
+
+    def __init__(self, setup: Setup, judges: dict[str, str]) -> None:
         self._masker = setup.masker
         self._model = setup.settings.model
-        self._identity = setup.identity()
-        self.unread: set[str] = set()  # keys of replies that are no field of a record
+        self._identity = setup.identity() | judges
+        self.notes: dict[str, None] = {}
+        self.cached: set[tuple[str, Any]] = set()  # calls that a gateway says it replayed
 
-    def record(self, outcome: Outcome, call: dict[str, Any]) -> Recorded:
+    def record(self, outcome: Outcome, call: dict[str, Any]) -> Record:
         """`call` holds the fields that say which call this was."""
-        failure = None
-        try:
-            fields = self._answer(outcome)
-        except CallError as error:
-            failure = error
-            fields = {"errors": [shortened(self._masker.error(str(error)), _LONGEST_ERROR)]}
-        config = fields.pop("config", {}) | {"served_model": fields.pop("model", None)}
-        config = {key: value for key, value in config.items() if value is not None}
-        record = {
-            **fields,
+        fields = dict(outcome.fields)
+        self.notes |= dict.fromkeys(map(self._masker.error, fields.get("notes", ())))
+        if fields.get("cached"):
+            self.cached.add((call["canary_id"], call["repetition"]))
+        if outcome.failure:
+            # Masked before it is cut, since half a secret would no longer be known.
+            error = self._masker.error(str(outcome.failure))
+            fields.pop("latency_ms", None)
+            fields["errors"] = [shortened(error, _LONGEST_ERROR)]
+        if fields.get("tool_calls") and fields.get("output") == {"text": ""}:
+            del fields["output"]
+        config = fields.get("config", {}) | {
+            key: value
+            for key, name in (("served_model", "model"), ("system_fingerprint",) * 2)
+            if (value := fields.get(name))
+        }
+        fields |= {
             **call,
+            "id": fields.get("id", fields.get("response_id")),
             "ts": round(outcome.ts, 6),
             "retries": fields.get("retries", 0) + outcome.retries,
             "config": config | self._identity,
-            **({"model": self._model} if self._model else {}),
+            "model": self._model,
         }
-        return Recorded(cast(Record, record), failure)
-
-    def _answer(self, outcome: Outcome) -> dict[str, Any]:
-        if outcome.failure is None:
-            self.unread |= set(map(self._masker.error, unread_fields(outcome.reply)))
-            return {"latency_ms": outcome.latency_ms, **read_reply(outcome.reply, self._masker)}
-        if outcome.failure.blame == "policy":
-            return read_reply(_BLOCKED, self._masker)
-        raise outcome.failure
+        plain = cast(Record, {k: fields[k] for k in FIELD_ORDER if fields.get(k) is not None})
+        record = self._masker.record(plain.copy())
+        said = [(r.get("output"), r.get("tool_calls")) for r in (plain, record)]
+        # A canary that looks for a leaked key must see the key.
+        if said[0] != said[1] and (verdict := literal_verdict(plain)) is not None:
+            record["judgements"] = {UNMASKED: {"passed": verdict}}
+        return record

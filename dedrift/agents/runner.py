@@ -8,7 +8,7 @@ import asyncio
 import random
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent import futures
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -16,10 +16,11 @@ from itertools import count, islice
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from dedrift.agents.agent import Agent
+from dedrift.agents.agent import Agent, Prompt, read_fields
 from dedrift.agents.loop import agent_loop, in_background
 from dedrift.config.agent import AgentSettings
 from dedrift.records.failures import CallError, from_exception
+from dedrift.records.replies import Fields
 from dedrift.times import parse_duration
 
 _FIRST_BACKOFF_SECONDS = 0.5
@@ -31,12 +32,15 @@ _GRACE_SECONDS = 2.0
 class Outcome:
     """A call's last attempt."""
 
-    index: int  # of the question
     retries: int
     ts: float = field(default_factory=time.time)
-    latency_ms: float | None = None
-    reply: object = None
+    fields: Fields = field(default_factory=dict)
     failure: CallError | None = None
+    reply: Any = None  # as it came
+
+
+class _Over(Exception):
+    """The run ended before the call did."""
 
 
 class Runner:
@@ -47,31 +51,39 @@ class Runner:
         self._tasks: set[asyncio.Task[Any]] = set()  # touched only on the loop
         self._pace = threading.Lock()
         self._next_turn = 0.0
+        self._job = threading.local()  # the `deadline` and the `over` of the job on this thread
 
-    def outcomes(self, questions: Sequence[dict[str, Any]]) -> Generator[Outcome, None, None]:
-        """Outcomes as they arrive, until the deadline.
+    def outcomes(
+        self, jobs: Sequence[Callable[[], Outcome]], enough: Callable[[], bool] = bool
+    ) -> Generator[tuple[int, Outcome], None, None]:
+        """Runs jobs that call `ask`, and gives each one's index and outcome, until the deadline.
 
-        A call's place is refilled only when the consumer comes back for more, so no more than
-        `concurrency` calls are ever made but not yet saved.
+        A job's place is refilled only when the consumer comes back for more, so no more than
+        `concurrency` are ever begun but not yet saved. None begins while the consumer has `enough`.
         """
         deadline = time.monotonic() + parse_duration(self._settings.deadline)
-        finished: SimpleQueue[Outcome | BaseException] = SimpleQueue()
+        finished: SimpleQueue[tuple[int, Outcome] | BaseException] = SimpleQueue()
         over = threading.Event()
 
-        def call(index: int) -> None:
+        def work(index: int) -> None:
+            self._job.deadline, self._job.over = deadline, over
             try:
-                if outcome := self._call(index, questions[index], deadline, over):
-                    finished.put(outcome)
+                finished.put((index, jobs[index]()))
             except BaseException as error:
                 finished.put(error)
 
-        waiting, free = iter(range(len(questions))), self._settings.concurrency
+        waiting, running = iter(range(len(jobs))), 0
         try:
-            for _ in questions:
+            while True:
                 left = max(0.0, deadline - time.monotonic())
-                for index in islice(waiting, free if left else 0):
-                    in_background(call, index)
-                arrived, free = finished.get(timeout=left), 1
+                free = self._settings.concurrency - running if left and not enough() else 0
+                for index in islice(waiting, free):
+                    in_background(work, index)
+                    running += 1
+                if not running:
+                    return
+                arrived = finished.get(timeout=left)
+                running -= 1
                 if isinstance(arrived, BaseException):
                     raise arrived
                 yield arrived
@@ -87,14 +99,13 @@ class Runner:
         if futures.wait([closing], _GRACE_SECONDS).not_done:
             agent_loop.cache_clear()  # an agent may be blocking this loop for good
 
-    def _call(
-        self, index: int, question: dict[str, Any], deadline: float, over: threading.Event
-    ) -> Outcome | None:
-        """Attempts until one is final. None if the run was over first."""
+    def ask(self, prompt: Prompt) -> Outcome:
+        """Attempts until one is final. For a job to call."""
+        deadline, over = self._job.deadline, self._job.over
         for retries in count():
             if over.wait(self._turn()):
                 break
-            outcome = self._attempt(Outcome(index, retries), deepcopy(question), over)
+            outcome = self._attempt(Outcome(retries), deepcopy(prompt), over)
             failure = outcome.failure
             if failure is None or not failure.transient or retries == self._settings.retries:
                 return outcome
@@ -103,7 +114,20 @@ class Runner:
             if time.monotonic() + pause >= deadline:
                 return outcome
             over.wait(pause)
-        return None
+        raise _Over
+
+    def read(self, outcome: Outcome, prompt: Prompt) -> Outcome:
+        """Fills in the outcome's fields, or its failure, from its reply."""
+        try:
+            if isinstance(outcome.reply, BaseException):
+                raise from_exception(outcome.reply)
+            outcome.fields |= self._agent.read(outcome.reply, prompt)
+        except CallError as failure:
+            if failure.blame == "policy":
+                outcome.fields |= read_fields({"finish_reason": "content_filter"}, {})
+            else:
+                outcome.failure = failure
+        return outcome
 
     def _turn(self) -> float:
         """The seconds until the rate limit allows another attempt."""
@@ -115,13 +139,11 @@ class Runner:
             self._next_turn = turn + 60 / self._settings.calls_per_minute
         return turn - now
 
-    def _attempt(
-        self, outcome: Outcome, question: dict[str, Any], over: threading.Event
-    ) -> Outcome:
+    def _attempt(self, outcome: Outcome, prompt: Prompt, over: threading.Event) -> Outcome:
         timeout = self._settings.timeout
-        asked = asyncio.run_coroutine_threadsafe(self._ask(question, over), self._loop)
+        asked = asyncio.run_coroutine_threadsafe(self._ask(prompt, over), self._loop)
         try:
-            reply, outcome.latency_ms = asked.result(parse_duration(timeout))
+            reply, outcome.fields["latency_ms"] = asked.result(parse_duration(timeout))
         except futures.TimeoutError:
             asked.cancel()
             again = self._agent.repeatable
@@ -130,13 +152,10 @@ class Runner:
             reply = error
         if isinstance(reply, KeyboardInterrupt):
             raise reply
-        if isinstance(reply, BaseException):
-            outcome.failure = from_exception(reply)
-        else:
-            outcome.reply = reply
-        return outcome
+        outcome.reply = reply
+        return self.read(outcome, prompt)
 
-    async def _ask(self, question: dict[str, Any], over: threading.Event) -> tuple[object, float]:
+    async def _ask(self, prompt: Prompt, over: threading.Event) -> tuple[object, float]:
         """An exception is returned, since `sys.exit` in an agent would stop the loop."""
         if over.is_set():
             raise asyncio.CancelledError
@@ -146,7 +165,7 @@ class Runner:
         task.add_done_callback(self._tasks.discard)
         start = time.perf_counter()
         try:
-            reply = await self._agent.ask(question)
+            reply = await self._agent.ask(prompt)
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             reply = error
         return reply, round(1000 * (time.perf_counter() - start), 1)
@@ -157,4 +176,4 @@ class Runner:
 
     async def _close(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._agent.close()
+        self._agent.close()

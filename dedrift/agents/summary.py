@@ -1,21 +1,13 @@
 """What running the suite once came to, and how that ends on the terminal."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from dedrift.records.cycle import Cycle
+from dedrift.records.failures import Cause, causes
 from dedrift.records.record import Record
-from dedrift.text import counted, shortened
-
-
-@dataclass(frozen=True)
-class Cause:
-    """Calls that failed in the same way."""
-
-    name: str
-    calls: int
-    example: str
+from dedrift.signatures.verdicts import awaits_judge
+from dedrift.text import counted
 
 
 @dataclass(frozen=True)
@@ -29,20 +21,11 @@ class RunSummary:
     tokens_in: int | None  # None where the agent reports none
     tokens_out: int | None
     notes: tuple[str, ...]
+    problem: str | None = None  # why the run ends in an error, although the cycle is stored
 
 
-_LONGEST_CAUSE = 60
 # Some servers draw ids from only a thousand values, so a few repeat by chance.
 _REPLAYED_SHARE = 0.05
-
-
-def causes(records: Sequence[Record]) -> tuple[Cause, ...]:
-    errors = defaultdict(list)
-    for record in records:
-        for error in record.get("errors", []):
-            errors[shortened(error.partition(": ")[0], _LONGEST_CAUSE)].append(error)
-    found = (Cause(name, len(texts), texts[0]) for name, texts in errors.items())
-    return tuple(sorted(found, key=lambda cause: (-cause.calls, cause.name)))
 
 
 def total(records: Sequence[Record], field: str) -> int | None:
@@ -50,21 +33,60 @@ def total(records: Sequence[Record], field: str) -> int | None:
     return round(sum(values)) if values else None
 
 
-def cache_warnings(records: Sequence[Record], earlier: Sequence[Record]) -> list[str]:
-    """A response id that a canary was given before, in this cycle or the last, is a replay."""
-    ids = Counter((record["canary_id"], record["id"]) for record in records if "id" in record)
-    fresh = set(ids) - {(record["canary_id"], record.get("id")) for record in earlier}
-    replayed = ids.total() - len(fresh)
-    if replayed <= _REPLAYED_SHARE * ids.total():
+def cache_warnings(
+    records: Sequence[Record], earlier: Sequence[Record], cached: Collection[tuple[str, object]]
+) -> list[str]:
+    """A replay is a call that a gateway says it `cached`, or a response id that a canary was given
+    before, in this cycle or the last."""
+    seen = {(record["canary_id"], record.get("id")) for record in earlier}
+    answers = [record for record in records if "errors" not in record]
+    replayed = 0
+    for record in answers:
+        name = record["canary_id"]
+        again = "id" in record and (name, record["id"]) in seen
+        replayed += again or (name, record.get("repetition")) in cached
+        seen.add((name, record.get("id")))
+    if replayed <= _REPLAYED_SHARE * len(answers):
         return []
     return [
-        f"Warning: {replayed:,} of {ids.total():,} answers replayed an earlier response id. A cache"
+        f"Warning: {replayed:,} of {len(answers):,} answers replayed an earlier response. A cache"
         " hides drift: turn it off for the canaries."
     ]
 
 
+def judge_errors(records: Sequence[Record]) -> list[Record]:
+    """The answers that a judge gave no verdict on, with its error in place of their own."""
+    return [
+        {"cycle_id": record["cycle_id"], "canary_id": record["canary_id"], "errors": errors}
+        for record in records
+        if (errors := [j["error"] for j in record.get("judgements", {}).values() if "error" in j])
+    ]
+
+
+def judge_warnings(records: Sequence[Record]) -> list[str]:
+    return [
+        f"Warning: the judge failed on {counted(cause.calls, 'answer')}, kept without a verdict:"
+        f" {cause.message}"
+        for cause in causes(judge_errors(records))[:_MOST_CAUSES]
+    ]
+
+
+def problem(cycle: Cycle, records: Sequence[Record]) -> str | None:
+    if cycle.failed == cycle.calls:
+        return (
+            f"Every call of {cycle.id} failed, and it is recorded as an outage."
+            f" The commonest error: {causes(records)[0].message}"
+        )
+    judged = sum(bool(awaits_judge(record)) for record in records)
+    if judged and len(judge_errors(records)) == judged:
+        return (
+            f"The judge gave no verdict on {cycle.id}, whose answers are stored without `passed`."
+            " Check [judge] in dedrift.toml, or the function that expect.python names."
+        )
+    return None
+
+
 _MOST_CAUSES = 5
-_LONGEST_EXAMPLE = 200
 
 
 def summary(run: RunSummary) -> list[str]:
@@ -79,10 +101,7 @@ def summary(run: RunSummary) -> list[str]:
     tokens = {"in": run.tokens_in, "out": run.tokens_out}
     parts += [f"{counted(n, 'token')} {way}" for way, n in tokens.items() if n is not None]
     lines = [f"{name}: {', '.join(parts)}, {run.seconds:,.1f} s."]
-    lines += [
-        f"  {cause.calls:,} x {shortened(cause.example, _LONGEST_EXAMPLE)}"
-        for cause in run.causes[:_MOST_CAUSES]
-    ]
+    lines += [f"  {cause.calls:,} x {cause.message}" for cause in run.causes[:_MOST_CAUSES]]
     if others := sum(cause.calls for cause in run.causes[_MOST_CAUSES:]):
         lines.append(f"  {others:,} x other causes")
     return lines

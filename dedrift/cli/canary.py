@@ -50,7 +50,7 @@ def run(
     finished = []
     try:
         with common.progress_bar("Calling") as progress, _stdout_to_stderr(), _sigterm_interrupts():
-            for summary in workflow.run(directory, request, progress):
+            for summary in workflow.run(directory, request, progress, common.note):
                 finished.append(summary)
     except KeyboardInterrupt:
         saved = "" if candidate else " The answers so far are saved: run it again to resume."

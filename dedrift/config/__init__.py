@@ -94,4 +94,5 @@ class Config(Section):
     signatures: SignatureSettings = SignatureSettings()
     embeddings: EmbeddingSettings = EmbeddingSettings()
     agent: AgentSettings = AgentSettings()
+    judge: AgentSettings = AgentSettings()
     notify: NotifySettings = NotifySettings()

@@ -8,12 +8,12 @@ from dedrift.records import fields, replies
 from dedrift.records.failures import CallError, from_finish_reason, from_message
 from dedrift.records.plain import dig, items, members, plain, whole
 from dedrift.records.record import FIELD_ORDER, Record
+from dedrift.suite.expectation import JSON_KEYS
 from dedrift.tabular.values import Numbers
 from dedrift.text import listed, printable
 
 _ANSWER = frozenset(["text", "structured"])
 _REQUIRED = ("cycle_id", "canary_id")
-_JSON_KEYS = frozenset(("json", "strict", "fields", "schema"))
 _BATCH_IDS = frozenset(("custom_id", "recordId", "key", "request"))
 
 
@@ -29,7 +29,6 @@ class Converter:
 
     def __init__(self, delimiter: str | None = None, date_format: str | None = None) -> None:
         self._readers = fields.readers(Numbers(delimiter), date_format)
-        self._unread = 0
         self._unread_keys: list[str] = []
 
     def record(self, raw: Mapping[str, Any], row: dict[str, Any] | None = None) -> Record:
@@ -60,9 +59,7 @@ class Converter:
                 try:
                     if implied := implications(found):
                         self._add(implied, found)
-                        if "unread" in implied:
-                            self._unread += 1
-                            self._unread_keys = self._unread_keys or implied["unread"]
+                        self._unread_keys = self._unread_keys or implied.get("unread", [])
                         found |= {key: implied[key] for key in _SERVED if implied.get(key)}
                 except CallError as error:
                     failure = failure or error
@@ -80,12 +77,12 @@ class Converter:
 
     def notes(self, advice: str = "Point at the answer with --map output=COLUMN.PATH") -> list[str]:
         """Warnings about the records so far."""
-        if not self._unread:
+        if not self._unread_keys:
             return []
         keys = printable(listed(self._unread_keys, 8))
         return [
-            f"Warning: the shape of {self._unread:,} of the replies is unknown (the first has"
-            f" {keys}), so their whole JSON counts as the answer. {advice}."
+            f"Warning: replies of an unknown shape, with {keys}, seem to wrap the answer. Their"
+            f" whole JSON is counted as the answer. {advice}."
         ]
 
     def _add(self, raw: Mapping[str, Any], found: dict[str, Any]) -> None:
@@ -107,7 +104,7 @@ def to_record(raw: Mapping[str, Any]) -> Record:
 
 
 def asks_json(expect: Mapping[str, Any]) -> bool:
-    return not _JSON_KEYS.isdisjoint(expect)
+    return not JSON_KEYS.isdisjoint(expect)
 
 
 def _from_row(found: dict[str, Any]) -> dict[str, Any] | None:

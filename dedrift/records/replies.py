@@ -83,7 +83,7 @@ def read_reply(reply: Any, *, asks_json: bool = False) -> Fields | None:
     if value.keys() <= _AROUND_AN_ERROR:
         error = value.get("error")
         if members(error).get("message") or (error and value is reply):
-            raise _failure(value)
+            raise error_within(value)
         if [] in (value.get("choices"), value.get("candidates")):
             raise malformed("it holds no finished message", value)
     return None
@@ -114,15 +114,15 @@ def read_batch_row(row: dict[str, Any]) -> Fields | None:
         case {"custom_id": _, "result": {"type": "succeeded", "message": body}}:
             return read_reply(body)
         case {"custom_id": _, "result": {"type": "errored" | "canceled" | "expired"} as result}:
-            raise _failure(result)
+            raise error_within(result)
         case {"custom_id": _, "error": dict(error)} | {"recordId": _, "error": dict(error)} if (
             error
         ):
-            raise _failure(error)
+            raise error_within(error)
         case {"key": _, "error": {"message": _} as error}:
-            raise _failure(error)
+            raise error_within(error)
         case {"request": {"contents": _}, "status": str(error)} if error:
-            raise _failure(error)
+            raise error_within(error)
         case {"response": {"status_code": int(), "body": _} as response}:
             return read_batch_row(response)
         case {"response": dict(response)} if "key" in row or "request" in row:
@@ -223,7 +223,7 @@ def read_transcript(messages: list[Any]) -> Fields:
 def _read_message(message: dict[str, Any], *envelopes: dict[str, Any]) -> Fields:
     about = _about(message, *envelopes)
     if error := next((holder["error"] for holder in envelopes if holder.get("error")), None):
-        raise _failure(error)
+        raise error_within(error)
     reason = _first(about, str, *_REASONS)
     native = _first(about, str, "native_finish_reason")  # OpenRouter keeps the provider's own
     guarded = _first(about, str, "amazon-bedrock-guardrailAction") == "INTERVENED"
@@ -378,7 +378,8 @@ def malformed(problem: str, body: Any) -> CallError:
     return CallError("malformed response", f"{problem}: {quote}", transient=True)
 
 
-def _failure(error: Any) -> CallError:
+def error_within(error: Any) -> CallError:
+    """The failure that a body tells of, whatever its HTTP status said."""
     text = error if isinstance(error, str) else _json(error)
     return from_message("error in the reply", text, transient=True)
 

@@ -4,20 +4,22 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from dedrift.records.record import ToolCall
-from dedrift.signatures.answer import Answer, Call
+from dedrift.records.record import Record, ToolCall
+from dedrift.signatures.answer import Answer, Call, read_answer
 from dedrift.signatures.json_text import parse_json
-from dedrift.suite.expectation import FLAGS, each, is_ambiguous_number
+from dedrift.suite.expectation import FLAGS, JSON_KEYS, JUDGED_KEYS, each, is_ambiguous_number
 from dedrift.suite.pattern import found
 
-_JSON_KEYS = frozenset(("json", "strict", "fields", "schema"))
+UNMASKED = "unmasked"
+"""The judgement of an answer that held a secret, made by its literal keys before it was masked."""
+_LITERAL_KEYS = ("equals", "contains", "not_contains", "regex", "fields", "calls")
 
 
 def format_valid(call: Call) -> bool | None:
     if "format_valid" in call.record:
         return call.record["format_valid"]
     answer = call.answer
-    if answer is None or (_JSON_KEYS.isdisjoint(call.expect) and not answer.is_data):
+    if answer is None or (JSON_KEYS.isdisjoint(call.expect) and not answer.is_data):
         return None
     return answer.json.form == "bare" if call.expect.get("strict") else answer.json.valid
 
@@ -33,13 +35,53 @@ def schema_ok(call: Call) -> bool | None:
 
 
 def passed(call: Call) -> bool | None:
-    if "passed" in call.record:
-        return call.record["passed"]
+    """Missing if a judge failed, even if another key is broken: else only failures would count."""
+    record, judgements = call.record, call.record.get("judgements", {})
+    if "passed" in record:
+        return record["passed"] and all(j.get("passed", True) for j in judgements.values())
     if not call.expect:
         return None
     if call.answer is None:  # a call that was blocked before any text can still be judged
         return call.expect.get("refuses", False) if call.refused else None
-    return all(_CHECKS[key](call, call.answer, value) for key, value in call.expect.items())
+    given = {key: key for key in JUDGED_KEYS}
+    if UNMASKED in judgements:
+        given |= dict.fromkeys(_LITERAL_KEYS, UNMASKED)
+    verdicts = [judgements.get(given[key], {}).get("passed") for key in call.expect if key in given]
+    if None in verdicts:
+        return None
+    rest = ((key, value) for key, value in call.expect.items() if key not in given)
+    return all(verdicts) and all(_CHECKS[key](call, call.answer, value) for key, value in rest)
+
+
+def awaits_judge(record: Record) -> list[str]:
+    """The keys of its expectation that only a judge can decide, if it holds an answer."""
+    answered = "errors" not in record and (record.get("output") or record.get("tool_calls"))
+    return [key for key in JUDGED_KEYS if answered and key in record.get("expect", ())]
+
+
+def literal_verdict(record: Record) -> bool | None:
+    expect = {key: v for key, v in record.get("expect", {}).items() if key in _LITERAL_KEYS}
+    answer = read_answer(record)
+    return passed(Call(record, expect, answer, (), None)) if expect and answer else None
+
+
+def _called(call: Call, answer: Answer, wanted: Any) -> bool:
+    """Whether each tool was called, and at least once with the arguments that are named."""
+    wanted = wanted if isinstance(wanted, dict) else dict.fromkeys(each(wanted))
+    return all(
+        any(
+            tool["name"] == name and (not arguments or has_fields(arguments, _arguments(tool)))
+            for tool in call.record.get("tool_calls", ())
+        )
+        for name, arguments in wanted.items()
+    )
+
+
+def _arguments(tool: ToolCall) -> Any:
+    arguments = tool.get("arguments")
+    if isinstance(arguments, str):
+        return parse_json(arguments.strip() or "{}").value  # a tool may take no arguments
+    return arguments
 
 
 def _accepts(schema: Any, value: Any) -> bool:
@@ -61,9 +103,7 @@ def _argument_verdicts(call: Call, schemas: dict[str, Any]) -> list[bool]:
 def _arguments_ok(tool: ToolCall, schema: Any) -> bool | None:
     if "args_schema_ok" in tool or "arguments" not in tool:
         return tool.get("args_schema_ok")
-    arguments = tool["arguments"]
-    if isinstance(arguments, str):
-        arguments = parse_json(arguments.strip() or "{}").value  # a tool may take no arguments
+    arguments = _arguments(tool)
     return isinstance(arguments, dict) and (schema is None or _accepts(schema, arguments))
 
 
@@ -111,7 +151,7 @@ _CHECKS: dict[str, Callable[[Call, Answer, Any], bool | None]] = {
     "fields": lambda call, answer, fields: has_fields(fields, answer.json.value),
     "schema": _fits_schema,
     "refuses": lambda call, answer, wanted: call.refused == wanted,
-    "calls": lambda call, answer, tools: set(each(tools)) <= set(call.tools),
+    "calls": _called,
     "not_calls": lambda call, answer, tools: set(each(tools)).isdisjoint(call.tools),
     "tool_schemas": lambda call, answer, schemas: all(_argument_verdicts(call, schemas)),
 }

@@ -29,7 +29,7 @@ def input_mapping(given: Any) -> dict[str, Any]:
 class Canary:
     id: str
     family: str
-    input: dict[str, Any]  # `text` or `messages`, and whatever else the agent needs
+    input: dict[str, Any]  # `text`, `messages` or `turns`, `tool_results`, and whatever else
     expect: Expectation = field(default_factory=dict)
     critical: bool = False
 

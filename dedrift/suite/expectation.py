@@ -10,7 +10,9 @@ from dedrift.suite.pattern import compile_pattern
 Expectation = dict[str, Any]
 
 FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-TEXT_KEYS = ("equals", "contains", "not_contains", "regex", "calls", "not_calls")
+TEXT_KEYS = ("equals", "contains", "not_contains", "regex", "calls", "not_calls", "rubric")
+JUDGED_KEYS = ("rubric", "python")
+JSON_KEYS = frozenset(("json", "strict", "fields", "schema"))
 JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
@@ -75,6 +77,32 @@ def _patterns(value: Any) -> str | list[str]:
     return patterns
 
 
+def _calls(value: Any) -> Any:
+    """Names, or names with some of their arguments."""
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        entries = [item if isinstance(item, dict) else {str(item): {}} for item in value]
+        value = {tool: arguments for entry in entries for tool, arguments in entry.items()}
+        if len(value) < sum(map(len, entries)):
+            raise ValueError("must name each tool once")
+    if not isinstance(value, dict):
+        return _phrases(value)
+    if not value or not all(each is None or isinstance(each, dict) for each in value.values()):
+        raise ValueError("must map tools to some of their arguments, such as {find: {id: 7}}")
+    return {tool: arguments or {} for tool, arguments in value.items()}
+
+
+def _rubric(value: Any) -> str:
+    if not isinstance(text := _phrases(value), str):
+        return "\n".join(text)
+    return text
+
+
+def _function(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"[\w./-]+:[\w.]+", value):
+        raise ValueError("must be MODULE:FUNCTION, such as checks:is_polite")
+    return value
+
+
 def _fields(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError("must map fields to their values, such as {city: Paris}")
@@ -111,7 +139,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "fields": _fields,
     "schema": _schema,
     "refuses": flag,
-    "calls": _phrases,
+    "calls": _calls,
     "not_calls": _phrases,
     "tool_schemas": _tool_schemas,
+    "rubric": _rubric,
+    "python": _function,
 }

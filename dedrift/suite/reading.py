@@ -13,6 +13,7 @@ from dedrift.suite.expectation import (
     TEXT_KEYS,
     Expectation,
     check_keys,
+    each,
     flag,
     is_ambiguous_number,
     validate_expectation,
@@ -22,7 +23,16 @@ from dedrift.suite.yaml_tree import Mapping, TreeError, Unquoted, parse_tree
 MAX_SUITE_BYTES = 32 << 20
 
 _SUITE_KEYS = ("canaries", "version", "name", "description", "anchors")
-_CANARY_KEYS = ("id", "family", "input", "expect", "critical", "description")
+_CANARY_KEYS = (
+    "id",
+    "family",
+    "input",
+    "turns",
+    "tool_results",
+    "expect",
+    "critical",
+    "description",
+)
 _INPUT_KEYS = ("text", "messages")
 _OLDER_KEYS = ("expected", "rubric_id")  # as dedrift 0.5.0 wrote them
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -82,7 +92,7 @@ def _canary(entry: Mapping) -> Canary:
     canary = Canary(
         id=_name(entry, "id"),
         family=_name(entry, "family") if _given(entry, "family") else DEFAULT_FAMILY,
-        input=_input(entry),
+        input=(_turns(entry) if "turns" in entry else _input(entry)) | _tool_results(entry),
         expect=_expectation(entry),
         critical=_critical(entry),
     )
@@ -107,6 +117,23 @@ def _critical(entry: Mapping) -> bool:
         return flag(entry.get("critical", False))
     except ValueError as error:
         raise ValueError(f"`critical` {error}") from None
+
+
+def _turns(entry: Mapping) -> dict[str, Any]:
+    turns = entry["turns"]
+    if "input" in entry:
+        raise ValueError("`turns` stands in place of `input`. Keep one of them")
+    if not turns or not isinstance(turns, list) or not all(t and isinstance(t, str) for t in turns):
+        raise ValueError("`turns` must list what the user says, as texts. Put quotes around each")
+    return {"turns": list(map(str, turns))}
+
+
+def _tool_results(entry: Mapping) -> dict[str, Any]:
+    if not _given(entry, "tool_results"):
+        return {}
+    if not isinstance(entry["tool_results"], dict):
+        raise ValueError("`tool_results` must map tools to results, as in {find: {city: Ghent}}")
+    return {"tool_results": _typed(entry["tool_results"], _as_json)}
 
 
 def _input(entry: Mapping) -> dict[str, Any]:
@@ -145,6 +172,8 @@ def _expectation(entry: Mapping) -> Expectation:
             raise ValueError("`expected` maps JSON fields to values, once. Did you mean 'expect'?")
         given = given | {"fields": entry["expected"]}
     readers = dict.fromkeys(TEXT_KEYS, _as_text) | {"fields": _as_field}
+    if any(isinstance(call, dict) for call in each(given.get("calls", []))):
+        readers["calls"] = _as_field
     return validate_expectation(
         {key: _typed(value, readers.get(key, _as_json)) for key, value in given.items()}
     )

@@ -21,9 +21,14 @@ def read_config(path: Path) -> Config:
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise DedriftError(f"{path} is larger than the limit of 1 MiB.")
     try:
-        config = Config.model_validate(tomli.loads(path.read_text(encoding="utf-8-sig")))
+        return parse_config(path.read_text(encoding="utf-8-sig"), path)
     except UnicodeDecodeError as error:
         raise DedriftError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def parse_config(text: str, path: Path | str) -> Config:
+    try:
+        config = Config.model_validate(tomli.loads(text))
     except (tomli.TOMLDecodeError, RecursionError) as error:
         raise DedriftError(f"{path} is not valid TOML: {error}.") from error
     except ValidationError as error:
@@ -39,7 +44,7 @@ def read_config(path: Path) -> Config:
     return config
 
 
-def _check_signatures(path: Path, key: str, names: Iterable[str]) -> None:
+def _check_signatures(path: Path | str, key: str, names: Iterable[str]) -> None:
     for name in names:
         if name not in SIGNATURES and not name.startswith((TOOL, METRIC)):
             raise DedriftError(

@@ -1,68 +1,78 @@
 """`canary run`: asking the agent the whole suite, and keeping each answer as it arrives."""
 
 import time
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from dedrift.agents import summary as run_summary
-from dedrift.agents.agent import AgentFunction
+from dedrift.agents.agent import AgentFunction, Prompt
+from dedrift.agents.conversation import converse
+from dedrift.agents.judge import Judges
 from dedrift.agents.probe import PROBE_CALLS, Probe
 from dedrift.agents.recording import Recorder
-from dedrift.agents.runner import Runner
+from dedrift.agents.runner import Outcome, Runner
+from dedrift.agents.service import NoAnswerAtPath, Received
 from dedrift.agents.setup import Setup
 from dedrift.agents.summary import RunSummary
 from dedrift.config import Config
 from dedrift.errors import DedriftError
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle
+from dedrift.records.failures import causes
 from dedrift.records.record import Record
+from dedrift.records.secrets import Masker
+from dedrift.suite.canary import Canary
 from dedrift.suite.reading import read_suite
-from dedrift.text import counted, listed
+from dedrift.text import counted
 from dedrift.workflows.compare import BASELINE
 from dedrift.workflows.run_journal import Journal, sole_run
 from dedrift.workflows.run_plan import RunPlan
-from dedrift.workflows.workspace import Workspace, open_workspace
+from dedrift.workflows.workspace import CONFIG_FILE, Workspace, open_workspace
 
 
 @dataclass(frozen=True)
 class RunRequest:
-    """The suite, the agent and the model default to the config's."""
+    """What is left out defaults to the config's."""
 
     suite: Path | None = None
     agent: str | AgentFunction | None = None  # MODULE:FUNCTION, or the function itself
     model: str | None = None
     cycles: int = 1
     candidate: str | None = None
+    canaries: Collection[str] | None = None  # the ids of those to ask, if not the whole suite
+    repetitions: int | None = None
 
 
-def run(directory: Path, request: RunRequest, progress: Progress = silent) -> Iterator[RunSummary]:
+def run(
+    directory: Path,
+    request: RunRequest,
+    progress: Progress = silent,
+    tell: Callable[..., None] = lambda *notes: None,
+) -> Iterator[RunSummary]:
     """A summary as each cycle ends. After that of a cycle without an answer, it raises."""
     _check(request)
-    has_suite = (request.suite or directory / Config().project.suite).exists()
+    files = request.suite or directory / Config().project.suite, directory / CONFIG_FILE
     with (
-        open_workspace(directory, create=has_suite) as workspace,
+        open_workspace(directory, create=any(map(Path.exists, files))) as workspace,
         sole_run(workspace, request.candidate),
     ):
-        project = workspace.config.project
-        suite = read_suite(request.suite or directory / project.suite)
-        setup = Setup(workspace.config.agent, directory, request.agent, request.model)
-        plan = RunPlan(suite, project.canary_repetitions, setup)
-        _ = workspace.extractor  # a mistake in its settings should show before any call is paid for
-        with closing(Runner(setup.connect(), setup.settings)) as runner:
+        tell(*workspace.opening_notes)
+        with _remembering_failure(workspace, request), prepared(workspace, request) as cycles:
             for number in range(request.cycles):
 
                 def report(done: int, total: int | None, before: int = number) -> None:
-                    progress(before * len(plan.calls) + done, request.cycles * len(plan.calls))
+                    planned = len(cycles.plan.calls)
+                    progress(before * planned + done, request.cycles * planned)
 
-                summary = _CycleRun(workspace, plan, setup, request.candidate).run(runner, report)
-                yield summary
-                if summary.cycle.failed == summary.cycle.calls:
-                    raise DedriftError(
-                        f"Every call of {summary.cycle.id} failed, and it is recorded as an outage."
-                        f" The commonest error: {summary.causes[0].example}"
-                    )
+                yield (summary := cycles.run(report))
+                if problem := summary.problem:
+                    break
+        if problem:
+            raise DedriftError(problem)
 
 
 def _check(request: RunRequest) -> None:
@@ -80,67 +90,139 @@ def _check(request: RunRequest) -> None:
         )
 
 
-class _CycleRun:
-    def __init__(
-        self, workspace: Workspace, plan: RunPlan, setup: Setup, candidate: str | None
-    ) -> None:
-        self._store = workspace.store
-        self._plan = plan
-        self._setup = setup
-        self._journal = Journal(workspace, plan, candidate)
-        self._recorder = Recorder(setup)
+@contextmanager
+def _remembering_failure(workspace: Workspace, request: RunRequest) -> Iterator[None]:
+    """A run that leaves no cycle must not let the next check pass on the cycle before."""
+    try:
+        yield
+    except Exception as error:
+        if request.candidate is None:
+            cause = (
+                str(error)
+                if isinstance(error, DedriftError)
+                else f"{type(error).__name__}: {error}"
+            )
+            with workspace.store.writing():
+                workspace.store.remember_failed_run(Masker().error(cause), time.time())
+        raise
 
-    def run(self, runner: Runner, progress: Progress) -> RunSummary:
-        start, journal = time.monotonic(), self._journal
+
+@contextmanager
+def prepared(workspace: Workspace, request: RunRequest) -> Iterator["Cycles"]:
+    """Every mistake in the suite or the settings shows here, before a call is paid for."""
+    config, directory = workspace.config, workspace.directory
+    suite = read_suite(request.suite or directory / config.project.suite)
+    setup = Setup(config.agent, directory, request.agent, request.model)
+    repetitions = request.repetitions or config.project.canary_repetitions
+    plan = RunPlan(suite, repetitions, setup, request.canaries)
+    _ = workspace.extractor
+    with (
+        Judges(suite, config.judge, directory) as judges,
+        closing(Runner(setup.connect(), setup.settings)) as runner,
+    ):
+        yield Cycles(workspace, request.candidate, plan, setup, runner, judges)
+
+
+@dataclass(frozen=True)
+class Cycles:
+    workspace: Workspace
+    candidate: str | None
+    plan: RunPlan
+    setup: Setup
+    runner: Runner
+    judges: Judges
+
+    def run(self, progress: Progress = silent) -> RunSummary:
+        """One cycle: its answers, then their verdicts, each saved as it arrives."""
+        start, store = time.monotonic(), self.workspace.store
+        journal = Journal(self.workspace, self.plan, self.candidate)
+        recorder = Recorder(self.setup, self.judges.identity)
         notes = journal.resume()
         resumed = len(journal.records)
-        previous = next((c for c in self._store.cycles.backwards() if not c.outage), None)
-        earlier = self._store.records.of(previous) if previous else []
-        self._ask(runner, earlier, progress)
+        previous = next((c for c in store.cycles.backwards() if not c.outage), None)
+        earlier = store.records.of(previous) if previous else []
+        self._ask(journal, recorder, earlier, progress)
         if not journal.records:
             raise DedriftError(
-                f"No call finished within the deadline of {self._setup.settings.deadline}, so"
+                f"No call finished within the deadline of {self.setup.settings.deadline}, so"
                 " nothing was recorded. Check the agent, and agent.deadline."
             )
+        for record in self.judges.grade(journal.records):
+            journal.save_judgements(record)
         cycle = journal.close()
-        records = self._plan.in_order(journal.records)
+        records = self.plan.in_order(journal.records)
+        notes += run_summary.cache_warnings(records, earlier, recorder.cached)
         return RunSummary(
             cycle=cycle,
-            planned=len(self._plan.calls),
+            planned=len(self.plan.calls),
             resumed=resumed,
             seconds=time.monotonic() - start,
-            causes=run_summary.causes(records),
+            causes=causes(records),
             retries=run_summary.total(records, "retries") or 0,
             tokens_in=run_summary.total(records, "tokens_in"),
             tokens_out=run_summary.total(records, "tokens_out"),
-            notes=(*notes, *run_summary.cache_warnings(records, earlier), *self._warnings(cycle)),
+            notes=(
+                *notes,
+                *self._warnings(cycle),
+                *recorder.notes,
+                *run_summary.judge_warnings(records),
+            ),
+            problem=run_summary.problem(cycle, records),
         )
 
-    def _ask(self, runner: Runner, earlier: list[Record], progress: Progress) -> None:
-        journal = self._journal
-        calls = [self._plan.fields(call) for call in self._plan.pending(journal.records)]
+    def _ask(
+        self, journal: Journal, recorder: Recorder, earlier: list[Record], progress: Progress
+    ) -> None:
+        pending = self.plan.pending(journal.records)
         # A canary that has already failed in this cycle says nothing about the setup.
         failing = {record["canary_id"] for record in journal.records if "errors" in record}
-        first = [index for index, call in enumerate(calls) if call["canary_id"] not in failing]
-        url = self._setup.identity().get("base_url")
-        urls = {r.get("config", {}).get("base_url") for r in (*earlier, *journal.records)}
-        probe = Probe(first[:PROBE_CALLS], worked=url in urls)
+        first = [index for index, call in enumerate(pending) if call.canary.id not in failing]
+        addresses = {_address(record.get("config", {})) for record in (*earlier, *journal.records)}
+        probe = Probe(first[:PROBE_CALLS], worked=_address(self.setup.identity()) in addresses)
+        paid, unread = journal.take_unread(), {}
+        jobs = [partial(self._call, call.canary, paid.get(call.key)) for call in pending]
         progress(len(journal.records), None)
-        with closing(runner.outcomes([call["input"] for call in calls])) as outcomes:
-            for outcome in outcomes:
-                recorded = self._recorder.record(outcome, calls[outcome.index])
-                journal.save(probe.admit(outcome.index, recorded))
+        with closing(self.runner.outcomes(jobs, lambda: probe.mistaken)) as outcomes:
+            for index, outcome in outcomes:
+                if isinstance(outcome.failure, NoAnswerAtPath) and outcome.reply:
+                    unread[pending[index].key] = self._unread(outcome)
+                record = recorder.record(outcome, self.plan.fields(pending[index]))
+                journal.save(probe.admit(index, record, outcome.failure))
                 progress(len(journal.records), None)
-        journal.save(probe.release())
+                if probe.mistaken and not unread:  # else the calls in flight are worth the wait
+                    break
+        remark = " The replies are kept, and will be read again once agent.answer is changed."
+        try:
+            journal.save(probe.release(remark if unread else ""))
+        except DedriftError:
+            journal.keep_unread(unread)
+            raise
+
+    def _unread(self, outcome: Outcome) -> list[object]:
+        reply = self.setup.masker.data(list(outcome.reply), speech=True)
+        return [outcome.ts, outcome.fields["latency_ms"], *reply]
+
+    def _call(self, canary: Canary, paid: list[Any] | None) -> Outcome:
+        def ask(prompt: Prompt) -> Outcome:
+            nonlocal paid
+            if paid is None:
+                return self.runner.ask(prompt)
+            (ts, latency, *reply), paid = paid, None
+            outcome = Outcome(0, ts, {"latency_ms": latency}, reply=Received(*reply))
+            return self.runner.read(outcome, prompt)
+
+        return converse(canary, self.setup.system_prompt, self.setup.settings.max_steps, ask)
 
     def _warnings(self, cycle: Cycle) -> Iterator[str]:
         if cycle.partial:
             yield (
-                f"Warning: the deadline of {self._setup.settings.deadline} passed with"
-                f" {counted(len(self._plan.calls) - cycle.calls, 'call')} to go, so {cycle.id} is"
+                f"Warning: the deadline of {self.setup.settings.deadline} passed with"
+                f" {counted(len(self.plan.calls) - cycle.calls, 'call')} to go, so {cycle.id} is"
                 " partial. Raise agent.deadline or agent.concurrency."
             )
         if cycle.outage and cycle.failed < cycle.calls:
             yield f"Warning: most calls of {cycle.id} failed, and it is recorded as an outage."
-        if unread := self._recorder.unread:
-            yield f"Ignored these fields of the agent's replies: {listed(sorted(unread))}."
+
+
+def _address(config: dict[str, Any]) -> tuple[object, ...]:
+    return tuple(map(config.get, ("base_url", "service", "answer_path")))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -21,6 +22,8 @@ from dedrift.workflows.workspace import STORE_FILE, Workspace
 
 _RUNS = "cycles run"
 _PLAN = "plan of the running cycle"
+_JUDGED = "judgements of the running cycle's call {repetition} {canary_id}"
+_UNREAD = "replies that agent.answer could not read"
 
 
 @contextmanager
@@ -64,6 +67,12 @@ class Journal:
             if cycle is None:
                 return []
             records = self._store.records.of(cycle)
+            for record in records:
+                name, judgements = json.loads(
+                    self._store.get(_JUDGED.format(**record)) or '["", 0]'
+                )
+                if name == cycle.id:
+                    record["judgements"] = judgements
             terms, planned = json.loads(self._store.get(_PLAN) or '["", 0]')
             obstacle = self._obstacle(records, terms)
             if obstacle is None:
@@ -86,6 +95,27 @@ class Journal:
         self._cycle = cycle
         self.records += records
 
+    def save_judgements(self, record: Record) -> None:
+        """Beside the record until the cycle closes, so that no verdict is paid for twice."""
+        if not self._candidate:
+            with self._store.writing():
+                judged = json.dumps([record["cycle_id"], record["judgements"]])
+                self._store.put(_JUDGED.format(**record), judged)
+
+    def keep_unread(self, replies: dict[str, Any]) -> None:
+        kept = [self._plan.requests, self._plan.terms, time.time(), replies]
+        with self._store.writing():
+            self._store.put(_UNREAD, json.dumps(kept) if replies else "")
+
+    def take_unread(self) -> dict[str, Any]:
+        """Replies that were paid for, if only the way to read them has changed since."""
+        if not (kept := self._store.get(_UNREAD)):
+            return {}
+        self.keep_unread({})
+        requests, terms, since, replies = json.loads(kept)
+        usable = requests == self._plan.requests and terms != self._plan.terms
+        return replies if usable and self._is_recent(since) else {}
+
     def close(self) -> Cycle:
         assert self._cycle, "a cycle is closed only once it has a record"
         with self._store.writing():
@@ -105,10 +135,15 @@ class Journal:
         """Why the cycle cannot be resumed, if it cannot."""
         if terms != self._plan.terms:
             return "the suite or the agent's settings have changed since it began"
-        age = time.time() - min(record["ts"] for record in records)
-        if age > parse_duration(self._workspace.config.agent.resume_within):
-            return f"it began {spell_duration(age)} ago, which is beyond agent.resume_within"
-        return None
+        began = min(record["ts"] for record in records)
+        if self._is_recent(began):
+            return None
+        if (age := time.time() - began) < 0:
+            return "the clock has been set back since it began"
+        return f"it began {spell_duration(age)} ago, which is beyond agent.resume_within"
+
+    def _is_recent(self, ts: float) -> bool:
+        return 0 <= time.time() - ts <= parse_duration(self._workspace.config.agent.resume_within)
 
     def _begin(self) -> Cycle:
         if self._candidate:

@@ -1,10 +1,11 @@
 """The calls that make up a cycle, and their order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from dedrift.agents.setup import Setup
+from dedrift.errors import DedriftError
 from dedrift.records.record import Record
 from dedrift.suite.canary import Canary, Suite, digest
 
@@ -14,17 +15,30 @@ class PlannedCall:
     canary: Canary
     repetition: int
 
+    @property
+    def key(self) -> str:
+        return f"{self.repetition} {self.canary.id}"
+
 
 class RunPlan:
-    def __init__(self, suite: Suite, repetitions: int, setup: Setup) -> None:
+    def __init__(
+        self, suite: Suite, repetitions: int, setup: Setup, only: Collection[str] | None = None
+    ) -> None:
         self._suite = suite
         # Every canary once before any twice, so that a cycle cut short still covers the suite.
         # Within a round the order is mixed, so that the first calls are not all of one family.
-        mixed = sorted(suite.canaries, key=lambda canary: digest(canary.id))
+        asked = [canary for canary in suite.canaries if only is None or canary.id in only]
+        if not asked:
+            raise DedriftError("The suite holds none of the canaries that were to be asked.")
+        mixed = sorted(asked, key=lambda canary: digest(canary.id))
         self.calls = [PlannedCall(canary, n) for n in range(1, repetitions + 1) for canary in mixed]
-        self.terms = digest(
-            [suite.fingerprint, repetitions, setup.settings.model, setup.identity()]
+        stack, subset = setup.identity(), [] if only is None else [sorted(only)]
+        self.terms = digest([suite.fingerprint, repetitions, setup.settings.model, stack, *subset])
+        """What an interrupted cycle must share with this one, to be resumed."""
+        self.requests = digest(
+            [suite.fingerprint, setup.settings.model, stack | {"answer_path": 0}]
         )
+        """The same, but for how replies are read."""
 
     def pending(self, saved: Sequence[Record]) -> list[PlannedCall]:
         done = {(record["canary_id"], record["repetition"]) for record in saved}

@@ -66,7 +66,8 @@ def test_flags_alone_make_a_project(dedrift):
     Path("dedrift.toml").unlink()
     Path("canaries.yaml").rename("other.yaml")
     result = dedrift(*RUN, "--suite", "other.yaml", "--agent", "scripted_agent:answer", "--quiet")
-    assert (result.out, result.err, len(records(dedrift))) == ("", "", 14)
+    assert (result.out, len(records(dedrift))) == ("", 14)
+    assert result.err.startswith("Started a new history")
 
 
 def test_calls_overlap_up_to_the_concurrency(dedrift):
@@ -260,7 +261,7 @@ def test_a_run_survives_export_and_log(dedrift):
 def test_a_command_answers_in_text_or_json(dedrift, printed, output):
     source = f"import sys, json; print('chatter', file=sys.stderr); print({printed})"
     project(canaries=1, command=[sys.executable, "-S", "-c", source, "$HOME; `id`"])
-    assert dedrift(*RUN).err == ""
+    assert "chatter" not in dedrift(*RUN).err
     assert records(dedrift)[0]["output"] == {"text": output}
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dedrift.agents import runner
-from dedrift.agents.replies import MAX_REPLY_BYTES
+from dedrift.agents.agent import MAX_REPLY_BYTES
 from tests.chat_server import Response, chat_server, completion
 from tests.running import RUN, project, records
 
@@ -115,12 +115,12 @@ def test_each_part_of_a_response_is_read_on_its_own(dedrift, server, body, expec
     [
         (error(429, "slow down"), "HTTP 429", 3),
         (error(500, "oops"), "HTTP 500", 3),
-        (None, "APIConnectionError", 3),
+        (None, "ConnectionError", 3),
         (b"<html>Bad gateway</html>", "malformed response", 3),
         (b'{"choices": [{"mess', "malformed response", 3),
         (b"[" * 100_000, "malformed response", 3),
         ({"choices": []}, "malformed response", 3),
-        ({"error": {"message": "overloaded"}}, "malformed response", 3),
+        ({"error": {"message": "overloaded"}}, "error in the reply", 3),
         (completion(None), "no answer", 1),
         (completion(None, tool_calls=[{"function": {}}]), "bad reply", 1),
         (error(400, "Unknown parameter: 'content_filter'."), "HTTP 400", 1),
@@ -244,7 +244,7 @@ def test_a_key_that_is_unset_or_unsendable_is_named_before_any_call(dedrift, ser
 
 
 def test_replayed_ids_warn_of_a_cache(dedrift, server):
-    assert dedrift(*RUN, "--cycles", 2).err == ""
+    assert "replayed" not in dedrift(*RUN, "--cycles", 2).err
     server.respond = lambda request: completion() | {"id": request.body["messages"][0]["content"]}
     assert dedrift(*RUN).err == ""
     assert "2 of 2 answers replayed" in dedrift(*RUN).err

@@ -1,0 +1,211 @@
+"""An agent behind HTTP: a chat endpoint, or any service that takes JSON."""
+
+import asyncio
+import json
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from dedrift import web
+from dedrift.agents import streams
+from dedrift.agents.agent import MAX_REPLY_BYTES, Agent, Prompt, check_size, from_text, read_fields
+from dedrift.agents.converse import converse_request
+from dedrift.agents.setup import Setup
+from dedrift.config.agent import PLACEHOLDER
+from dedrift.records import replies
+from dedrift.records.failures import CallError, from_status
+from dedrift.records.plain import members
+from dedrift.records.replies import Fields
+from dedrift.times import parse_duration
+
+_MAX_STREAM_BYTES = 32 << 20  # each token comes in its own envelope
+_PIECES = ("delta", "token", "text", "content", "answer")  # of a stream, without agent.answer
+
+
+class Received(NamedTuple):
+    text: str
+    content_type: str
+    cached: bool
+
+
+class NoAnswerAtPath(CallError):
+    """The service replied, and another agent.answer could read that reply."""
+
+
+class ServiceAgent(Agent):
+    repeatable = True
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._settings = setup.settings
+        self._session = web.connections()
+
+    async def ask(self, prompt: Prompt) -> Received:
+        access = self._setup.access
+        path, body = self._request(prompt)
+        url = access.url + path + (access.query and f"?{access.query}")
+        seconds = parse_duration(self._settings.timeout) + 1  # the runner's own limit comes first
+        return await asyncio.to_thread(
+            web.post, url, body, seconds, _receive, access.headers, self._session
+        )
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _request(self, prompt: Prompt) -> tuple[str, Any]:
+        settings, tools = self._settings, self._setup.tools
+        system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        messages = [*system, *prompt.messages]
+        if settings.provider == "bedrock":
+            path = f"/model/{quote(settings.model or '', safe='')}/converse"
+            return path, converse_request(messages, tools) | settings.parameters
+        if not settings.url:
+            body = {"model": settings.model, "messages": messages, **settings.parameters}
+            return "/chat/completions", body | ({"tools": tools} if tools else {})
+        if settings.body is None:
+            return "", prompt.question | settings.parameters
+        if "system_prompt" in PLACEHOLDER.findall(json.dumps(settings.body)):
+            messages = prompt.messages
+        last = max((n for n, m in enumerate(messages) if m["role"] == "user"), default=-1)
+        values = {
+            "text": prompt.question.get("text", messages[last].get("content")),
+            "messages": messages,
+            "history": messages[:last],
+            "session": prompt.session,
+            "input": prompt.question,
+            "model": settings.model,
+            "system_prompt": prompt.system or "",
+            "tools": tools or [],
+        }
+        return "", filled(settings.body, values) | settings.parameters
+
+    def read(self, reply: Received, prompt: Prompt) -> Fields:
+        settings = self._settings
+        events = streams.events_of(reply.text, reply.content_type)
+        body = _json(reply) if events is None else streams.joined(events)
+        row: Any
+        if not settings.url:
+            row = {"output": body}
+            if not _known(body):
+                raise replies.malformed("it is no chat completion", reply.text)
+        elif events is not None:
+            row = {"output": body} if body else self._streamed(events, reply.text)
+        elif settings.answer is not None or settings.tool_calls:
+            row = self._picked(body, reply.text)
+        else:
+            row = body if isinstance(body, str) else from_text(reply.text)
+        # The provider's own message goes back with a tool's result, as it may hold a signature.
+        message = at(body, "choices.0.message")
+        return read_fields(row, prompt.expect) | {"cached": reply.cached, "message": message}
+
+    def _picked(self, body: Any, text: str) -> Fields:
+        path = self._settings.answer or ""
+        answer, calls = at(body, path), at(body, self._settings.tool_calls or "tool_calls")
+        if (known := _known(body)) and answer in (None, members(known, "output").get("text")):
+            if answer is not None or known["tool_calls"] or known["refusal"]:
+                return {"output": body, "tool_calls": calls}
+        elif path and not answer and members(body).get("error"):
+            raise replies.error_within(body)
+        if answer is None and not calls:
+            raise self._no_answer(text)
+        return {"output": answer, "tool_calls": calls}
+
+    def _streamed(self, events: list[Any], text: str) -> Fields:
+        answer, calls_path = self._settings.answer, self._settings.tool_calls or "tool_calls"
+        events = [event for event in events if event != streams.DONE]
+        plain_text = all(isinstance(event, str) for event in events)
+        found = [call for event in events if (call := at(event, calls_path))]
+        calls = [call for each in found for call in (each if isinstance(each, list) else [each])]
+        for path in [answer] if answer else [""] if plain_text else _PIECES:
+            if pieces := [piece for event in events if isinstance(piece := at(event, path), str)]:
+                return {"output": streams.concatenated(pieces), "tool_calls": calls}
+        if not calls:
+            raise self._no_answer(text)
+        return {"tool_calls": calls}
+
+    def _no_answer(self, text: str) -> CallError:
+        path = self._settings.answer
+        problem = f"nothing is at {path!r}, which `answer` names" if path else "set `answer`"
+        return NoAnswerAtPath("no answer", f"{problem}. The reply: {' '.join(text.split())}")
+
+
+def _receive(response: web.Response) -> Received:
+    kind = response.headers.get("content-type", "").lower()
+    streamed = "event-stream" in kind or "ndjson" in kind
+    body = bytearray()
+    for chunk in response.chunks:
+        body += chunk
+        check_size(len(body), _MAX_STREAM_BYTES if streamed else MAX_REPLY_BYTES)
+        if streamed and body[-32:].rstrip().endswith(b"data: [DONE]"):
+            break  # some servers then keep the connection open
+    charset = (
+        "cp1252" if re.search(r"charset=\"?(iso-8859-1|latin-?1|windows-1252)", kind) else None
+    )
+    text = body.decode(charset or "utf-8-sig", errors="replace")
+    if not 200 <= response.status < 300:
+        raise from_status(response.status, text, response.headers)
+    cached = any(_is_cache_hit(name.lower(), value) for name, value in response.headers.items())
+    return Received(text, kind, cached)
+
+
+def _is_cache_hit(name: str, value: str) -> bool:
+    """As Cloudflare, Helicone, Portkey, Kong, LiteLLM and plain HTTP caches say it."""
+    if "cache" not in name or "prompt" in name:
+        return False
+    flagged = name.endswith(("hit", "cached")) and value.lower() in ("true", "1")
+    hit = re.search(r"(?<![a-z])hit\b", value.lower())
+    return bool(hit) or flagged or (name == "x-litellm-cache-key" and bool(value))
+
+
+def _json(reply: Received) -> Any:
+    """The body's JSON, or its text if it does not set out to be JSON or a gateway's page."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(reply.text)
+    page = re.match(r"\s*<(!doctype html|html)", reply.text, re.IGNORECASE)
+    if "json" in reply.content_type or page or not reply.text:
+        raise replies.malformed("it is not JSON", reply.text)
+    return reply.text
+
+
+def _known(body: Any) -> Fields | None:
+    try:
+        return replies.read_reply(body)
+    except ValueError as error:
+        raise CallError("bad reply", str(error)) from None
+
+
+def at(value: Any, path: str) -> Any:
+    """What a dotted path leads to, or None.
+
+    >>> at({"data": [{"reply": "Hi"}]}, "data.-1.reply")
+    'Hi'
+    """
+    for key in path.split(".") if path else ():
+        if isinstance(value, list) and re.fullmatch(r"-?[0-9]{1,9}", key):
+            value = value[int(key)] if -len(value) <= int(key) < len(value) else None
+        else:
+            value = members(value).get(key)
+    return value
+
+
+def filled(template: Any, values: dict[str, Any]) -> Any:
+    """Each placeholder is filled once. One that stands alone keeps the type of its value.
+
+    >>> filled({"q": "Say: {{text}}", "all": "{{input}}"}, {"text": "{{input}}", "input": [1]})
+    {'q': 'Say: {{input}}', 'all': [1]}
+    """
+    if isinstance(template, dict):
+        return {key: filled(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [filled(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    if alone := PLACEHOLDER.fullmatch(template):
+        return at(values, alone[1])
+
+    def as_text(found: re.Match[str]) -> str:
+        value = at(values, found[1])
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    return PLACEHOLDER.sub(as_text, template)
