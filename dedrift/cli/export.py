@@ -11,10 +11,15 @@ from dedrift.cli import common
 @common.project_option
 @click.option("--candidate", metavar="NAME", help="Export this candidate run, not the history.")
 def export(directory: Path, candidate: str | None) -> None:
-    """Print every record as JSONL, which `log` reads back."""
+    """Print every record as JSONL, which `log` reads back.
+
+    A damaged cycle is named and left out, and the exit code is then 1.
+    """
     from dedrift.workflows import log
 
     with common.progress_bar("Exporting", streaming=True) as progress:
         records = log.export(directory, candidate, progress)
-        sys.stdout.writelines(json.dumps(record) + "\n" for record in records)
-    sys.stdout.flush()
+        try:
+            sys.stdout.writelines(json.dumps(record) + "\n" for record in records)
+        finally:
+            sys.stdout.flush()

@@ -1,23 +1,44 @@
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
 from dedrift.cli import common
 
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def reading_options(command: _Command) -> _Command:
+    """How to read the files."""
+    options = (
+        click.argument("files", nargs=-1, required=True, metavar="FILE..."),
+        click.option(
+            "--format",
+            "file_format",
+            metavar="NAME",
+            help="records, inspect, promptfoo, lm-eval or traces (default: told by the content).",
+        ),
+        click.option(
+            "--map",
+            "mapping",
+            multiple=True,
+            callback=common.pairs,
+            metavar="FIELD=COLUMN",
+            help="Read a field from another column. Dotted paths reach into JSON. Repeatable.",
+        ),
+        common.where_option,
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@reading_options
 @common.project_option
-@click.option(
-    "--map",
-    "mapping",
-    multiple=True,
-    callback=common.pairs,
-    metavar="FIELD=COLUMN",
-    help="Read a field from another column. Dotted paths reach into JSON. Repeatable.",
-)
-@common.where_option
+@click.option("--cycle", metavar="NAME", help="Name the cycle of files that are one run.")
 @common.date_format_option
 @click.option("--keep-open", is_flag=True, help="Hold the newest cycle back until the next import.")
 @click.option(
@@ -31,18 +52,21 @@ def log(
     mapping: dict[str, str],
     where: dict[str, str],
     date_format: str | None,
+    cycle: str | None,
+    file_format: str | None,
     **options: bool,
 ) -> None:
     """Import records from files.
 
-    Reads JSONL, JSON arrays, CSV, Inspect AI logs and promptfoo results; `-` is standard input.
-    An import is all or nothing, and adds only what is new.
+    Reads JSONL, JSON arrays, CSV, the logs of Inspect AI, promptfoo and lm-evaluation-harness, and
+    traces; `-` is standard input. An import is all or nothing, and adds only what is new.
     """
     from dedrift.importers.source import ImportOptions, Source
     from dedrift.text import counted
     from dedrift.workflows import log as workflow
 
-    sources = [Source(path, ImportOptions(mapping, where, date_format)) for path in files]
+    reading = ImportOptions(mapping, where, date_format, cycle, file_format)
+    sources = [Source(path, reading) for path in files]
     with common.progress_bar("Importing") as progress:
         done = workflow.log(
             directory, sources, workflow.LogOptions(**options), time.time(), progress

@@ -2,9 +2,11 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 from dedrift.errors import DedriftError
 from dedrift.importers.results import ResultRow, Results
@@ -18,6 +20,7 @@ _SAMPLE = frozenset(
     [
         *("id", "epoch", "input", "target", "messages", "output", "scores", "metadata", "error"),
         *("model_usage", "started_at", "working_time", "total_time", "error_retries"),
+        "invalidation",
     ]
 )
 # Named one by one, since other settings may hold keys.
@@ -26,14 +29,23 @@ _SETTINGS = (
     *("reasoning_effort", "reasoning_tokens"),
 )
 _INPUT_TOKENS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
+_IN_A_SCORER = re.compile(r"inspect_ai[/\\]scorer[/\\]|, in score\n").search
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
+def _lineage(cycle: str) -> str:
+    """A retry keeps the task and its id, and has a start of its own."""
+    return re.sub(r"-\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d-", "\n", cycle)
+
+
 class InspectLog(Results):
+    names = ("inspect", "inspect-ai")
     beginning = re.compile(
         rb'PK\x03\x04|\s*\{\s*"version"\s*:\s*\d+\s*,\s*"status"\s*:\s*"\w+"\s*,\s*"eval"\s*:'
     )
-    cache_advice = "Run the task without `cache`"
+    advice: ClassVar = {"cached": ", which are not fresh evidence. Run the task without `cache`"}
+    final = True
+    lineage = _lineage
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         header: dict[str, Any] = {}
@@ -91,25 +103,67 @@ class InspectLog(Results):
 
 
 def _read_sample(stream: JsonStream) -> dict[str, Any]:
-    """Without its events, which may be huge. The first call of the model tells of a cache."""
-    sample: dict[str, Any] = {}
+    """Without its events, which may be huge, but with what they tell."""
+    sample: dict[str, Any] = {"course": (course := _Course())}
     for key in stream.keys():  # noqa: SIM118
         if key in _SAMPLE:
             sample[key] = stream.value()
         elif key == "events" and stream.peek() == "[":
             for _ in stream.items():
-                if dig(event := stream.value(), "event") == "model":
-                    sample.setdefault("cached", event.get("cache") == "read")
+                course.follow(members(stream.value()))
         else:
             stream.skip()
     return sample
 
 
+@dataclass
+class _Course:
+    """What a sample's events tell. A sample's totals and its error cover its graders too."""
+
+    cached: bool | None = None  # the agent's first call of the model
+    grading: set[str] = field(default_factory=set)  # the scorers that are running
+    graded_last: bool = False  # the agent did nothing after a scorer began
+    agent_failed: bool = False
+    tokens: Counter[tuple[str, str]] = field(default_factory=Counter)  # the graders', by model
+    seconds: float = 0.0  # the graders'
+
+    def follow(self, event: dict[str, Any]) -> None:
+        kind, name = event.get("event"), str(event.get("id") or event.get("name"))
+        if kind == "span_end" or event.get("action") == "end":
+            self.grading.discard(name)
+        elif kind in ("span_begin", "step") and event.get("type") in ("scorer", "scorers"):
+            self.grading.add(name)
+            self.graded_last = True
+        elif kind == "model" and (self.grading or event.get("role") == "grader"):
+            fresh = members(event, "output", "usage") if event.get("cache") != "read" else {}
+            for key, count in fresh.items():
+                self.tokens[str(event.get("model")), key] += count if isinstance(count, int) else 0
+            time = event.get("working_time") or dig(event, "output", "time")
+            self.seconds += time if isinstance(time, (int, float)) else 0
+        elif kind in ("model", "tool") and not self.grading:
+            self.graded_last = False
+            if kind == "model" and self.cached is None:
+                self.cached = event.get("cache") == "read"
+        elif kind == "error" and not self.graded_last:
+            self.agent_failed = True
+
+
+def _grader_failed(sample: dict[str, Any]) -> bool:
+    course, error = sample["course"], members(sample, "error")
+    if not error or course.agent_failed or not _choice(sample):
+        return False
+    return course.graded_last or bool(_IN_A_SCORER(str(error.get("traceback"))))
+
+
 def _run_fields(header: dict[str, Any], sample: dict[str, Any]) -> dict[str, Any]:
     spec = members(header, "eval")
     created, task, model = spec.get("created"), spec.get("task"), spec.get("model")
-    usage = members(sample, "model_usage", str(model))
-    taken_in = [count for key in _INPUT_TOKENS if isinstance(count := usage.get(key), int)]
+    usage = {
+        key: max(0, count - sample["course"].tokens[str(model), key])
+        for key, count in members(sample, "model_usage", str(model)).items()
+        if isinstance(count, int)
+    }
+    taken_in = [usage[key] for key in _INPUT_TOKENS if key in usage]
     settings = members(header, "plan", "config")
     templates = [dig(step, "params", "template") for step in items(header, "plan", "steps")]
     config = {key: settings.get(key) for key in _SETTINGS} | {
@@ -131,7 +185,15 @@ def _run_fields(header: dict[str, Any], sample: dict[str, Any]) -> dict[str, Any
 
 def _sample_fields(sample: dict[str, Any]) -> dict[str, Any]:
     error = dig(sample, "error", "message") or dig(sample, "output", "error")
-    cancelled = str(error).startswith("CancelledError")
+    course, ungraded = sample["course"], _grader_failed(sample)
+    reasons = {
+        "invalidated": sample.get("invalidation"),
+        "cancelled": str(error).startswith("CancelledError"),
+        "cached": course.cached,
+    }
+    seconds = sample.get("working_time", sample.get("total_time"))
+    if course.seconds and isinstance(seconds, (int, float)):
+        seconds = max(0, seconds - course.seconds)
     asked, retries = sample.get("input"), sample.get("error_retries")
     if isinstance(asked, list):  # without the messages' ids, which differ from run to run
         asked = [{"role": dig(turn, "role"), "content": dig(turn, "content")} for turn in asked]
@@ -141,13 +203,13 @@ def _sample_fields(sample: dict[str, Any]) -> dict[str, Any]:
         "input": asked,
         "output": _choice(sample).get("message"),
         "messages": sample.get("messages"),
-        "error": error or bool(sample.get("error")),
-        "latency_s": sample.get("working_time", sample.get("total_time")),
+        "error": None if ungraded else error or bool(sample.get("error")),
+        "latency_s": seconds,
         "retries": len(retries) if isinstance(retries, list) else None,
         "finish_reason": _choice(sample).get("stop_reason"),
-        **_judgement(members(sample, "scores")),
+        **_judgement(members(sample, "scores"), ungraded),
         **{key: sample.get(key) for key in ("epoch", "target", "metadata", "scores")},
-        "left_out": "cancelled" if cancelled else "cached" if sample.get("cached") else "",
+        "left_out": next((reason for reason, holds in reasons.items() if holds), ""),
     }
 
 
@@ -155,19 +217,24 @@ def _choice(sample: dict[str, Any]) -> dict[str, Any]:
     return members(next(iter(items(sample, "output", "choices")), None))
 
 
-def _judgement(scores: dict[str, Any]) -> dict[str, Any]:
-    """Grades (C, I, yes, true) make the verdict. A number is a metric, even when it is 0 or 1."""
+def _judgement(scores: dict[str, Any], ungraded: bool) -> dict[str, Any]:
+    """Grades (C, I, yes, true) make the verdict. A number is a metric, even when it is 0 or 1.
+
+    Where one scorer gave nothing, the others cannot say that the answer passed.
+    """
     grades, metrics = {}, {}
     for scorer, score in scores.items():
         value = dig(score, "value")
         parts = {f"{scorer}.{key}": part for key, part in members(value).items()}
         for name, part in (parts or {scorer: value}).items():
-            if isinstance(part, (str, bool)) and str(part).lower() in _GRADES:
+            if part is None or part != part or part == "NaN":
+                ungraded = True
+            elif isinstance(part, (str, bool)) and str(part).lower() in _GRADES:
                 grades[name] = _GRADES[str(part).lower()]
             else:
                 with suppress(ValueError):  # a label or a list has no size to compare
                     metrics[name] = parse_number(part)
     return {
-        "passed": min(grades.values()) == 1 if grades else None,
-        "metrics": metrics | grades if len(grades) > 1 else metrics,
+        "passed": min(grades.values()) == 1 if grades and not ungraded else None,
+        "metrics": metrics | grades if len(grades) > 1 or ungraded else metrics,
     }

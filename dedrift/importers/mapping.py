@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dedrift.errors import DedriftError, did_you_mean
+from dedrift.importers.origin import MARKS
 from dedrift.records import fields
 from dedrift.records.reading import FieldError
 from dedrift.tabular.columns import ABSENT, Row, descend, fold, spell, split_path
@@ -82,7 +83,7 @@ class ColumnMap:
     def _own_links(self, row: Row, mapped: list[_Link]) -> list[_Link]:
         """The columns that are named after a field. Notes those that feed nothing."""
         links: dict[str, _Link] = {}
-        quiet = {"", *(link.key for link in mapped)}
+        quiet = {"", MARKS, *(link.key for link in mapped)}
         if "config_fingerprint" in row:
             quiet.update(_OLD_BOOKKEEPING)
         for key in row:

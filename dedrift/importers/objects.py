@@ -6,14 +6,14 @@ from typing import Any
 
 from dedrift.errors import DedriftError
 from dedrift.importers.mapping import ColumnMap
+from dedrift.importers.origin import Origin
 from dedrift.records.reading import Converter
 from dedrift.records.record import Record
 
 
-class Objects:
+class Objects(Origin):
     def __init__(self, rows: Iterable[Mapping[str, Any]]) -> None:
-        self.notes: list[str] = []
-        self.partial: set[str] = set()
+        super().__init__()
         self._rows = rows
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
@@ -21,8 +21,10 @@ class Objects:
         for number, row in enumerate(self._rows, 1):
             place = f"record {number}"
             try:
-                record = converter.record(layout.fields_of(dict(row)))
+                row = dict(row)
+                record = converter.record(layout.fields_of(row), row)
             except (TypeError, ValueError) as error:
                 raise DedriftError(f"{place}, {error}.") from None
+            self.take_marks(row, record["cycle_id"])
             yield place, pickle.loads(pickle.dumps(record))  # the caller may reuse its objects
-        self.notes += layout.notes()
+        self.notes += layout.notes() + converter.notes("Hand over the answer itself as `output`")

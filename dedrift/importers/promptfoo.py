@@ -1,35 +1,69 @@
 """promptfoo's JSON result files: a run of one provider and one prompt is a cycle."""
 
 import io
+import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Any, ClassVar
 
 from dedrift.errors import DedriftError
 from dedrift.importers.results import ResultRow, Results
+from dedrift.importers.shelf import open_shelf
+from dedrift.records.failures import CallError
 from dedrift.records.plain import dig, items, members
+from dedrift.records.replies import read_reply, tool_call
 from dedrift.suite.canary import digest
 from dedrift.tabular.json_stream import JsonStream
 from dedrift.tabular.text import Text
-from dedrift.text import listed, shortened
+from dedrift.text import counted, listed, shortened
 
 _FAILED_ASSERTION = 1  # of `failureReason`: then `error` holds the assertion's message
 _NEVER_RAN = "Evaluation exceeded max duration"
 _RUNTIME_VARIABLES = ("__", "_conversation", "sessionId")
 _LONGEST_ID = 60
+_GRADER_FAULT = re.compile(
+    r"API (call )?error|Could not extract JSON from|Error parsing output|Moderation API error"
+    r"|No output$|llm-rubric produced malformed|Custom function threw error"
+    r"|Python code execution failed"
+).match
+_SIGNED_THINKING = re.compile(
+    r"(?:\A|(?<=\n\n))(?:Thinking: (?s:(?!\n\nThinking: ).)*?\nSignature: |Redacted Thinking: )"
+    r"\S*(?:\n\n|\Z)"
+)
+_CALL = re.compile(r'\{.*?"type": ?"(?:(?:server_|mcp_)?tool_use|function_call)"').match
+_MUSING = re.compile(
+    r"(?i)\b(?:the user|let me (?!know)|I (?:need to|should|must)|we (?:need to|should|must))"
+    r"|^(?:wait|hmm|okay|alright)\b"
+).search
 
 
 class PromptfooResults(Results):
+    names = ("promptfoo",)
     beginning = re.compile(
         rb'\s*\{\s*(?:"evalId"\s*:\s*(?:null|"[^"]*")\s*,\s*)?"results"\s*:\s*\{\s*"version"\s*:'
     )
-    cache_advice = "Run `promptfoo eval` with --no-cache"
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._tests: dict[str, str] = {}  # each name given out, to the digest of its test
+    advice: ClassVar = {
+        "cached": ", which are not fresh evidence. Run `promptfoo eval` with --no-cache"
+    }
+    final = True
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
+        """Tests that share a name are all told apart by a digest, so their order never matters."""
+        versions: defaultdict[str, set[str]] = defaultdict(set)
+        with open_shelf() as shelf:
+            count = 0
+            for count, (place, row) in enumerate(self._unnamed(stream), 1):
+                versions[row["canary_id"]].add(digest(row["input"]))
+                shelf.put(count, (place, row))
+            for number in range(1, count + 1):
+                [(place, row)] = shelf.take(number)
+                if len(name := row["canary_id"]) > _LONGEST_ID or len(versions[name]) > 1:
+                    row["canary_id"] = f"{shortened(name, _LONGEST_ID)} {digest(row['input'])[:6]}"
+                yield place, row
+
+    def _unnamed(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         document = JsonStream(Text(stream, self.name))
         run: dict[str, Any] = {}
         for key in document.keys():  # noqa: SIM118
@@ -42,7 +76,20 @@ class PromptfooResults(Results):
         document.end()
 
     def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
-        return super().evidence(self._of_one_agent(rows))
+        guessed = ungraded = 0
+        for place, row in super().evidence(self._of_one_agent(rows)):
+            guessed, ungraded = guessed + row["guessed"], ungraded + row["ungraded"]
+            yield place, row
+        if ungraded:
+            self.notes.append(
+                f"{self.name}: a grader failed on {counted(ungraded, 'answer')}, which neither"
+                " pass nor fail."
+            )
+        if guessed:
+            self.notes.append(
+                f"{self.name}: in {counted(guessed, 'answer')} nothing marks where the model's"
+                " thinking ends, so that is a guess. Set `showThinking: false` on the provider."
+            )
 
     def _results(self, document: JsonStream, run: dict[str, Any]) -> Iterator[ResultRow]:
         for key in document.keys():  # noqa: SIM118
@@ -51,35 +98,10 @@ class PromptfooResults(Results):
             elif key == "results":
                 for _ in document.items():
                     result = document.object()
-                    row = (
-                        _run_fields(run, result) | self._test_fields(result) | _call_fields(result)
-                    )
+                    row = _run_fields(run, result) | _test_fields(result) | _call_fields(result)
                     yield f"{self.name}, line {document.line}", row
             else:
                 document.skip()
-
-    def _test_fields(self, result: dict[str, Any]) -> dict[str, Any]:
-        """A test is known by its description or its variables, never by its position."""
-        test = members(result, "testCase")
-        variables = {
-            name: value
-            for name, value in (members(test, "vars") or members(result, "vars")).items()
-            if not name.startswith(_RUNTIME_VARIABLES)
-        }
-        assertions = [(dig(each, "type"), dig(each, "value")) for each in items(test, "assert")]
-        # The prompt is part of the agent, so the input is only what was put into it.
-        asked = {"vars": variables, "assertions": digest(assertions)}
-        words = test.get("description") or ", ".join(map(str, variables.values())) or "test"
-        name, version = " ".join(str(words).split()), digest(asked)
-        if len(name) > _LONGEST_ID or self._tests.setdefault(name, version) != version:
-            name = f"{shortened(name, _LONGEST_ID)} {version[:6]}"
-        return {
-            "canary_id": name,
-            "family": dig(test, "metadata", "family"),
-            "input": asked,
-            "vars": variables,
-            **{key: test.get(key) for key in ("description", "metadata")},
-        }
 
     def _of_one_agent(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         agents: dict[str, None] = {}
@@ -116,35 +138,130 @@ def _run_fields(run: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _test_fields(result: dict[str, Any]) -> dict[str, Any]:
+    """A test is known by its description or its variables, never by its position."""
+    test = members(result, "testCase")
+    variables = {
+        name: value
+        for name, value in (members(test, "vars") or members(result, "vars")).items()
+        if not name.startswith(_RUNTIME_VARIABLES)
+    }
+    assertions = [(dig(each, "type"), dig(each, "value")) for each in items(test, "assert")]
+    words = test.get("description") or ", ".join(map(str, variables.values())) or "test"
+    return {
+        "canary_id": " ".join(str(words).split()),
+        "family": dig(test, "metadata", "family"),
+        # The prompt is part of the agent, so the input is only what was put into it.
+        "input": {"vars": variables, "assertions": digest(assertions)},
+        "vars": variables,
+        **{key: test.get(key) for key in ("description", "metadata")},
+    }
+
+
 def _call_fields(result: dict[str, Any]) -> dict[str, Any]:
     response = members(result, "response")
     # Older files have no `failureReason`, but only an answered call has a grading.
     reason = result.get("failureReason", _FAILED_ASSERTION if result.get("gradingResult") else None)
     error = None if reason == _FAILED_ASSERTION else result.get("error") or response.get("error")
-    graded = not error and bool(items(result, "gradingResult", "componentResults"))
-    usage = members(response, "tokenUsage")
-    counted = bool(usage.get("total"))  # a provider that reports nothing gets zeros
     cancelled = str(error).startswith(_NEVER_RAN)
+    # An error that came after the provider had answered is that of an assertion.
+    threw = bool(error) and not response.get("error") and response.get("output") is not None
+    error = None if threw else error
+    grades = list(_grades(members(result, "gradingResult")))
+    failed = [grade for grade in grades if _grader_failed(grade)]
+    graded = not (error or threw) and bool(items(result, "gradingResult", "componentResults"))
+    metrics = members(result, "namedScores") if graded else {}
+    if failed:
+        sound = {_metric(grade) for grade in grades} - {_metric(grade) for grade in failed}
+        metrics = {name: score for name, score in metrics.items() if name in sound}
+    usage = members(response, "tokenUsage")
+    reported = bool(usage.get("total"))  # a provider that reports nothing gets zeros
+    output, guessed = _reply(response)
     return {
-        "output": _reply(response.get("output")),
+        "output": output,
         "error": error,
         "latency_ms": result.get("latencyMs"),
-        "tokens_in": usage.get("prompt") if counted else None,
-        "tokens_out": usage.get("completion") if counted else None,
+        "tokens_in": usage.get("prompt") if reported else None,
+        "tokens_out": usage.get("completion") if reported else None,
         "finish_reason": response.get("finishReason"),
-        "passed": result.get("success") if graded else None,
+        "passed": result.get("success") if graded and not failed else None,
         "refusal": response.get("isRefusal") or None,  # false only means that nothing was signalled
-        "metrics": members(result, "namedScores") if graded else None,
-        **{key: result.get(key) for key in ("score", "cost", "response")},
+        "metrics": metrics,
+        "score": None if failed or threw else result.get("score"),
+        **{key: result.get(key) for key in ("cost", "response")},
         "left_out": "cancelled" if cancelled else "cached" if response.get("cached") else "",
+        "guessed": guessed,
+        "ungraded": threw or bool(failed),
     }
 
 
-def _reply(output: Any) -> Any:
-    """As a chat message, since promptfoo gives bare tool calls in the place of an answer."""
-    match output:
+def _grades(grading: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    waiting = [grading]
+    while waiting:
+        yield (grade := waiting.pop())
+        waiting += map(members, items(grade, "componentResults"))
+
+
+def _metric(grade: dict[str, Any]) -> str:
+    return str(dig(grade, "assertion", "metric"))
+
+
+def _grader_failed(grade: dict[str, Any]) -> bool:
+    """Older versions have no flag, and say it only in the reason."""
+    flagged = grade.get("graderError") or dig(grade, "metadata", "graderError")
+    return bool(flagged or (not grade.get("pass") and _GRADER_FAULT(str(grade.get("reason")))))
+
+
+def _reply(response: dict[str, Any]) -> tuple[Any, bool]:
+    """As a chat message, and whether the end of the model's thinking is a guess."""
+    match output := response.get("output"):
         case [{"function": dict()}, *_] | {"name": str(), "arguments": str()}:
-            return {"role": "assistant", "tool_calls": output}
+            return {"role": "assistant", "tool_calls": output}, False
+        case {"type": "tool_use"}:
+            return [output], False
         case str():
-            return {"role": "assistant", "content": output}
-    return output
+            text, guessed = _without_thinking(output, members(response, "raw"))
+            return _with_calls(text), guessed
+    return output, False
+
+
+def _without_thinking(output: str, raw: dict[str, Any]) -> tuple[str, bool]:
+    """promptfoo puts the thinking before the answer, in a way of its own for each provider."""
+    if not output.startswith(("Thinking: ", "Redacted Thinking: ", "Reasoning: ")):
+        return output, False
+    if (text := _SIGNED_THINKING.sub("", output)) != output:  # Anthropic
+        return text, False
+    with suppress(CallError, ValueError):
+        if raw and (reply := read_reply(raw)):
+            calls = [line for line in output.splitlines() if _CALL(line)]
+            return "\n".join([dig(reply, "output", "text") or "", *calls]), False
+    if output.startswith("Reasoning: ["):  # the Responses API's summary, as JSON
+        with suppress(ValueError, RecursionError):
+            summary, end = json.JSONDecoder().raw_decode(output, len("Reasoning: "))
+            if all(isinstance(part, dict) for part in summary):
+                return output[end:].lstrip("\n"), False
+    paragraphs = output.split("\n\n")
+    if output.startswith("Reasoning: ") or len(paragraphs) == 1:  # the agent's own words
+        return output, False
+    if len(paragraphs) == 2:
+        return paragraphs[1].lstrip("\n"), False
+    # Thinking often ends in a line break of its own. Else it ends with its last musing.
+    ends = [n for n, text in enumerate(paragraphs) if text.startswith("\n")][:1]
+    ends += [n + 1 for n, text in enumerate(paragraphs[:-1]) if not n or _MUSING(text)][-1:]
+    thinking, answer = (
+        "\n\n".join(part) for part in (paragraphs[: ends[0]], paragraphs[ends[0] :])
+    )
+    return f"<think>{thinking}</think>{answer}", True
+
+
+def _with_calls(output: str) -> Any:
+    """Anthropic's tool calls, and those of the Responses API, are lines of JSON in the text."""
+    lines, calls = [], []
+    for line in output.split("\n"):
+        with suppress(ValueError, RecursionError):
+            if _CALL(line):
+                calls.append(tool_call(json.loads(line)))
+                continue
+        lines.append(line)
+    text = "\n".join(lines).strip() if calls else output
+    return {"role": "assistant", "content": text, "tool_calls": calls}

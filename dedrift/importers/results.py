@@ -1,10 +1,10 @@
-"""What the readers of evaluation tools' result files have in common."""
+"""What the readers of other tools' files have in common."""
 
 import io
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from dedrift.errors import DedriftError
@@ -14,10 +14,14 @@ ResultRow = tuple[str, dict[str, Any]]
 
 
 class Results(ABC):
-    """One run, as rows that hold a record's fields and further columns for --where and --map."""
+    """One file, as rows that hold a record's fields and further columns for --where and --map."""
 
+    names: ClassVar[tuple[str, ...]]  # for --format
     beginning: ClassVar[re.Pattern[bytes]]  # how such a file begins
-    cache_advice: ClassVar[str]
+    advice: ClassVar[Mapping[str, str]] = {}  # on each reason to leave a row out
+    maps_output: ClassVar[bool] = True  # if not, who maps the answer wants the plain rows
+    final: ClassVar[bool] = False  # its cycle ids name runs, which never change once they end
+    lineage: ClassVar[Callable[[str], str] | None] = None  # of a cycle id, if runs can be retried
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -27,22 +31,21 @@ class Results(ABC):
 
     @abstractmethod
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
-        """A row that is no evidence says why under `left_out`: "cached" or "cancelled"."""
+        """A row that is no evidence says why under `left_out`, such as "cached"."""
 
     def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         """Of the rows that --where kept, those that tell of a fresh call."""
         kept = 0
         left_out: Counter[str] = Counter()
         for place, row in rows:
-            if row["left_out"]:
+            if row.get("left_out"):
                 left_out[row["left_out"]] += 1
             else:
                 kept += 1
                 yield place, row
         for reason, count in left_out.items():
             self.partial = True
-            advice = f", which are not fresh evidence. {self.cache_advice}" * (reason == "cached")
-            total = kept + left_out.total()
+            total, advice = kept + left_out.total(), self.advice.get(reason, "")
             self.notes.append(
                 f"{self.name}: left out {count} of {total} as {reason} calls{advice}."
             )

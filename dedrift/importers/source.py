@@ -1,25 +1,24 @@
 """A file of any known format as records."""
 
-import codecs
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from dedrift.errors import DedriftError
-from dedrift.importers.inspect_ai import InspectLog
+from dedrift.importers import formats
 from dedrift.importers.mapping import ColumnMap, read_cells
-from dedrift.importers.promptfoo import PromptfooResults
+from dedrift.importers.origin import MARKS, Origin
+from dedrift.importers.questions import question_column
 from dedrift.importers.results import ResultRow, Results
 from dedrift.records.reading import Converter, FieldError
 from dedrift.records.record import Record
+from dedrift.records.secrets import Masker
 from dedrift.tabular.columns import no_such_column, spell
 from dedrift.tabular.rows import Rows
 from dedrift.tabular.text import open_bytes
 from dedrift.tabular.values import refuse_day_counts
-
-TOOLS: tuple[type[Results], ...] = (InspectLog, PromptfooResults)
-"""The result files that are told by how they begin. Any other file is read as plain rows."""
 
 
 @dataclass(frozen=True)
@@ -27,38 +26,51 @@ class ImportOptions:
     mapping: Mapping[str, str] = field(default_factory=dict)  # field to column
     where: Mapping[str, str] = field(default_factory=dict)  # column to value
     date_format: str | None = None
+    cycle: str | None = None  # the name of the one run that the file is
+    format: str | None = None
+    questions_only: bool = False  # no ids are needed, and a column such as `query` is the input
 
 
-class Source:
-    """Yields each record after its place in the file. `notes` and `partial` are complete after."""
-
+class Source(Origin):
     def __init__(self, path: str, options: ImportOptions) -> None:
-        self.notes: list[str] = []
-        self.partial: set[str] = set()  # cycles known to be cut short
+        super().__init__()
+        self.identity = Path(path).resolve()
         self._path = path
         self._options = options
         self._layout = ColumnMap(options.mapping)
         self._rows = Rows(path, options.where)
+        self._own_cycle: Any = None
+        if options.cycle is not None and not options.cycle.strip():
+            raise DedriftError("--cycle is empty. Give the run a name, such as its date.")
+        if options.cycle and self._layout.mapping.get("cycle_id"):
+            raise DedriftError("Give --cycle or --map cycle_id, not both.")
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
-        with open_bytes(self._path) as stream:
-            head = stream.peek(1).removeprefix(codecs.BOM_UTF8)
-            tool = next((tool for tool in TOOLS if tool.beginning.match(head)), None)
-            if tool:
-                yield from self._from_tool(tool(self._rows.name), stream)
-            else:
-                yield from self._from_rows(stream)
+        name, mapped = self._options.format, self._layout.mapping
+        try:
+            with open_bytes(self._path) as stream:
+                tool = formats.named(name) if name else formats.recognised(stream.peek(1), mapped)
+                if tool:
+                    yield from self._from_tool(tool(self._rows.name), stream)
+                else:
+                    yield from self._from_rows(stream)
+        except DedriftError as error:  # it may quote the file
+            raise DedriftError(Masker().error(str(error))) from None
 
     def _from_tool(self, run: Results, stream: io.BufferedReader) -> Iterator[tuple[str, Record]]:
         self.notes = run.notes
         cycles = set()
-        for place, record in self._records(run.evidence(self._rows.where.filter(run.rows(stream)))):
+        rows = run.evidence(self._rows.where.filter(run.rows(stream)))
+        for place, record in self._records(rows, renaming=True):
             cycles.add(record["cycle_id"])
             yield place, record
         if not cycles and not run.running:
             raise self._nothing()
         if run.partial:
             self.partial = cycles
+        if not (self._options.cycle or "cycle_id" in self._layout.mapping):
+            self.final = cycles if run.final else set()
+            self.lineage = type(run).lineage
 
     def _from_rows(self, stream: io.BufferedReader) -> Iterator[tuple[str, Record]]:
         rows = self._rows
@@ -69,23 +81,45 @@ class Source:
         refuse_day_counts(first[1].get("ts"), first[0])
         yield first
         yield from records
-        self.notes += self._layout.notes()
+        if not self._options.questions_only:
+            self.notes += self._layout.notes()
 
-    def _records(self, rows: Iterable[ResultRow]) -> Iterator[tuple[str, Record]]:
+    def _records(
+        self, rows: Iterable[ResultRow], renaming: bool = False
+    ) -> Iterator[tuple[str, Record]]:
         row = converter = delimiter = None
+        options = self._options
         for place, row in rows:
             if converter is None:
                 delimiter = self._rows.delimiter
-                converter = Converter(delimiter, self._options.date_format)
+                converter = Converter(delimiter, options.date_format)
             try:
                 raw = self._layout.fields_of(row)
-                record = _from_cells(converter, raw) if delimiter else converter.record(raw)
+                if options.questions_only:
+                    raw = _question_fields(raw, row)
+                elif options.cycle:
+                    raw = self._in_cycle(raw, place, renaming)
+                record = (_from_cells if delimiter else Converter.record)(converter, raw, row)
             except FieldError as error:
                 raise self._explain(error, place, row) from None
+            if MARKS in row:
+                self.take_marks(row, record["cycle_id"])
             yield place, record
         if row is not None and self._layout.unseen:
             target, column = next(iter(self._layout.unseen.items()))
             raise no_such_column(self._rows.name, column, row, f"--map {target}")
+        if converter:
+            self.notes += converter.notes()
+
+    def _in_cycle(self, raw: dict[str, Any], place: str, renaming: bool) -> dict[str, Any]:
+        own = None if renaming else raw.get("cycle_id")
+        self._own_cycle = self._own_cycle or own
+        if own and own != self._own_cycle:
+            raise DedriftError(
+                f"{place}: the file holds the cycles {self._own_cycle!r} and {own!r}, but --cycle"
+                " names one run. Leave it out, or choose one with --where cycle_id=NAME."
+            )
+        return raw | {"cycle_id": self._options.cycle}
 
     def _explain(self, error: FieldError, place: str, row: dict[str, Any]) -> DedriftError:
         field, column = error.field, self._layout.mapping.get(error.field)
@@ -95,8 +129,11 @@ class Source:
             advice = "" if column else f" (`--map {field}=` leaves the column out.)"
         elif row.get("source") not in (None, "", "canary") and "config_fingerprint" in row:
             advice = " Only canary calls belong to a cycle: keep them with --where source=canary."
-        elif field not in self._layout.fields_of(row) and not column:
-            advice = f" Name its column with --map {field}=COLUMN. The row has: {spell(row)}."
+        elif self._layout.fields_of(row).get(field) is None and not column:
+            one_run = ", or a file that is one run with --cycle NAME" * (field == "cycle_id")
+            advice = (
+                f" Name its column with --map {field}=COLUMN{one_run}. The row has: {spell(row)}."
+            )
             if self._rows.delimiter:
                 advice += " If these are not the columns, remove the rows above the header."
         else:
@@ -111,12 +148,17 @@ class Source:
         return DedriftError(" ".join([f"{name} has no usable row.", *self.notes]))
 
 
-def _from_cells(converter: Converter, raw: dict[str, Any]) -> Record:
+def _question_fields(raw: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
+    asked = raw.get("input") or (None if raw.get("messages") else question_column(row))
+    return raw | {"cycle_id": "-", "canary_id": "-", "input": asked, "ts": None}
+
+
+def _from_cells(converter: Converter, raw: dict[str, Any], row: dict[str, Any] | None) -> Record:
     """An empty cell is an empty answer, or no tool call, unless the call failed."""
-    record = converter.record(read_cells(raw))
+    record = converter.record(read_cells(raw), row)
     empty = {field for field in ("output", "tool_calls") if raw.get(field) == ""}
     if "output" in empty and ("errors" in record or "messages" in record):
-        return converter.record(raw | {"output": None})
+        return converter.record(raw | {"output": None}, row)
     if "tool_calls" in empty and "errors" not in record and "tool_calls" not in record:
-        return converter.record(raw | {"tool_calls": []})
+        return converter.record(raw | {"tool_calls": []}, row)
     return record

@@ -23,7 +23,7 @@ class Spool:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
-        self.cycles: dict[str, int] = {}
+        self.cycles: dict[str, int] = {}  # in order of first appearance
         self._sources = 0
         self._sizes: defaultdict[int, int] = defaultdict(int)
         db.execute("CREATE TEMP TABLE spool (cycle INTEGER, source INTEGER, body BLOB)")
@@ -50,10 +50,10 @@ class Spool:
                 most = min(_BATCH_BYTES * len(batch) // len(body) + 1, _BATCH_RECORDS)
                 yield cycle, self._sources, body
 
-    def __iter__(self) -> Iterator[tuple[str, list[list[Placed]]]]:
-        """Each cycle in order of first appearance, with its records from each source."""
+    def files(self, name: str) -> list[list[Placed]]:
+        """A cycle's records from each source."""
         query = "SELECT source, body FROM spool WHERE cycle = ? ORDER BY rowid"
-        for name, cycle in self.cycles.items():
-            sources = groupby(self.db.execute(query, (cycle,)).fetchall(), lambda row: row[0])
-            files = [[p for _, body in rows for p in pickle.loads(body)] for _, rows in sources]
-            yield name, files
+        sources = groupby(
+            self.db.execute(query, (self.cycles[name],)).fetchall(), lambda row: row[0]
+        )
+        return [[p for _, body in rows for p in pickle.loads(body)] for _, rows in sources]

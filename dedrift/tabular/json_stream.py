@@ -7,6 +7,7 @@ NaN, and lone surrogates.
 import json
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any
 
 from dedrift.errors import DedriftError
@@ -55,6 +56,14 @@ class JsonStream:
                 if not (may_go_on and self._extend()):
                     self._at = end
                     return value
+
+    def buffered(self) -> Any:
+        """The next object or array, if all of it has been read already. Else None, and it stays."""
+        if self.peek() in ("{", "["):
+            with suppress(ValueError, RecursionError):
+                value, self._at = _decode(self._buffer, self._at)
+                return value
+        return None
 
     def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each object with its line, whether they follow one another or stand in arrays."""

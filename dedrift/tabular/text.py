@@ -7,7 +7,6 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import cast
 
 from dedrift.errors import DedriftError
@@ -34,9 +33,9 @@ def open_bytes(path: str) -> Iterator[io.BufferedReader]:
         if path == "-":
             stream = cast(io.BufferedReader, sys.stdin.buffer)
         else:
-            stream = stack.enter_context(Path(path).open("rb"))
+            stream = stack.enter_context(io.BufferedReader(io.FileIO(path), _PIECE))
         if stream.peek(1).startswith(b"\x1f"):
-            stream = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=stream)))
+            stream = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=stream), _PIECE))
         yield stream
 
 

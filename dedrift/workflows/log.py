@@ -1,23 +1,25 @@
 """Importing records, all or nothing, and exporting them again."""
 
+import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 from dedrift.errors import DedriftError
+from dedrift.importers.origin import MARKS, Origin
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import FIELD_ORDER, Record
-from dedrift.records.secrets import without_credentials
-from dedrift.store.spool import Placed
+from dedrift.records.secrets import Masker
+from dedrift.store.spool import Placed, Spool
 from dedrift.suite.canary import input_mapping
 from dedrift.text import counted, listed
 from dedrift.times import iso
 from dedrift.workflows.arrival import store_cycle
-from dedrift.workflows.merge import new_records
+from dedrift.workflows.merge import joined, new_records, same_call
 from dedrift.workflows.start import starter
 from dedrift.workflows.workspace import Workspace, open_workspace
 
@@ -48,13 +50,6 @@ _REPORT_EVERY = 1000
 _DAY = 86400
 
 
-class RecordSource(Protocol):
-    notes: list[str]
-    partial: set[str]
-
-    def __iter__(self) -> Iterator[Placed]: ...
-
-
 @dataclass(frozen=True)
 class LogOptions:
     keep_open: bool = False  # hold the newest cycle back from baselines and checks
@@ -74,23 +69,24 @@ class Imported:
 
 def log(
     directory: Path,
-    sources: Sequence[RecordSource],
+    sources: Sequence[Origin],
     options: LogOptions,
     now: float,
     progress: Progress = silent,
 ) -> Imported:
+    sources = list({source.identity: source for source in sources}.values())
     with open_workspace(directory, create=True) as workspace:
-        spool = workspace.store.spool()
+        spool, masker = workspace.store.spool(), Masker()
         for source in sources:
-            spool.add(without_credentials(_counting(source, progress)))
-        partial = {name for source in sources for name in source.partial}
+            spool.add((place, masker.record(r)) for place, r in _counting(source, progress))
         with workspace.store.writing():
-            batch = _Import(workspace, options, partial, now)
-            for done, (name, files) in enumerate(spool, 1):
-                batch.take(name, files)
+            batch = _Import(workspace, options, sources, now)
+            for done, name in enumerate(batch.settle_retries(spool), 1):
+                batch.take(name, spool.files(name))
                 progress(done, len(spool.cycles))
             result = batch.finish()
-    result.notes[:0] = dict.fromkeys(note for source in sources for note in source.notes)
+    notes = dict.fromkeys(note for source in sources for note in source.notes)
+    result.notes[:0] = [*workspace.opening_notes, *notes]
     return result
 
 
@@ -103,40 +99,95 @@ def _counting(source: Iterable[Placed], progress: Progress) -> Iterator[Placed]:
 
 class _Import:
     def __init__(
-        self, workspace: Workspace, options: LogOptions, partial: Collection[str], now: float
+        self, workspace: Workspace, options: LogOptions, sources: Sequence[Origin], now: float
     ) -> None:
         self.workspace = workspace
         self.cycles = workspace.store.cycles
         self.options = options
-        self.partial = partial
+        self.partial = {name for source in sources for name in source.partial}
+        self.held = {name for source in sources for name in source.held}
+        self.in_turn = {name for source in sources for name in source.in_turn}
+        self.final = {name for source in sources for name in source.final}
+        self.lineage = next((source.lineage for source in sources if source.lineage), None)
+        self.taken_over: dict[str, set[str]] = {}  # of a retry, the calls that closed cycles hold
         self.now = now
         self.suite = ProjectSuite(workspace)
         self.result = Imported()
         self.late: dict[str, int] = {}
         self.mixed: dict[str, list[str]] = {}
+        self.varied: dict[str, None] = {}
+        self.brought: set[str] = set()
+
+    def settle_retries(self, spool: Spool) -> list[str]:
+        """The cycles to take. A retry repeats the calls of the run before it, and replaces it."""
+        if self.lineage is None:
+            return list(spool.cycles)
+        stored = {cycle.id: cycle for cycle in self.cycles.everything()}
+        attempts = defaultdict(list)
+        for name in sorted({*stored, *spool.cycles}):
+            attempts[self.lineage(name)].append(name)
+
+        def records(name: str) -> list[Record]:
+            if name in spool.cycles:
+                return [record for file in spool.files(name) for _, record in file]
+            return self.workspace.store.records.of(stored[name])
+
+        replaced = set()
+        for first, retry in (pair for names in attempts.values() for pair in pairwise(names)):
+            if first not in spool.cycles and retry not in spool.cycles:
+                continue
+            cycle, before = stored.get(first), records(first)
+            moments = {(same_call(record), record.get("ts")) for record in before}
+            cut_short = first in self.partial or (cycle and cycle.partial)
+            if not cut_short and moments.isdisjoint(
+                (same_call(r), r.get("ts")) for r in records(retry)
+            ):
+                continue
+            taken = self.taken_over.get(first, set())
+            if cycle and cycle.state == "closed":
+                kept = self.workspace.store.records.of(cycle)
+                taken = taken | {same_call(record) for record in kept if "errors" not in record}
+            elif not (retry in stored and stored[retry].state == "closed" and cycle):
+                replaced.add(first)
+                if cycle:
+                    self.cycles.remove(cycle)
+                self.result.notes.append(
+                    f"The run {first} was retried, and counts once, as {retry}."
+                )
+            if taken:
+                self.taken_over[retry] = taken
+                self.partial.add(retry)
+        return [name for name in spool.cycles if name not in replaced]
 
     def take(self, name: str, files: Sequence[Sequence[Placed]]) -> None:
         cycle = self.cycles.get(name)
         closed = cycle is not None and cycle.state not in ("open", "held")
         replacing = self.options.replace and not closed
         records = self.workspace.store.records.of(cycle) if cycle and not replacing else []
-        fresh: list[Placed] = []
-        for incoming in files:
-            added = new_records(records, incoming)
-            self.result.known += len(incoming) - len(added)
-            records += [record for _, record in added]
-            fresh += added
+        incoming = joined(files)
+        if taken := self.taken_over.get(name):
+            incoming = [placed for placed in incoming if same_call(placed[1]) not in taken]
+        if closed and name in self.final and _is_stored_run(records, incoming):
+            fresh = []
+        else:
+            fresh = new_records(records, incoming)
+        self.result.known += sum(map(len, files)) - len(fresh)
         if fresh and closed:
             self._turn_away(name, fresh)
         elif fresh:
+            records += [record for _, record in fresh]
             self._keep(cycle or self.cycles.add(name, "open", self.now), records, fresh)
 
     def _keep(self, cycle: Cycle, records: Sequence[Record], fresh: Sequence[Placed]) -> None:
         self._check_models(cycle.id, records)
+        self.varied |= dict.fromkeys(_with_several_questions(records))
         for _, record in fresh:
             self.suite.fill_in(record)
         cycle = replace(cycle, partial=cycle.id in self.partial)
-        store_cycle(self.workspace, cycle, records, "open", self.now)
+        in_turn = cycle.id in self.in_turn
+        store_cycle(self.workspace, cycle, records, "open", self.now, in_turn=in_turn)
+        if not in_turn:
+            self.brought.add(cycle.id)
         self.result.added += len(fresh)
         self.result.cycles += 1
 
@@ -170,7 +221,7 @@ class _Import:
         for later, earlier in pairwise(self.cycles.backwards()):
             if later.position[0] < self.now + _DAY:
                 return
-            if later.position[0] - earlier.position[0] > 30 * _DAY:
+            if later.id in self.brought and later.position[0] - earlier.position[0] > 30 * _DAY:
                 raise DedriftError(
                     f"Cycle {later.id!r} is dated {iso(later.position[0])}: in the future, and over"
                     f" 30 days after cycle {earlier.id!r}. Correct its `ts`. Nothing was imported."
@@ -179,10 +230,17 @@ class _Import:
     def finish(self) -> Imported:
         self.cycles.set_state((cycle.id for cycle in self.cycles.in_state("held")), "open")
         self._check_dates()
-        newest = self.cycles.newest()
-        if self.options.keep_open and newest and newest.state == "open":
-            self.cycles.set_state([newest.id], "held")
-            self.result.held = newest.id
+        newest = self.cycles.newest() if self.options.keep_open else None
+        for cycle in (*map(self.cycles.get, sorted(self.held)), newest):
+            if cycle and cycle.state == "open":
+                self.cycles.set_state([cycle.id], "held")
+                self.result.held = cycle.id
+        if self.varied:
+            self.result.notes.append(
+                "Warning: one id holds several different questions in a cycle, so their answers"
+                f" count as repetitions of one: {listed(map(repr, self.varied))}. If they are"
+                " separate canaries, import again with --replace and --map canary_id=COLUMN."
+            )
         if self.late:
             late = counted(sum(self.late.values()), "late record")
             self.result.notes.append(f"Left out {late} of the closed cycles {listed(self.late)}.")
@@ -192,17 +250,74 @@ class _Import:
         return self.result
 
 
+def _is_stored_run(stored: Sequence[Record], incoming: Sequence[Placed]) -> bool:
+    """A tool's finished run is the same run, even if another release read it a little otherwise."""
+    agents = [(record.get("model"), record.get("config")) for record in stored]
+    same = ((record.get("model"), record.get("config")) in agents for _, record in incoming)
+    return len(incoming) <= len(stored) and all(same)
+
+
+def _with_several_questions(records: Sequence[Record]) -> Iterator[str]:
+    first: dict[str, Record] = {}
+    for record in records:
+        if "input" in record:
+            other = first.setdefault(record["canary_id"], record)
+            if other["input"] != record["input"] and _question(other) != _question(record):
+                yield record["canary_id"]
+
+
+def _question(record: Record) -> Any:
+    given = input_mapping(record["input"])
+    asked = given.get("text") or given.get("messages")
+    return asked or {key: value for key, value in given.items() if key != "metadata"}
+
+
 def export(
     directory: Path, candidate: str | None = None, progress: Progress = silent
 ) -> Iterator[dict[str, Any]]:
-    """The history's records as `log` reads them, or one candidate's."""
+    """The history's records as `log` reads them, or one candidate's.
+
+    A damaged cycle is passed over, and raises an error after the last record.
+    """
+    damaged, masker = [], Masker()
     with open_workspace(directory) as workspace:
-        cycles = [workspace.cycle(candidate)] if candidate else workspace.store.cycles.everything()
+        history = (cycle for cycle in workspace.store.cycles.everything() if not cycle.candidate)
+        cycles = [workspace.cycle(candidate)] if candidate else list(history)
+        in_turn = not _ordered_by_time(cycles)
         for done, cycle in enumerate(cycles):
             progress(done, len(cycles))
-            if candidate or not cycle.candidate:
-                for record in workspace.store.records.of(cycle):
-                    row = {
-                        key: value for key in FIELD_ORDER if (value := record.get(key)) is not None
-                    }
-                    yield row | {"ts": iso(record["ts"])} if "ts" in record else row
+            try:
+                records = workspace.store.records.of(cycle)
+            except sqlite3.DatabaseError as error:
+                if "malformed" not in str(error):
+                    raise
+                records = []
+            if len(records) < cycle.calls:
+                damaged.append(cycle.id)
+            marks = {
+                "held": cycle.state in ("held", "running"),
+                "partial": cycle.partial or cycle.state == "running",
+                "in_turn": in_turn,
+            }
+            for record in records:
+                yield _exported(masker.record(record), [mark for mark in marks if marks[mark]])
+    if damaged:
+        raise DedriftError(
+            f"The store is damaged, and the export lacks {counted(len(damaged), 'cycle')}:"
+            f" {listed(damaged, 100)}. All the others are whole. Restore a backup, or log this"
+            " export into a new project."
+        )
+
+
+def _ordered_by_time(cycles: Sequence[Cycle]) -> bool:
+    """Whether an import would put these in this order by itself."""
+    stamps = [cycle.ts for cycle in cycles if cycle.ts is not None]
+    ahead = any(ts > cycle.stored_at + _DAY for cycle in cycles if (ts := cycle.ts))
+    return len(stamps) in (0, len(cycles)) and stamps == sorted(stamps) and not ahead
+
+
+def _exported(record: Record, marks: list[str]) -> dict[str, Any]:
+    row = {key: value for key in FIELD_ORDER if (value := record.get(key)) is not None}
+    if "ts" in record:
+        row["ts"] = iso(record["ts"])
+    return row | {MARKS: marks} if marks else row

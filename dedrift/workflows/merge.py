@@ -3,9 +3,11 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 
 from dedrift.errors import DedriftError
+from dedrift.records.reading import Converter
 from dedrift.records.record import Record
 from dedrift.store.spool import Placed
 
@@ -15,12 +17,53 @@ _OF_THE_CALL = ("canary_id", "repetition", "id", "ts", "latency_ms", "output")
 _REPLACE = "If this file corrects the earlier import, add --replace."
 
 
-def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Placed]:
-    """What one file adds to a cycle, with repetitions numbered.
+def joined(files: Sequence[Sequence[Placed]]) -> list[Placed]:
+    """A cycle's rows from the files of one import, without the calls that two files both hold.
 
-    Equal rows in one file are separate repetitions, so the file's nth copy of a row is new only if
-    the cycle holds fewer than n. A numbered repetition is one call, however often it is given.
+    Shards of a run may hold equal answers, and overlapping logs the same call. Only a call's id, or
+    its own exact time, tells the second from the first.
     """
+    if len(files) == 1:
+        return list(files[0])
+    one_stamp = len({record.get("ts") for file in files for _, record in file}) == 1
+    rows: list[Placed] = []
+    earlier: Counter[str] = Counter()
+    for file in files:
+        copies: Counter[str] = Counter()
+        for place, record in file:
+            dated = "ts" in record and not (one_stamp and "latency_ms" not in record)
+            if "repetition" not in record and (dated or "id" in record):
+                copies[content := _content(record)] += 1
+                if copies[content] <= earlier[content]:
+                    _refuse_doubtful_copy(place, record)
+                    continue
+            rows.append((place, record))
+        for content, times in copies.items():
+            earlier[content] = max(earlier[content], times)
+    return rows
+
+
+def _refuse_doubtful_copy(place: str, record: Record) -> None:
+    if not ("id" in record or "latency_ms" in record or record["ts"] % 1):
+        raise DedriftError(
+            f"{place} equals a row of another file, and may be the same call or a further one."
+            " If the files overlap, import them one after the other. If they are parts of one run,"
+            " join them into one file, or give each row an `id`."
+        )
+
+
+def same_call(record: Record) -> str:
+    """Equal for a call and the copy of it that a retried run takes over."""
+    return json.dumps([record.get(f) for f in ("canary_id", "repetition", "output", "latency_ms")])
+
+
+def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Placed]:
+    """What an import adds to a cycle, with repetitions numbered.
+
+    Equal rows are separate repetitions, so the nth copy of a row is new only if the cycle holds
+    fewer than n. A numbered repetition is one call, however often it is given.
+    """
+    known = _as_read_now(known, incoming)
     slots = {_slot(record): record for record in known}
     unclaimed = Counter(map(_content, known))
     fresh = []
@@ -29,7 +72,7 @@ def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Pla
             holder = slots.setdefault(_slot(record), record)
             if holder is record:
                 fresh.append((place, record))
-            elif _content(holder) != _content(record):
+            elif holder != record and _content(holder) != _content(record):
                 raise DedriftError(
                     f"{place}: cycle {record['cycle_id']!r} already has repetition"
                     f" {record['repetition']} of canary {record['canary_id']!r}, with other values."
@@ -47,6 +90,28 @@ def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Pla
             if (record["canary_id"], str(number)) not in slots:
                 record["repetition"] = number
     return fresh
+
+
+def _as_read_now(known: Sequence[Record], incoming: Sequence[Placed]) -> Sequence[Record]:
+    """An earlier release stored some replies unread, such as a message in a JSON string."""
+    if not known:
+        return known
+    given = {_content(record) for _, record in incoming}
+    converter = Converter()
+
+    def current(record: Record) -> Record:
+        if _content(record) in given:
+            return record
+        output = record.get("output", {})
+        with suppress(ValueError):
+            again = converter.record(
+                {**record, "output": output.get("structured", output.get("text"))}
+            )
+            if _content(again) in given:
+                return again
+        return record
+
+    return list(map(current, known))
 
 
 def _refuse_rereading(known: Sequence[Record], incoming: Sequence[Placed]) -> None:

@@ -1,0 +1,98 @@
+"""What a user asked and what the tools returned, out of the wrappers that logs put around them."""
+
+import re
+from typing import Any
+
+from dedrift.records.failures import CallError
+from dedrift.records.plain import items, members
+from dedrift.records.replies import read_reply
+from dedrift.suite.canary import digest
+from dedrift.tabular.columns import find_key
+
+_NAMES = (
+    *("question", "query", "user_input", "user_message", "user_query", "task", "prompt", "input"),
+    *("message", "text", "q", "messages", "contents", "inputs", "vars", "kwargs", "args"),
+)
+_USERS = ("user", "human")
+_RESULT_ROLES = ("tool", "function", "function_call_output")
+_RESULT_PARTS = ("tool_result", "tool-result", "tool_call_response")
+_RESULT_KEYS = ("response", "result", "output", "content")
+_LONGEST_SLUG = 40
+
+
+def question_column(row: dict[str, Any]) -> Any:
+    """The value under a name such as `question`, if there is one."""
+    return next((row[key] for name in _NAMES if (key := find_key(row, name)) and row[key]), None)
+
+
+def spoken(message: Any) -> tuple[str, str]:
+    """A message's role, as chat completions name it, and its text."""
+    if not isinstance(message, dict):
+        return "", ""
+    for wrapper in ("kwargs", "data"):  # LangChain's
+        if isinstance(inner := message.get(wrapper), dict):
+            message = {"type": message.get("type"), **inner}
+    role = str(message.get("role") or message.get("type") or "").lower()
+    role = "user" if role in _USERS else "assistant" if role in ("ai", "model") else role
+    content = message.get("content") or message.get("parts") or ""
+    if not isinstance(content, str):
+        try:
+            reply = read_reply({"role": "assistant", "content": content}) or {}
+        except (CallError, ValueError):
+            reply = {}
+        content = (reply.get("output") or {}).get("text", "")
+    return role, content
+
+
+def question(value: Any) -> str | list[dict[str, str]] | None:
+    """The user's text, or the conversation up to the user's last words if it has several turns."""
+    if isinstance(value, str):
+        return value if value.strip() else None
+    if isinstance(value, dict):
+        if "role" in value:
+            return question([value])
+        inner = next(iter(value.values())) if len(value) == 1 else question_column(value)
+        return question(inner)
+    if not isinstance(value, list) or not value:
+        return None
+    if not isinstance(value[0], dict):
+        return question(value[-1] if value[0] in _USERS else value[0])
+    turns = [(role, text) for role, text in map(spoken, value) if text.strip()]
+    turns = [turn for turn in turns if turn[0] in ("user", "assistant")]
+    while turns and turns[-1][0] != "user":
+        turns.pop()
+    if len(turns) < 2:
+        return turns[0][1] if turns else None
+    return [{"role": role, "content": text} for role, text in turns]
+
+
+def tool_results(messages: Any) -> list[tuple[str | None, Any]]:
+    """What the tools returned in a transcript, in order, each after its tool's name, if given."""
+    found = []
+    for message in map(members, items(messages)):
+        parts = items(message, "parts") or items(message, "content")
+        parts = [
+            members(part, "function_response") or members(part, "functionResponse") or part
+            for part in map(members, parts)
+            if part.get("type") in _RESULT_PARTS
+            or part.keys() & {"function_response", "functionResponse"}
+        ]
+        is_result = (message.get("role") or message.get("type")) in _RESULT_ROLES
+        for holder in parts or [message] * is_result:
+            name = holder.get("name") or holder.get("function") or holder.get("toolName")
+            result = next((holder[key] for key in _RESULT_KEYS if key in holder), None)
+            found.append((name if isinstance(name, str) else None, result))
+    return found
+
+
+def last_words(asked: str | list[dict[str, str]]) -> str:
+    return asked if isinstance(asked, str) else asked[-1]["content"]
+
+
+def canary_id(asked: str | list[dict[str, str]]) -> str:
+    """
+    >>> canary_id("Where is order 1001?")[:-7]
+    'where-is-order-1001'
+    """
+    words = re.findall(r"[^\W_]+", last_words(asked)[:200].lower())[:6]
+    return f"{'-'.join(words)[:_LONGEST_SLUG].rstrip('-') or 'ask'}-{digest(asked)[:6]}"
