@@ -16,6 +16,7 @@ class Origin(ABC):
     def __init__(self) -> None:
         self.identity: object = self  # equal for a file that is named twice
         self.notes: list[str] = []
+        self.waived = False  # it holds calls, but all were cancelled or struck out
         self.partial: set[str] = set()  # cycles known to be cut short
         self.held: set[str] = set()  # cycles that are still growing
         self.in_turn: set[str] = set()  # cycles whose time stamps do not give their order

@@ -85,14 +85,11 @@ def tool_results(messages: Any) -> list[tuple[str | None, Any]]:
     return found
 
 
-def last_words(asked: str | list[dict[str, str]]) -> str:
-    return asked if isinstance(asked, str) else asked[-1]["content"]
-
-
 def canary_id(asked: str | list[dict[str, str]]) -> str:
     """
     >>> canary_id("Where is order 1001?")[:-7]
     'where-is-order-1001'
     """
-    words = re.findall(r"[^\W_]+", last_words(asked)[:200].lower())[:6]
+    text = asked if isinstance(asked, str) else asked[0]["content"]
+    words = re.findall(r"[^\W_]+", re.sub("['’]", "", text[:200].lower()))[:6]
     return f"{'-'.join(words)[:_LONGEST_SLUG].rstrip('-') or 'ask'}-{digest(asked)[:6]}"

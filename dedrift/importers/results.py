@@ -27,6 +27,7 @@ class Results(ABC):
         self.name = name
         self.notes: list[str] = []
         self.partial = False  # the run does not hold all that it was meant to
+        self.waived = False  # all of its calls were left out, and a retry may follow
         self.running = False  # it is left for a later import
 
     @abstractmethod
@@ -49,5 +50,6 @@ class Results(ABC):
             self.notes.append(
                 f"{self.name}: left out {count} of {total} as {reason} calls{advice}."
             )
-        if left_out and not kept:
+        self.waived = bool(left_out) and not kept
+        if self.waived and not {"cancelled", "invalidated"}.issuperset(left_out):
             raise DedriftError(" ".join([*self.notes, "Nothing remains to import."]))

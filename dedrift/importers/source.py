@@ -64,7 +64,8 @@ class Source(Origin):
         for place, record in self._records(rows, renaming=True):
             cycles.add(record["cycle_id"])
             yield place, record
-        if not cycles and not run.running:
+        self.waived = run.waived
+        if not (cycles or run.running or run.waived):
             raise self._nothing()
         if run.partial:
             self.partial = cycles

@@ -79,13 +79,15 @@ def log(
         spool, masker = workspace.store.spool(), Masker()
         for source in sources:
             spool.add((place, masker.record(r)) for place, r in _counting(source, progress))
+        notes = list(dict.fromkeys(note for source in sources for note in source.notes))
+        if not spool.cycles and any(source.waived for source in sources):
+            raise DedriftError(" ".join([*notes, "Nothing remains to import."]))
         with workspace.store.writing():
             batch = _Import(workspace, options, sources, now)
             for done, name in enumerate(batch.settle_retries(spool), 1):
                 batch.take(name, spool.files(name))
                 progress(done, len(spool.cycles))
             result = batch.finish()
-    notes = dict.fromkeys(note for source in sources for note in source.notes)
     result.notes[:0] = [*workspace.opening_notes, *notes]
     return result
 

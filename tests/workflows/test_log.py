@@ -3,7 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from dedrift import Project
 from dedrift.store import spool
+from dedrift.store.codec import pack_json
+from dedrift.workflows import merge
+from dedrift.workflows.workspace import open_workspace
 from tests.histories import MODES, check, cycle, feed, onboard, refuses, sql, write
 
 BARE = {"cycle_id": "a", "canary_id": "q", "output": "Paris"}
@@ -140,3 +144,94 @@ def test_a_cycle_past_the_size_limit_is_refused(dedrift, monkeypatch):
 def test_the_store_is_smaller_than_its_input(dedrift):
     feed(dedrift, range(1, 41))
     assert Path(".dedrift/state.db").stat().st_size < Path("log.jsonl").stat().st_size
+
+
+def test_cycle_names_a_file_that_is_one_run(dedrift):
+    Path("monday.csv").write_text("user_input,response\nWhen do you open?,At nine.\n")
+    maps = ("--map", "canary_id=user_input", "--map", "output=response")
+    assert "--cycle NAME" in dedrift("log", "monday.csv", *maps, code=1).err
+    dedrift("log", "monday.csv", *maps, "--cycle", "mon")
+    assert exported(dedrift)[0]["cycle_id"] == "mon"
+    several = write([BARE, {**BARE, "cycle_id": "b"}])
+    assert "'a' and 'b', but --cycle" in dedrift("log", several, "--cycle", "tue", code=1).err
+
+
+def test_only_the_first_import_says_that_it_starts_a_history(dedrift):
+    assert ["new history" in dedrift("log", write([BARE])).err for _ in "12"] == [True, False]
+
+
+@pytest.mark.parametrize("more", [{}, {"ts": 1.7e9}])
+def test_equal_rows_in_two_shards_are_separate_calls(dedrift, more):
+    shards = [write([BARE | more] * 2, name) for name in ("one", "two")]
+    assert "Imported 4 records" in dedrift("log", *shards).out
+    assert "Imported 0 records" in dedrift("log", *shards, "./one").out
+
+
+@pytest.mark.parametrize("field", ["id", "ts"])
+def test_a_call_that_two_overlapping_logs_hold_counts_once(dedrift, field):
+    rows = [{**BARE, field: 1.7e9 + n + 0.25} for n in range(3)]
+    assert "Imported 3 records" in dedrift("log", write(rows[:2], "a"), write(rows[1:], "b")).out
+
+
+def test_a_row_that_may_be_a_copy_or_a_further_call_is_refused(dedrift):
+    rows = [{**BARE, "ts": 1.7e9 + n} for n in range(3)]
+    error = dedrift("log", write(rows[:2], "a"), write(rows[1:], "b"), code=1).err
+    assert "b, line 1 equals a row of another file" in error
+
+
+def test_the_work_on_a_cycle_grows_with_its_files_and_not_their_square(dedrift, monkeypatch):
+    compared, content = [], merge._content
+    monkeypatch.setattr(merge, "_content", lambda record: compared.append(1) or content(record))
+    dedrift("log", *(write([{**BARE, "id": n}], f"{n}.jsonl") for n in range(200)))
+    assert len(exported(dedrift)) == 200 and len(compared) <= 400
+
+
+def test_one_id_with_several_questions_is_warned_of(dedrift):
+    asked = [{**BARE, "input": f"Do you like {fruit}?"} for fruit in ("pears", "figs")]
+    assert "several different questions" in dedrift("log", write(asked)).err
+    tagged = [{**BARE, "cycle_id": "b", "input": {"text": "Hi", "request": n}} for n in (1, 2)]
+    assert not dedrift("log", write(tagged)).err
+
+
+def test_a_reply_that_an_earlier_release_stored_unread_is_not_new(dedrift):
+    message = json.dumps({"role": "assistant", "content": "Paris"})
+    dedrift("log", write([{**BARE, "output": {"text": message}}]))
+    assert "Imported 1 record " in dedrift("log", write([{**BARE, "output": message}] * 2)).out
+
+
+def test_export_goes_on_past_a_damaged_cycle(dedrift):
+    feed(dedrift, [1, 2, 3])
+    sql("UPDATE records SET body = x'00' WHERE cycle = 2")
+    result = dedrift("export", code=1)
+    assert {json.loads(line)["cycle_id"] for line in result.out.splitlines()} == {"c001", "c003"}
+    assert "lacks 1 cycle: c002" in result.err
+
+
+def test_export_masks_what_an_earlier_release_stored(dedrift):
+    dedrift("log", write([BARE]))
+    old = {**BARE, "output": {"text": "a"}, "repetition": 1, "config": {"clientSecret": "hunter2"}}
+    sql(f"UPDATE records SET body = x'{pack_json([old]).hex()}'")
+    assert exported(dedrift)[0]["config"] == {"clientSecret": "[secret]"}
+
+
+def order(project):
+    with open_workspace(Path(project)) as workspace:
+        return [(c.id, c.state, c.partial) for c in workspace.store.cycles.everything()]
+
+
+@pytest.mark.parametrize(
+    "stamps", [(1.7e9, 4e9, 1.7e9 + 60, 1e9), (None, 1.7e9, None, 1.6e9), (1e9, 1.1e9, 1.2e9, 4e9)]
+)
+def test_an_export_keeps_the_order_of_cycles_and_the_open_one(dedrift, stamps):
+    dedrift("log", write([{**BARE, "cycle_id": name} for name in "dcba"]))
+    for seq, ts in enumerate(stamps, 1):  # as runs under a wandering clock leave them
+        record = {**BARE, "cycle_id": "dcba"[seq - 1], "output": {"text": "a"}, "repetition": 1}
+        body = pack_json([record | ({"ts": ts} if ts else {})]).hex()
+        sql(f"UPDATE records SET body = x'{body}' WHERE cycle = {seq}")
+        sql(f"UPDATE cycles SET ts = {ts or 'NULL'} WHERE seq = {seq}")
+    sql("UPDATE cycles SET state = 'held' WHERE id = 'a'")
+    sql("UPDATE cycles SET partial = 1 WHERE id = 'c'")
+    Path("all.jsonl").write_text(dedrift("export").out)
+    assert "unknown" not in dedrift("log", "all.jsonl", "--project", "copy").err
+    Project("program").log_records(Project(".").export())
+    assert order("copy") == order("program") == order(".")

@@ -1,0 +1,42 @@
+"""`dedrift suite from`: a suite drafted from what users really asked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dedrift.errors import DedriftError
+from dedrift.importers.draft.choice import Pool
+from dedrift.importers.draft.example import example
+from dedrift.importers.draft.writing import as_yaml
+from dedrift.importers.origin import Origin
+from dedrift.records.secrets import Masker
+from dedrift.text import counted
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    canaries: int
+    notes: list[str]
+
+
+def draft(sources: Sequence[Origin], size: int) -> Draft:
+    pool, masker = Pool(), Masker()
+    runs = silent = 0
+    for source in sources:
+        for _, record in source:
+            runs += 1
+            if found := example(masker.record(record)):
+                pool.add(found)
+            else:
+                silent += 1
+    notes = [note for source in sources for note in source.notes]
+    advice = "Name the column that holds it with --map input=COLUMN."
+    if not (chosen := pool.choose(size)):
+        raise DedriftError(" ".join([*notes, f"No record holds a user's question. {advice}"]))
+    if silent:
+        notes.append(f"Left out {counted(silent, 'record')} with no question. {advice}")
+    if len(chosen) < min(size, runs - silent):
+        notes.append(
+            f"The {counted(runs - silent, 'question')} hold only {len(chosen)} that differ."
+        )
+    return Draft(as_yaml(chosen), len(chosen), notes)
