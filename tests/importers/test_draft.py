@@ -24,7 +24,11 @@ def test_a_trace_becomes_a_canary_with_its_tool_results_and_suggestions(dedrift)
     text = Path("canaries.yaml").read_text()
     [entry] = yaml.safe_load(text)["canaries"]
     assert entry.pop("id").startswith("where-is-7")
-    assert entry == {"family": "track", "input": "Where is 7?", "tool_results": {"track": {"city": "Ghent"}}}
+    assert entry == {
+        "family": "track",
+        "input": "Where is 7?",
+        "tool_results": {"track": {"city": "Ghent"}},
+    }
     Path("canaries.yaml").write_text(text.replace("    # ", "    "))
     [canary] = read_suite(Path("canaries.yaml")).canaries
     assert "track" in canary.expect["calls"]
@@ -55,7 +59,9 @@ def test_a_rare_family_survives_a_long_log(dedrift, monkeypatch):
     monkeypatch.setattr(choice, "_POOL", 20)
     rows = [{"input": "Pick a lock", "output": "I can't help with that request."}]
     rows += [{"input": f"{chr(0x4E00 + n) * 5}?", "output": "Yes."} for n in range(300)]
-    assert [e["family"] for e in drafted(dedrift, rows, "-n", 3)] == ["questions"] * 2 + ["declined"]
+    assert [e["family"] for e in drafted(dedrift, rows, "-n", 3)] == ["questions"] * 2 + [
+        "declined"
+    ]
 
 
 def test_a_transcript_becomes_turns(dedrift):
@@ -87,7 +93,11 @@ def test_a_log_with_no_questions_says_where_to_point(dedrift):
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.text(st.sampled_from("a1 .:#-\"'{}[]\n\r\t\\\x85\u2028\x1bé*&!|>"), min_size=1).filter(str.strip))
+@given(
+    st.text(st.sampled_from("a1 .:#-\"'{}[]\n\r\t\\\x85\u2028\x1bé*&!|>"), min_size=1).filter(
+        str.strip
+    )
+)
 def test_any_text_comes_back_from_the_suite_unchanged(dedrift, text):
     row = {"input": {"text": text}, "output": {"text": text}}
     out = dedrift("suite", "from", write([row])).out

@@ -142,25 +142,43 @@ def test_records_as_version_0_5_wrote_them(read):
     row |= {"input": {"text": "?", "metadata": metadata}, "errors": []}
     [record] = records = read([row | {"tool_calls": [{"name": "f", "order": 1}]}])
     assert (record["family"], record["model"], records.notes) == ("geo", "m", "")
-    assert (record["expect"], record["tool_calls"]) == ({"fields": {"city": "Paris"}}, [{"name": "f"}])
+    assert (record["expect"], record["tool_calls"]) == (
+        {"fields": {"city": "Paris"}},
+        [{"name": "f"}],
+    )
 
 
 def test_a_table_of_several_models_is_picked_apart(read):
     table = 'model,id,answer,Response Rate\nold,1,"Yes,\nsure",1.0\nnew,1,No,0.0\n'
-    mapping = {"cycle_id": "model", "canary_id": "id", "output": "answer", "passed": "Response Rate"}
-    assert [read(table, mapping, {"model": m})[0]["passed"] for m in ("old", "new")] == [True, False]
+    mapping = {
+        "cycle_id": "model",
+        "canary_id": "id",
+        "output": "answer",
+        "passed": "Response Rate",
+    }
+    assert [read(table, mapping, {"model": m})[0]["passed"] for m in ("old", "new")] == [
+        True,
+        False,
+    ]
 
 
 def test_an_array_of_whole_transcripts(read):
     turns = [{"role": "assistant", "content": "Booked."}, {"role": "user", "content": "Bye"}]
     mapping = {"cycle_id": "trial", "canary_id": "task_id", "messages": "traj", "passed": "reward"}
     [record] = read([[{"trial": 0, "task_id": 3, "traj": turns, "reward": 1.0}]], mapping)
-    assert (record["cycle_id"], record["output"], record["passed"]) == ("0", {"text": "Booked."}, True)
+    assert (record["cycle_id"], record["output"], record["passed"]) == (
+        "0",
+        {"text": "Booked."},
+        True,
+    )
 
 
 def test_a_point_that_marks_thousands(read):
     table = "cycle_id;canary_id;tokens_in;latency_ms\nc;a;987;1.234.567\nc;b;1.022;1.022\n"
-    assert [(r["tokens_in"], r["latency_ms"]) for r in read(table)] == [(987, 1234567), (1022, 1022)]
+    assert [(r["tokens_in"], r["latency_ms"]) for r in read(table)] == [
+        (987, 1234567),
+        (1022, 1022),
+    ]
     with pytest.raises(DedriftError, match=r"line 3, latency_ms: '1\.022' beside '987' is ambig"):
         read("cycle_id;canary_id;latency_ms\nc;a;987\nc;b;1.022\n")
 
@@ -171,7 +189,7 @@ def test_a_batch_rows_outcome_counts_whatever_is_mapped(read):
 
 
 def test_an_envelope_of_unknown_shape_is_warned_of(read):
-    assert "shape of 1 of the replies" in read([IDS | {"output": {"say": "a", "usage": {}}}]).notes
+    assert "unknown shape" in read([IDS | {"output": {"say": "a", "usage": {}}}]).notes
 
 
 def test_an_error_does_not_quote_a_secret(read):

@@ -179,7 +179,9 @@ DOWN = {"pass": False, "assertion": {"metric": "tone"}, "metadata": {"graderErro
     ],
 )
 def test_a_promptfoo_grader_that_fails_gives_no_verdict(read, failure):
-    result = graded("Hi.", SOUND, failure, ok=False, error="503", namedScores={"tone": 0, "short": 1})
+    result = graded(
+        "Hi.", SOUND, failure, ok=False, error="503", namedScores={"tone": 0, "short": 1}
+    )
     [record] = records = read(promptfoo(result))
     assert not {"passed", "errors"} & set(record)
     assert record["metrics"] == {"short": 1}
@@ -206,7 +208,10 @@ def test_an_assertion_that_throws_is_no_failed_call(read):
         (
             {
                 "output": "Reasoning: Hm.\nOne.",
-                "raw": {"object": "response", "output": [{"role": "assistant", "content": ["One."]}]},
+                "raw": {
+                    "object": "response",
+                    "output": [{"role": "assistant", "content": ["One."]}],
+                },
             },
             "One.",
         ),
@@ -288,7 +293,9 @@ def test_an_inspect_graders_tokens_time_and_exception_are_its_own(read, scoring)
     assert read(inspect_log(sample("a", events=events, **failed)))[0]["errors"]
 
 
-FIRST_TRY = inspect_log(sample("a"), sample("b", output={}, error={"message": "503"}), status="error")
+FIRST_TRY = inspect_log(
+    sample("a"), sample("b", output={}, error={"message": "503"}), status="error"
+)
 RETRY = inspect_log(sample("a"), sample("b", at=2), sample("c", at=2), at=2)
 
 
@@ -370,7 +377,11 @@ def test_lm_evals_multiple_choice_answer_is_the_likeliest_choice(dedrift):
     assert "--cycle NAME" in dedrift("log", path, code=1).err
     dedrift("log", path, "--cycle", "monday")
     record = dedrift("export").json
-    assert (record["cycle_id"], record["output"], record["passed"]) == ("monday", {"text": "B"}, True)
+    assert (record["cycle_id"], record["output"], record["passed"]) == (
+        "monday",
+        {"text": "B"},
+        True,
+    )
 
 
 def test_format_names_what_the_beginning_does_not_show(dedrift):

@@ -61,8 +61,10 @@ def current(trace="t1", at=0, asked=ASKED):
     return tree(
         {"gen_ai.operation.name": "invoke_agent", "gen_ai.usage.input_tokens": 20},
         chat | {"gen_ai.output.messages": json.dumps([call])},
-        {"gen_ai.operation.name": "execute_tool"} | {f"gen_ai.tool.{k}": v for k, v in tool.items()},
-        chat | {"gen_ai.output.messages": json.dumps([says("assistant", type="text", content=ANSWER)])},
+        {"gen_ai.operation.name": "execute_tool"}
+        | {f"gen_ai.tool.{k}": v for k, v in tool.items()},
+        chat
+        | {"gen_ai.output.messages": json.dumps([says("assistant", type="text", content=ANSWER)])},
         trace,
         at,
     )
@@ -145,8 +147,16 @@ def jaeger(spans):
     converted = [
         {"traceID": "t1", "spanID": s["span_id"], "operationName": s["name"]}
         | {"references": [{"spanID": s["parent_span_id"]}], "tags": tags(s["attributes"])}
-        | {"startTime": s["start_time"] // 1000, "duration": (s["end_time"] - s["start_time"]) // 1000}
-        | {"logs": [{"fields": tags({"event": e["name"]} | e["attributes"])} for e in s.get("events", [])]}
+        | {
+            "startTime": s["start_time"] // 1000,
+            "duration": (s["end_time"] - s["start_time"]) // 1000,
+        }
+        | {
+            "logs": [
+                {"fields": tags({"event": e["name"]} | e["attributes"])}
+                for e in s.get("events", [])
+            ]
+        }
         for s in spans
     ]
     return [{"data": [{"traceID": "t1", "spans": converted}]}]
@@ -155,7 +165,10 @@ def jaeger(spans):
 def console(spans):
     return "\n".join(
         json.dumps(
-            {"context": {"trace_id": "t1", "span_id": s["span_id"]}, "parent_id": s["parent_span_id"]}
+            {
+                "context": {"trace_id": "t1", "span_id": s["span_id"]},
+                "parent_id": s["parent_span_id"],
+            }
             | {key: iso(s[key] / 1e9) for key in ("start_time", "end_time")}
             | {key: s.get(key) for key in ("name", "attributes", "events")},
             indent=2,
@@ -302,5 +315,8 @@ def test_memory_does_not_hold_the_file(tmp_path):
 def test_public_traces(read, data, name, asked, answer, tools, tokens):
     [record] = records = read(data / "traces" / f"{name}.json")
     assert record["input"].startswith(asked) and record["output"]["text"].startswith(answer)
-    assert (len(record["tool_calls"]), (record["tokens_in"], record["tokens_out"])) == (tools, tokens)
+    assert (len(record["tool_calls"]), (record["tokens_in"], record["tokens_out"])) == (
+        tools,
+        tokens,
+    )
     assert not records.notes
