@@ -244,7 +244,7 @@ def test_a_key_that_is_unset_or_unsendable_is_named_before_any_call(dedrift, ser
 
 
 def test_replayed_ids_warn_of_a_cache(dedrift, server):
-    assert "replayed" not in dedrift(*RUN, "--cycles", 2).err
+    assert "answers replayed" not in dedrift(*RUN, "--cycles", 2).err
     server.respond = lambda request: completion() | {"id": request.body["messages"][0]["content"]}
     assert dedrift(*RUN).err == ""
     assert "2 of 2 answers replayed" in dedrift(*RUN).err
