@@ -9,6 +9,7 @@ import numpy as np
 
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.golden import Baseline
+from dedrift.baseline.table import Table
 from dedrift.config import Config
 from dedrift.engines.fixed import battery, broken_steady
 from dedrift.errors import DedriftError
@@ -115,14 +116,9 @@ def compare_cycles(
 ) -> Comparison:
     """`before` is the reference's newest cycle, whose stack is compared with that of `after`."""
     tables = [baseline.table(cycle.id, frames[cycle.id]) for cycle in after]
-    found = {
-        (finding.channel, finding.direction): detailed(finding, baseline, frames[after[-1].id])
-        for finding in (
-            *broken_steady(baseline.golden, tables, config),
-            *battery(baseline.golden, [], tables, config).findings,
-        )
-    }
-    marks = marks_of(found.values(), after[-1].id, baseline)
+    found, effects = _findings(baseline, tables, expected, config)
+    named = (detailed(finding, baseline, frames[after[-1].id]) for finding in found)
+    marks = marks_of(named, after[-1].id, baseline)
     reasons, missing = [], set(baseline.canaries)
     for cycle in after:
         frame = frames[cycle.id]
@@ -132,7 +128,6 @@ def compare_cycles(
         marks += critical_marks(cycle.id, frame)[0]
         missing &= set(coverage.missing)
     newcomers = tuple(_newcomers(baseline, [frames[cycle.id] for cycle in after], policy))
-    effects = Effects(baseline, tables, expected)
     return Comparison(
         level=config.detection.fdr_q,
         policy=policy,
@@ -146,6 +141,22 @@ def compare_cycles(
         config_events=tuple(config_events([before, *after])),
         wording_unchecked=_wording_unchecked(baseline),
     )
+
+
+def _findings(
+    baseline: Baseline, tables: Sequence[Table], expected: Mapping[str, Expectation], config: Config
+) -> tuple[list[Finding], Effects]:
+    golden = baseline.golden
+    found = battery(golden, [], tables, config).findings
+    effects = Effects(baseline, tables, expected, found, config.materiality)
+    worse = [finding for finding in found if effects.of(finding) == "worse"]
+    if 0 < len(worse) < len(found):
+        # Many true findings loosen the threshold for the rest: a new tone must not make luck fail.
+        again = battery(golden, [], tables, config, among={f.signature for f in worse}).findings
+        doubtful = {f.channel for f in worse} - {f.channel for f in again}
+        found = tuple(finding for finding in found if finding.channel not in doubtful)
+    every = *broken_steady(golden, tables, config), *found
+    return list({(f.channel, f.direction): f for f in every}.values()), effects
 
 
 def _newcomers(baseline: Baseline, frames: Sequence[Frame], policy: Policy) -> Iterator[Newcomer]:

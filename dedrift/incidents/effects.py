@@ -11,9 +11,10 @@ from dedrift.baseline.finding import Direction, Finding
 from dedrift.baseline.golden import Baseline
 from dedrift.baseline.levels import change_of, column_of, scope_of
 from dedrift.baseline.table import Table
+from dedrift.config import MaterialitySettings
 from dedrift.engines.fixed.samples import Moments, Window
 from dedrift.signatures.registry import entry_of
-from dedrift.signatures.signature import TOOLS
+from dedrift.signatures.signature import TEXT, TOOLS
 from dedrift.stats.arrays import Bools, Floats
 from dedrift.suite.expectation import Expectation
 
@@ -21,6 +22,8 @@ Effect = Literal["worse", "better", "different"]
 
 # A canary is repaired when its share of failures falls by so much, to so little of what it was.
 _REPAIR, _LEFT = 0.3, 1 / 3
+# Other words are seldom as many. Unless the config gates it, a new tone may be this much longer.
+_OUTPUT, _TONE = "tokens_out", 4 / 3
 _LOWER_IS_BETTER = re.compile(
     "cost|price|usd|loss|error|toxic|perplex|halluc|latency|duration|seconds|tokens", re.IGNORECASE
 )
@@ -28,8 +31,16 @@ _LOWER_IS_BETTER = re.compile(
 
 class Effects:
     def __init__(
-        self, baseline: Baseline, current: Sequence[Table], expected: Mapping[str, Expectation]
+        self,
+        baseline: Baseline,
+        current: Sequence[Table],
+        expected: Mapping[str, Expectation],
+        findings: Sequence[Finding],
+        gates: MaterialitySettings,
     ) -> None:
+        entries = [entry_of(finding.signature) for finding in findings]
+        reworded = any(e.trait == TEXT and e.rises_only and not e.worse for e in entries)
+        self._new_tone = reworded and _OUTPUT not in gates.signatures
         self._layout, self._expected = baseline.layout, expected
         self._tables = [*baseline.golden.tables, *current]
         self._sides = Window(baseline.golden.tables, self._layout), Window(current, self._layout)
@@ -47,6 +58,8 @@ class Effects:
             return "better" if entry.failure or entry.operational else "different"
         if entry.failure and entry.measure:
             return "worse"
+        if entry.name == _OUTPUT and self._new_tone and finding.current < _TONE * finding.baseline:
+            return "different"
         # A repaired canary stops refusing, calls other tools, and takes longer to say more.
         excused = self._repaired
         if entry.name == "refusal":

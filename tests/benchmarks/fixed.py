@@ -27,7 +27,7 @@ from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.watch_fixed import FixedWatch
 from dedrift.signatures.extract import Extractor
 from dedrift.study.agent import BREAKS, REGRESSIONS, simulate
-from dedrift.study.drill_agent import DRILLS, Drill
+from dedrift.study.drill_agent import DRILLS, DrillAgent, _records
 from dedrift.study.drills import MemoryHistory
 from dedrift.study.results import Scenario
 from dedrift.study.scenario import GOLDEN_CYCLES, RECORDS, scenario_cycles
@@ -129,19 +129,14 @@ def gate(options):
     for name, (before, after, added) in PULL_REQUESTS.items():
         if options.only and name not in options.only:
             continue
-        drill = Drill(
-            name,
-            name,
-            lambda agent, draft, sides=(before, after): sides[draft.number > 2](agent, draft),
-        )
         failed = dict.fromkeys(["any", "regression"], 0)
         for run in range(options.runs):
-            cycles = list(islice(drill.cycles(options.seed + run), 4))
-            if added:
-                grown = drill._replace(added=lambda watched: 1, change=after)
-                cycles[3] = next(islice(grown.cycles(options.seed + run), 3, None))
+            agent = DrillAgent(options.seed + run)
+            drafts = [agent.draft(number, added * (number == 3)) for number in range(4)]
+            for draft in drafts:
+                (after if draft.number == 3 else before)(agent, draft)
             with project() as repository:
-                repository.log_records(chain(*cycles))
+                repository.log_records(chain(*map(_records, drafts)))
                 repository.set_baseline(first=3)
                 for setting in failed:
                     result = repository.compare("baseline", "c00003", fail_on=setting)

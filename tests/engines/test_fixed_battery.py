@@ -151,7 +151,7 @@ def test_busy_afternoons_are_learned_in_a_day_and_a_lasting_slowdown_is_still_fo
     assert not any(bench.findings(cycles[:now], cycles[now]) for now in range(30, 54))
     assert bench.findings(cycles, bench.sizes(8))
     lasting = [bench.sizes(1 if start else 2.3) for _ in range(3)]
-    lasting += [bench.sizes(2.3 if start else 1) for _ in range(20)]
+    lasting += [bench.sizes(2.3 if start else 1) for _ in range(26)]
     assert bench.findings(lasting[:-1], lasting[-1])
 
 

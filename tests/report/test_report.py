@@ -9,6 +9,7 @@ import pytest
 from dedrift.signatures.registry import SIGNATURES
 from tests.report.conftest import ANSWER, REFUSAL
 
+LONG = " ".join(f"Step {number} is next." for number in range(40))
 STORE = Path(".dedrift/state.db")
 
 
@@ -386,7 +387,7 @@ def test_a_rare_failure_is_not_shown_as_typical(dedrift, feed, watched):
     def change(record, cycle):
         """All answers grow, and by the way one in seven is far longer still."""
         record["output"] = ANSWER + (
-            " Sorry." * 99 if record["latency_ms"] == 1000 else " Bye!" * 5
+            LONG if record["latency_ms"] == 1000 else " Bye! Do come again."
         )
 
     feed(range(10, 16), change)
@@ -445,12 +446,11 @@ def test_a_judges_reason_stands_beside_the_answer(dedrift, feed):
     def change(record, cycle):
         good = cycle < 3 or record["canary_id"] != "a"
         said = {"passed": good, "reason": "Fine." if good else "It promises a <b>date</b>."}
-        record.update(passed=good, expect={"rubric": "No date."}, judgements={"rubric": said})
+        record.update(passed=good, judgements={"rubric": said})
 
     feed(range(5), change)
     dedrift("baseline", "set", "--first", 3)
     assert answers(dedrift("report").out, "a")[2:] == [
-        "Expected: `rubric: No date.`",
         "The judge failed it: `It promises a <b>date</b>.`",
     ]
 

@@ -66,12 +66,14 @@ WORSE = {
     "a new tool": (nothing, LOOKS_UP),
     "slower": (nothing, slower(4)),
     "more tokens": (nothing, on(None, tokens_out=40)),
+    "a new tone in twice the tokens": (nothing, both(new_tone, on(None, tokens_out=40))),
     "a lower score": (on(None, metrics={"score": 0.9}), on(None, metrics={"score": 0.5})),
     "a higher cost": (on(None, metrics={"cost": 1}), on(None, metrics={"cost": 2})),
     "a repair beside a break": (refuses("faq-1"), wrong("orders-1")),
 }
 NO_WORSE = {
     "a new tone": (nothing, new_tone),
+    "a new tone in a few more tokens": (nothing, both(new_tone, on(None, tokens_out=24))),
     "a repair": (wrong("faq-1"), nothing),
     "a repair that takes tools and tokens": (
         both(refuses("orders-1"), on("orders-1", tokens_out=5)),

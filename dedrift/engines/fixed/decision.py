@@ -1,6 +1,6 @@
 """Which tests are run, and which of them become findings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -35,11 +35,13 @@ def battery(
     config: Config,
     *,
     shapes: bool = True,
+    among: Collection[str] | None = None,
 ) -> BatteryResult:
     """Tests `current` against the golden cycles, and against the last of the `recent` ones.
 
     `recent` holds the cycles in between, oldest first, without outages. Without `shapes`, only
-    levels are tested.
+    levels are tested. With `among`, other signatures keep their share of the budget, but give no
+    finding, and so loosen no threshold.
     """
     groups, now = Groups(golden.layout), Window(current, golden.layout)
     references = _references(golden, recent, len(current), config.project.rolling_window_cycles)
@@ -51,6 +53,9 @@ def battery(
         )
         for comparison, reference in zip(comparisons, references, strict=True)
     ]
+    for each in tests:
+        if among is not None and each.comparison.signature not in among:
+            each.p[:] = 1
     size = sum(int(each.able.sum()) for each in tests)
     if not size:
         return BatteryResult((), 0)

@@ -18,6 +18,7 @@ from dedrift.stats.arrays import Floats, Ints
 from dedrift.stats.cycle_effect import contrast_variance, log_evidence, normal_tail, posterior
 
 HISTORY_CYCLES = 30
+_DAY = 24  # cycles, at the usual pace
 
 # Half the largest wobble that is ordinary, on the scale where the signature is averaged.
 _SCALES = {"length": 0.015, "latency": 0.08, "distance": 0.015}
@@ -88,7 +89,8 @@ class Allowance:
         past -= comparison.average(comparison.reference.moments.mean - usual)[SUITE]
         swings = np.array([past[-2:][0], -past[:2][-1]]) + _HABIT_MARGIN
         up, down = np.minimum(swings, _WIDEST_HABIT).tolist()
-        return up, down
+        # Until a day has passed, a faster service may only mean that the baseline was a busy hour.
+        return up, _WIDEST_HABIT if 0 < len(self._recent) < _DAY else down
 
     @cached_property
     def _cycles(self) -> Window:
