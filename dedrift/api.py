@@ -19,7 +19,8 @@ from dedrift.incidents.verdict import CheckResult
 from dedrift.records.cycle import Cycle
 from dedrift.render.overview import Status
 from dedrift.report import Format
-from dedrift.workflows import baseline, check, compare, incident, log, start, status
+from dedrift.workflows import backup, baseline, check, compare, incident, log, notify, start, status
+from dedrift.workflows.backup import Copied
 from dedrift.workflows.log import Imported
 
 StrPath = str | os.PathLike[str]
@@ -128,13 +129,29 @@ class Project:
     def incidents(self) -> list[Incident]:
         return incident.list_incidents(self.directory)[0]
 
-    def ack(self, name: str, reason: str = "", *, by: str | None = None) -> Incident:
-        return incident.acknowledge(
-            self.directory, incident.Decision(name, reason, by, time.time())
-        )
+    def ack(
+        self, name: str, reason: str = "", *, by: str | None = None, duration: str | None = None
+    ) -> Incident:
+        """`duration` is the command's --for."""
+        decision = incident.Decision(name, reason, by, time.time())
+        return incident.acknowledge(self.directory, decision, duration)
 
-    def accept(self, name: str, reason: str, *, by: str | None = None) -> Incident:
-        return incident.accept(self.directory, incident.Decision(name, reason, by, time.time()))
+    def accept(
+        self, name: str, reason: str, *, by: str | None = None, include_failures: bool = False
+    ) -> Incident:
+        """The incident is still active if it holds failures that were not included."""
+        decision = incident.Decision(name, reason, by, time.time())
+        return incident.accept(self.directory, decision, include_failures=include_failures).incident
 
     def undo(self, name: str, reason: str = "", *, by: str | None = None) -> Incident:
         return incident.undo(self.directory, incident.Decision(name, reason, by, time.time()))
+
+    def backup(self, file: StrPath) -> Copied:
+        return backup.backup(self.directory, Path(file))
+
+    def restore(self, file: StrPath) -> Copied:
+        return backup.restore(self.directory, Path(file), time.time())
+
+    def notify_test(self) -> dict[str, str | None]:
+        """By environment variable, what went wrong, or None."""
+        return notify.send_test(self.directory)

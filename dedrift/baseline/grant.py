@@ -8,13 +8,14 @@ from typing import Any, Literal
 class Grant:
     """Makes cycles golden. A baseline is one `set`, then later grants that override parts of it."""
 
-    kind: Literal["set", "join", "accept"]
+    kind: Literal["set", "join", "accept", "lapse"]  # a lapse ends the joins that it covers
     cycles: tuple[str, ...]  # oldest first
     # Per canary, the traits that it covers, or None for all of them. None covers every canary.
     covers: dict[str, tuple[str, ...] | None] | None = None
     reason: str = ""
     by: str = ""
     at: float = 0.0
+    incident: int | None = None  # whose acceptance made it
 
 
 @dataclass(frozen=True)

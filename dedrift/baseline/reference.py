@@ -1,6 +1,7 @@
 """The baseline through time: which grants are in force at a cycle, and canaries that warm up."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from heapq import heappop, heappush
 from itertools import chain, islice, takewhile
 from typing import Protocol
 
@@ -26,9 +27,12 @@ class History(Protocol):
 
 WARM_UP_CYCLES = 3
 _LONGEST_ABSENCE = 48  # cycles without a new canary, after which its warm-up starts again
-_TABLES_KEPT = 128
+_TABLE_BYTES = 128 << 20  # kept between uses
+_MOST_TABLES = 512
 
 Sighting = tuple[Cycle, CanaryInfo]
+Admits = Callable[[str, Sequence[Cycle]], bool]
+"""Whether these cycles may become golden for this canary."""
 
 
 class Reference:
@@ -36,28 +40,46 @@ class Reference:
 
     def __init__(self, grants: Sequence[Grant], history: History, ignore: Collection[str]) -> None:
         self.history = history
-        self.grants = list(grants)
+        self.grants: list[Grant] = []
         self.last_golden = history.cycle(grants[0].cycles[-1])
         self._ignore = ignore
-        self._ends = [self._span(grant)[1] for grant in grants]
         self._reached = self.last_golden.position
+        self._pending: list[tuple[Position, int]] = []  # a heap of ends, with indexes of grants
+        self._in_force: dict[int, Grant] = {}
         self._baseline: Baseline | None = None
         self._spans: list[tuple[Position, Position]] = []
         self._tables: dict[str, Table] = {}
+        self._table_bytes = 0
+        for grant in grants:
+            self.add(grant)
 
     def _span(self, grant: Grant) -> tuple[Position, Position]:
         first, last = (self.history.cycle(grant.cycles[end]).position for end in (0, -1))
         return first, last
 
+    def add(self, grant: Grant) -> None:
+        heappush(self._pending, (self.history.cycle(grant.cycles[-1]).position, len(self.grants)))
+        self.grants.append(grant)
+        self.reach(self.last_golden)
+
     def in_force(self) -> tuple[Grant, ...]:
-        pairs = zip(self.grants, self._ends, strict=True)
-        return tuple(grant for grant, end in pairs if end <= self._reached)
+        return tuple(grant for _, grant in sorted(self._in_force.items()))
 
     def reach(self, cycle: Cycle) -> None:
         """Bring into force the grants that end at or before this cycle."""
         self._reached = max(self._reached, cycle.position)
-        if self._baseline and len(self._baseline.grants) != len(self.in_force()):
-            self._baseline = None
+        while self._pending and self._pending[0][0] <= self._reached:
+            index = heappop(self._pending)[1]
+            grant, self._baseline = self.grants[index], None
+            if grant.kind != "lapse":
+                self._in_force[index] = grant
+                continue
+            for ended in [n for n in self._joins_within(grant.covers or {}) if n < index]:
+                del self._in_force[ended]
+
+    def _joins_within(self, canaries: Collection[str]) -> dict[int, Grant]:
+        joins = ((n, grant) for n, grant in self._in_force.items() if grant.kind == "join")
+        return {n: g for n, g in joins if all(name in canaries for name in g.covers or ())}
 
     @property
     def baseline(self) -> Baseline:
@@ -69,17 +91,18 @@ class Reference:
             }
             self._baseline = Baseline(grants, frames, self._ignore)
             self._spans = [self._span(grant) for grant in grants]
-            self._tables.clear()
+            self._tables, self._table_bytes = {}, 0
         return self._baseline
 
     def table(self, cycle: Cycle) -> Table:
         """The cycle, without the cells whose golden cycles do not all come before it."""
         baseline = self.baseline
         if cycle.id not in self._tables:
-            if len(self._tables) >= _TABLES_KEPT:
-                del self._tables[next(iter(self._tables))]
+            while self._table_bytes > _TABLE_BYTES or len(self._tables) >= _MOST_TABLES:
+                self._table_bytes -= self._tables.pop(next(iter(self._tables))).values.nbytes
             earlier = np.array([last < cycle.position for _, last in self._spans])
             self._tables[cycle.id] = baseline.table(cycle.id, self.history.frame(cycle), earlier)
+            self._table_bytes += self._tables[cycle.id].values.nbytes
         return self._tables[cycle.id]
 
     def recent(self, cycle: Cycle, most: int) -> list[Table]:
@@ -96,54 +119,79 @@ class Reference:
         if all(last < since.position for _, last in self._spans):
             return False
         owners = zip(baseline.canaries, baseline.owners([signature])[:, 0], strict=True)
-        return all(self._spans[n][1] >= since.position for name, n in owners if name in canaries)
+        ends = [self._spans[n][1] for name, n in owners if name in canaries]
+        return bool(ends) and min(ends) >= since.position
 
-    def warm_up(self, cycle: Cycle) -> dict[str, int]:
+    def warm_up(self, cycle: Cycle, admits: Admits) -> dict[str, int]:
         """Let new and edited canaries join once they have their cycles. Returns those that wait."""
-        waiting: dict[str, int] = {}
+        self.reach(cycle)
+        infos = self.history.frame(cycle).canaries
+        strangers = [info.id for info in infos if not self.baseline.knows(info)]
+        if not strangers:
+            return {}
+        lately = self.sightings(cycle, strangers, WARM_UP_CYCLES)
+        # An earlier check, in the other mode, may have chosen later cycles for a canary.
+        pending = (self.grants[index] for _, index in self._pending)
+        promised = {name for g in pending if g.kind == "join" for name in g.covers or ()}
+        fit = [
+            canary
+            for canary, seen in lately.items()
+            if len(seen) == WARM_UP_CYCLES and canary not in promised
+            if admits(canary, [each for each, _ in seen])
+        ]
         joining: dict[tuple[str, ...], list[str]] = {}
-        for canary, sightings in self._sightings(cycle).items():
-            ready = _first_steady(sightings)
-            if ready:
-                joining.setdefault(ready, []).append(canary)
-            else:
-                waiting[canary] = min(len(sightings), WARM_UP_CYCLES - 1)
+        for canary, sightings in self.sightings(cycle, fit).items():
+            if ready := next((run for run in _steady(sightings) if admits(canary, run)), None):
+                joining.setdefault(tuple(each.id for each in ready), []).append(canary)
+                del lately[canary]
+        if joining:
+            self._lapse(cycle)
         for cycles, canaries in joining.items():
-            grant = Grant("join", cycles, dict.fromkeys(canaries), f"{listed(canaries)} warmed up")
-            self.grants.append(grant)
-            self._ends.append(self._span(grant)[1])
-        self.reach(cycle)
-        return waiting
+            self.add(
+                Grant("join", cycles, dict.fromkeys(canaries), f"{listed(canaries)} warmed up")
+            )
+        return {canary: min(len(seen), WARM_UP_CYCLES - 1) for canary, seen in lately.items()}
 
-    def _sightings(self, cycle: Cycle) -> dict[str, list[Sighting]]:
-        """For each canary of this cycle that has no golden data, its cycles with answers."""
-        self.reach(cycle)
-        baseline, frame = self.baseline, self.history.frame(cycle)
-        found: dict[str, list[Sighting]] = {
-            info.id: [] for info in frame.canaries if not baseline.knows(info)
-        }
+    def _lapse(self, cycle: Cycle) -> None:
+        """Canaries that joined and have long left go when others come, since ids may rotate."""
+        joins = self._joins_within(self.baseline.canaries).values()
+        absent = {name for grant in joins for name in grant.covers or ()}
+        for each in islice(chain([cycle], self.history.before(cycle)), _LONGEST_ABSENCE):
+            if not absent:
+                return
+            absent.difference_update(info.id for info in self.history.frame(each).canaries)
+        if gone := [name for g in self._joins_within(absent).values() for name in g.covers or ()]:
+            self.add(Grant("lapse", (cycle.id,), dict.fromkeys(gone), f"{listed(gone)} had left"))
+
+    def sightings(
+        self, cycle: Cycle, canaries: Sequence[str], most: int = -1, *, answered: bool = True
+    ) -> dict[str, list[Sighting]]:
+        """For canaries with no golden data, the latest cycles that they answered (or were in)."""
+        found: dict[str, list[Sighting]] = {canary: [] for canary in canaries}
         last_seen = dict.fromkeys(found, 0)
         for age, earlier in enumerate(chain([cycle], self.history.before(cycle))):
             last_seen = {c: seen for c, seen in last_seen.items() if age - seen <= _LONGEST_ABSENCE}
             if not last_seen or not self.follows_baseline(earlier):
                 break
             frame = self.history.frame(earlier)
-            answered = set() if earlier.outage else answering(frame)
-            for info in (info for info in frame.canaries if info.id in last_seen):
-                if baseline.knows(info):
+            infos = [info for info in frame.canaries if info.id in last_seen]
+            counted = answering(frame) if answered and infos else set(last_seen)
+            for info in infos:
+                if self.baseline.knows(info):
                     del last_seen[info.id]  # here it was still as the baseline has it
-                elif info.id in answered:
+                elif info.id in counted and not earlier.outage:
                     last_seen[info.id] = age
                     found[info.id].append((earlier, info))
+                    if len(found[info.id]) == most:
+                        del last_seen[info.id]
         return {canary: sightings[::-1] for canary, sightings in found.items()}
 
 
-def _first_steady(sightings: Sequence[Sighting]) -> tuple[str, ...]:
-    """The first cycles in a row in which a canary was what it is now."""
+def _steady(sightings: Sequence[Sighting]) -> Iterator[tuple[Cycle, ...]]:
+    """The runs of cycles in which a canary was what it is now, the earliest first."""
     for start in range(len(sightings) - WARM_UP_CYCLES + 1):
         cycles, infos = zip(*sightings[start : start + WARM_UP_CYCLES], strict=True)
         if {info.version for info in infos} == {sightings[-1][1].version} or (
             infos[-1].version and not settled(infos).version
         ):
-            return tuple(cycle.id for cycle in cycles)
-    return ()
+            yield cycles

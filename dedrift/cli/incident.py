@@ -34,12 +34,14 @@ def list_(directory: Path, as_json: bool) -> None:
 @common.project_option
 @_reason_option
 @common.by_option
-def ack(name: str, directory: Path, reason: str, by: str | None) -> None:
-    """Stop the paging until something new appears."""
+@click.option("--for", "duration", metavar="DURATION", help="Until it lapses (default: 7d).")
+def ack(name: str, directory: Path, reason: str, by: str | None, duration: str | None) -> None:
+    """Stop the paging for a while, unless something new appears."""
+    from dedrift.render import terminal
     from dedrift.workflows.incident import Decision, acknowledge
 
-    found = acknowledge(directory, Decision(name, reason, by, time.time()))
-    common.say(f"{found.id} is acknowledged: `check` still lists it, and no longer exits 2 for it.")
+    found = acknowledge(directory, Decision(name, reason, by, time.time()), duration)
+    common.say(*terminal.acknowledged(found))
 
 
 @incident.command()
@@ -47,16 +49,19 @@ def ack(name: str, directory: Path, reason: str, by: str | None) -> None:
 @common.project_option
 @click.option("--reason", required=True, help="Why the change is wanted.")
 @common.by_option
-def accept(name: str, directory: Path, reason: str, by: str | None) -> None:
-    """Make the new behaviour the baseline for what it touches."""
-    from dedrift.text import listed
+@click.option(
+    "--include-failures",
+    is_flag=True,
+    help="Also accept failed expectations, errors and broken formats.",
+)
+def accept(name: str, directory: Path, reason: str, by: str | None, include_failures: bool) -> None:
+    """Make the new behaviour the baseline, but for its failures."""
+    from dedrift.render import terminal
     from dedrift.workflows import incident as workflow
 
-    found = workflow.accept(directory, workflow.Decision(name, reason, by, time.time()))
-    common.say(
-        f"{found.id} is accepted: its behaviour is now the baseline for {listed(found.canaries)}.",
-        f"Anytime mode goes on in a new epoch. `dedrift incident undo {found.id}` takes this back.",
-    )
+    decision = workflow.Decision(name, reason, by, time.time())
+    done = workflow.accept(directory, decision, include_failures=include_failures)
+    common.say(*terminal.accepted(done))
 
 
 @incident.command()

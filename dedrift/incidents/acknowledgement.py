@@ -1,43 +1,163 @@
-"""What an acknowledgement covers, and what is news beyond it."""
+"""What an acknowledgement covers: the channels, the directions and the sizes that a person saw.
+
+An engine may take longer to raise one side of a change than another. So a later finding is held
+against the cycles in which the change was acknowledged, and not only against the findings of then.
+"""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain, islice, takewhile
 
 from dedrift.baseline.finding import Finding
-from dedrift.baseline.levels import change_of
-from dedrift.baseline.reference import History
-from dedrift.incidents.incident import Incident, Mark
-from dedrift.incidents.marks import footprint
-from dedrift.signatures.registry import is_logarithmic, unit_of
+from dedrift.baseline.levels import change_of, scope_of
+from dedrift.baseline.reference import Reference
+from dedrift.baseline.table import Table
+from dedrift.incidents.incident import Incident, Mark, causes, is_failure, is_grave
+from dedrift.incidents.marks import shown
+from dedrift.records.cycle import Cycle
+from dedrift.signatures.registry import TOOL, entry_of, is_logarithmic, trait_of, unit_of
+from dedrift.signatures.signature import TEXT
 
-# For rates and distances, by scope. Other signatures must double.
+# A rate or a distance is much worse when it gains this much, by scope, or when it doubles and
+# gains more than chance would on the answers of one cycle. Other signatures must double.
 _MUCH_WORSE = {"suite": 0.2, "family": 0.4, "canary": 0.4}
+_CHANCE = 1.5  # over the root of the answers: three deviations at least
+_CYCLES_SEEN = 5
+_TURN_CYCLES = 2
+_MOST, _TRACE = 0.5, 0.2  # shares of a change
 
 
-def has_news(incident: Incident, marks: Sequence[Mark], history: History) -> bool:
-    """Whether a mark is much worse than what was acknowledged, or began elsewhere since."""
-    if incident.acknowledged_at is None:
-        return False
-    known_until = history.cycle(incident.acknowledged_at).position
-    covered = footprint(incident.acknowledged)
-    sizes: defaultdict[str, list[float]] = defaultdict(list)
-    for mark in incident.acknowledged:
-        sizes[mark.finding.signature].append(abs(change_of(mark.finding)))
-    largest = {signature: max(each) for signature, each in sizes.items()}
+class Acknowledgement:
+    """That of an incident which has one. Without a baseline there are only rules to compare."""
 
-    def is_news(mark: Mark) -> bool:
+    def __init__(self, incident: Incident, reference: Reference | None) -> None:
+        self._incident = incident
+        self._known = incident.acknowledged
+        self._reference = reference
+
+    def is_news(self, mark: Mark) -> bool:
+        """Whether it is much worse than it was, or on a channel or in a direction that is new."""
         finding = mark.finding
-        worse = _much_worse(finding, largest.get(finding.signature, 0.0))
-        if history.cycle(finding.onset).position > known_until:
-            return worse or not footprint([mark]) <= covered
-        return worse and finding.signature in largest
+        alike = [
+            known
+            for known in self._known
+            if (known.finding.signature, known.finding.direction)
+            == (finding.signature, finding.direction)
+            and (known.critical or not mark.critical)
+        ]
+        same = [_size(k.finding) for k in alike if k.finding.channel == finding.channel]
+        wider = [_size(k.finding) for k in alike if set(mark.canaries) <= set(k.canaries)]
+        if finding.aspect != "level" and alike and not same:
+            return False
+        if not wider and not same:
+            return mark.critical or not self._was_there(mark)
+        if same and not self._much_worse(finding, max(same)):
+            return False
+        then = self._shown(finding) * _size(finding)
+        known = max(same or wider) if math.isnan(then) else max([*same, then, 0.0])
+        return self._much_worse(finding, known)
 
-    return any(is_news(mark) for mark in marks if not mark.echo)
+    def claims(self, mark: Mark) -> bool:
+        """Whether a finding that seems to have another cause is one more side of this change."""
+        signature = mark.finding.signature
+        familiar = any(trait_of(k.finding.signature) == trait_of(signature) for k in self._known)
+        return (familiar or self._unheard_of(signature)) and not self.is_news(mark)
+
+    def turned(self, newest: Cycle) -> list[Mark]:
+        """What is still wrong on canaries that no longer fail in the way that was acknowledged.
+
+        A refusal fails an expectation and changes the text. So does the wrong answer that follows.
+        """
+        reference = self._reference
+        if reference is None:
+            return []
+        lately = list(islice(chain([newest], reference.history.before(newest)), _TURN_CYCLES))
+        if lately[-1].position <= self._until.position:
+            return []
+        tables = [reference.table(cycle) for cycle in lately]
+        standing = [m for m in causes(self._incident.standing) if _of_answers(m.finding)]
+        shares = reference.baseline.levels.shares
+        return [
+            mark
+            for gone in self._known
+            if _of_answers(gone.finding) and is_grave(gone.finding) and _size(gone.finding) >= _MOST
+            if (shares(gone.finding, tables) < _TRACE).all()
+            for mark in standing
+            if self._went_with(mark, gone) and (shares(mark.finding, tables) > _MOST).all()
+        ]
+
+    def _went_with(self, mark: Mark, gone: Mark) -> bool:
+        canaries = set(gone.canaries)
+        if mark.finding.signature == gone.finding.signature or not set(mark.canaries) <= canaries:
+            return False
+        if is_failure(gone.finding) or is_failure(mark.finding):
+            return is_failure(mark.finding)
+        trait = trait_of(mark.finding.signature)
+        wider = (known for known in self._known if set(known.canaries) > canaries)
+        return all(trait_of(known.finding.signature) != trait for known in wider)
+
+    def _was_there(self, mark: Mark) -> bool:
+        """Whether the acknowledged change already showed this, before any check had raised it."""
+        finding = mark.finding
+        canaries = {c for k in self._known if self._stands_for(k, finding) for c in k.canaries}
+        if self._reference is None or not canaries:
+            return False
+        inside = set(mark.canaries) <= canaries
+        if finding.aspect != "level":
+            return inside
+        part = self._shown(finding, canaries)
+        earlier = self._reference.history.cycle(finding.onset).position <= self._until.position
+        return part >= _MOST or (inside and earlier and not part < _TRACE)
+
+    def _stands_for(self, known: Mark, finding: Finding) -> bool:
+        """Whether seeing the one would make a person expect the other. A tone is no failure."""
+        if self._unheard_of(finding.signature):
+            return True
+        seen, unseen = entry_of(known.finding.signature), entry_of(finding.signature)
+        if seen.operational != unseen.operational:
+            return False
+        if is_grave(known.finding) or is_grave(finding):
+            return is_grave(known.finding)
+        return unseen.operational or trait_of(unseen.name) in (TEXT, trait_of(seen.name))
+
+    def _unheard_of(self, signature: str) -> bool:
+        """It came with a later release, so nobody can have overlooked it."""
+        return signature not in self._incident.watched and not signature.startswith(TOOL)
+
+    def _much_worse(self, finding: Finding, known: float) -> bool:
+        size = _size(finding)
+        if unit_of(finding.signature) not in ("rate", "distance"):
+            return size > (known + math.log(2) if is_logarithmic(finding.signature) else 2 * known)
+        if size > known + _MUCH_WORSE[finding.scope]:
+            return True
+        if size <= 2 * known or self._reference is None or not self._tables:
+            return False
+        rows = scope_of(finding, self._reference.baseline.layout)[self._tables[0].canary]
+        return (size - known) * math.sqrt(rows.sum()) > _CHANCE
+
+    def _shown(self, finding: Finding, canaries: set[str] | None = None) -> float:
+        if self._reference is None or finding.aspect != "level":
+            return math.nan
+        return shown(finding, self._reference.baseline, self._tables, canaries)
+
+    @cached_property
+    def _until(self) -> Cycle:
+        assert self._reference and self._incident.acknowledged_at
+        return self._reference.history.cycle(self._incident.acknowledged_at)
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        """The last cycles of the change that the person knew of, newest first."""
+        assert self._reference
+        history = self._reference.history
+        start = history.cycle(self._incident.onset_interval[1]).position
+        earlier = takewhile(lambda cycle: cycle.position >= start, history.before(self._until))
+        return list(map(self._reference.table, islice(chain([self._until], earlier), _CYCLES_SEEN)))
 
 
-def _much_worse(finding: Finding, known: float) -> bool:
-    size = abs(change_of(finding))
-    if unit_of(finding.signature) in ("rate", "distance"):
-        return size > known + _MUCH_WORSE[finding.scope]
-    return size > (known + math.log(2) if is_logarithmic(finding.signature) else 2 * known)
+def _size(finding: Finding) -> float:
+    return abs(change_of(finding))
+
+
+def _of_answers(finding: Finding) -> bool:
+    return finding.aspect == "level" and not entry_of(finding.signature).operational

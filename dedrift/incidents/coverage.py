@@ -1,22 +1,27 @@
 """Whether a cycle says enough for an "ok"."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from statistics import median
+
+import numpy as np
 
 from dedrift.baseline.golden import Baseline
 from dedrift.incidents.verdict import Coverage, Reason
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
-from dedrift.signatures.registry import is_relative
+from dedrift.signatures.registry import METRIC, is_relative
 from dedrift.text import listed
 from dedrift.times import parse_duration, spell_duration, spell_time
 
 STALE_GAPS = 3
 STALE_FLOOR_SECONDS = 3600
 USUAL_GAP_CYCLES = 24
+_ALWAYS = 0.9
 
 _FEED = "Run `dedrift canary run`, or import a new cycle with `dedrift log`."
+_MISDATED = "If one is misdated, `dedrift export`, correct its `ts`, and import into a new project."
 NO_BASELINE = Reason(
     "no_baseline", "There is no baseline.", "Run `dedrift baseline set --first 3`."
 )
@@ -37,12 +42,16 @@ def coverage_of(
     baseline: Baseline, frame: Frame, warming: dict[str, int], ignore: Collection[str]
 ) -> Coverage:
     present = {info.id for info in frame.canaries}
-    watched = baseline.layout.signatures
+    watched, thinned = baseline.layout.signatures, unscored(baseline, frame)[0]
     return Coverage(
         canaries=len(baseline.canaries),
         missing=tuple(name for name in baseline.canaries if name not in present),
         warming=warming,
-        lost=tuple(name for name in watched if not is_relative(name) and name not in frame.names),
+        lost=tuple(
+            name
+            for name in watched
+            if name in thinned or not (is_relative(name) or name in frame.names)
+        ),
         unwatched=tuple(name for name in frame.names if name not in watched and name not in ignore),
     )
 
@@ -64,7 +73,53 @@ def doubts(baseline: Baseline, cycle: Cycle, coverage: Coverage) -> list[Reason]
     if len(coverage.lost) * 2 > len(answers):
         message = f"Most signatures are missing from cycle {cycle.id}: {listed(coverage.lost)}."
         return [Reason("missing", message, "Check the log's columns, and the --map options.")]
-    return []
+    scores = [name for name in coverage.lost if name in _constant_scores(baseline)]
+    return [scores_missing(cycle, scores)] if scores else []
+
+
+def scores_missing(cycle: Cycle, scores: Sequence[str], canaries: Sequence[str] = ()) -> Reason:
+    where = f"the answers of {listed(canaries)}" if canaries else "most answers"
+    message = (
+        f"A score that the golden answers always had is missing from {where} in cycle {cycle.id}:"
+        f" {listed(scores)}."
+    )
+    step = "Check the judge or the log. If it is no longer wanted, add it to signatures.ignore."
+    return Reason("missing", message, step)
+
+
+@lru_cache(1)
+def _constant_scores(baseline: Baseline) -> dict[str, set[str]]:
+    """The verdicts and metrics that golden answers hardly ever lack, each with its canaries."""
+    layout, found = baseline.layout, {}
+    for column, name in enumerate(layout.signatures):
+        if name != "passed" and not name.startswith(METRIC):
+            continue
+        watched, errors = baseline.levels.watched[:, column], layout.signatures.index("had_error")
+        scored = []
+        for table in baseline.golden.tables:
+            granted = np.array([table.cycle in grant.cycles for grant in baseline.grants])
+            golden = (watched & granted[baseline.owner[:, column]])[table.canary]
+            scored.append(~np.isnan(table.values[golden & (table.values[:, errors] != 1), column]))
+        if (every := np.concatenate(scored)).sum() >= _ALWAYS * len(every) > 0:
+            found[name] = {layout.canaries[index] for index in np.flatnonzero(watched)}
+    return found
+
+
+def unscored(baseline: Baseline, frame: Frame) -> tuple[set[str], set[tuple[str, str]]]:
+    """The constant scores that most answers lack, and each with any canary that wholly lacks it."""
+    thinned, cells = set(), set()
+    for name, canaries in _constant_scores(baseline).items():
+        lacking = np.isnan(frame.column(name)) & (frame.column("had_error") != 1)
+        if not lacking.any():
+            continue
+        due = np.array([info.id in canaries and baseline.knows(info) for info in frame.canaries])
+        answers = np.bincount(frame.canary, frame.column("had_error") != 1, len(due)) * due
+        missing = np.bincount(frame.canary, lacking, len(due)) * due
+        if missing.sum() * 2 > answers.sum():
+            thinned.add(name)
+        wholly = np.flatnonzero((missing == answers) & (answers > 0))
+        cells |= {(name, frame.canaries[index].id) for index in wholly}
+    return thinned, cells
 
 
 def failed_run(cause: str, at: float) -> Reason:
@@ -97,5 +152,12 @@ def overtaken(newest: Cycle, arrivals: int) -> list[Reason]:
     if arrivals <= STALE_GAPS:
         return []
     message = f"The last {arrivals:,} imports or runs are all dated before cycle {newest.id}."
-    step = "If it is misdated, `dedrift export`, correct its `ts`, and import into a new project."
-    return [Reason("stale", message, step)]
+    return [Reason("stale", message, _MISDATED)]
+
+
+def late_change(late: Cycle, newest: Cycle) -> Reason:
+    message = (
+        f"Cycle {late.id} arrived last and differs from the baseline, but it is dated before cycle"
+        f" {newest.id}, on which the verdict rests."
+    )
+    return Reason("late", message, f"See `dedrift compare {late.id}`. {_MISDATED}")

@@ -8,10 +8,24 @@ from typing import Literal
 from dedrift.baseline.finding import Channel, Direction, Finding
 from dedrift.config import Inference
 from dedrift.records.cycle import ConfigEvent
+from dedrift.signatures.registry import entry_of
 
 Key = tuple[Channel, Direction, str]
 IncidentState = Literal["open", "acknowledged", "resolved", "accepted"]
 ActionKind = Literal["ack", "accept", "undo ack", "undo accept"]
+ACKNOWLEDGED_SECONDS = 7 * 86400.0
+WARMING = "warming up"  # the detail of a rule's finding on a new or edited canary
+
+
+def is_failure(finding: Finding) -> bool:
+    """Whether the agent fails at its job: wrong answers, errors, broken formats."""
+    entry = entry_of(finding.signature)
+    return entry.failure and finding.direction == entry.worse and finding.aspect == "level"
+
+
+def is_grave(finding: Finding) -> bool:
+    """A failure, or a refusal, which may be wanted but leaves no answer to judge either."""
+    return is_failure(finding) or (finding.signature, finding.direction) == ("refusal", "up")
 
 
 @dataclass
@@ -26,10 +40,20 @@ class Mark:
     standing: bool = True
     # Evidence of recovery, for a finding that its engine no longer follows. None while it does.
     calm: float | None = None
+    inference: Inference | None = None  # the mode that follows it; a rule belongs to both
+    taken: bool = False  # accepted, while the rest of its incident stayed open
 
     @property
     def key(self) -> Key:
         return self.finding.channel, self.finding.direction, self.finding.basis
+
+    @property
+    def warming(self) -> bool:
+        return self.finding.basis == "rule" and self.finding.detail == WARMING
+
+    @property
+    def critical(self) -> bool:
+        return self.finding.basis == "rule" and not self.warming
 
 
 def causes(marks: Sequence[Mark]) -> list[Mark]:
@@ -40,7 +64,7 @@ def causes(marks: Sequence[Mark]) -> list[Mark]:
 @dataclass
 class Incident:
     number: int
-    inference: Inference
+    inference: Inference  # the mode that saw it first
     onset: str
     onset_interval: tuple[str, str]
     onset_ts: float | None
@@ -48,37 +72,76 @@ class Incident:
     opened_ts: float | None
     config_events: tuple[ConfigEvent, ...] | None  # near the onset; None if no stack is recorded
     marks: list[Mark] = field(default_factory=list)
-    twin: str | None = None  # the other mode's incident, if that saw the same change first
+    twin: str | None = None  # in stores of format 1, the other mode's incident for the change
     state: IncidentState = "open"
     ended: str | None = None  # the cycle at which it was resolved or accepted
     ended_ts: float | None = None
     acknowledged_at: str | None = None  # the newest cycle at the time
     acknowledged: list[Mark] = field(default_factory=list)  # what was known at the time
+    watched: tuple[str, ...] = ()  # the signatures that were watched at the time
+    acknowledged_until: float | None = None
+    acknowledged_for: float = ACKNOWLEDGED_SECONDS
+    news: list[Mark] = field(default_factory=list)  # what ended the last acknowledgement
+    # Accepted traits of canaries that were failing, to be learned again once they are repaired.
+    deferred: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    deferred_after: str = ""  # the newest cycle at the time
+
+    def __post_init__(self) -> None:
+        for mark in self.marks:
+            if mark.finding.basis == "statistical":
+                mark.inference = mark.inference or self.inference
 
     @property
     def id(self) -> str:
         return f"INC-{self.number}"
 
     @property
+    def page(self) -> str:
+        """The id under which people were told of it."""
+        return self.twin or self.id
+
+    @property
     def active(self) -> bool:
         return self.state in ("open", "acknowledged")
 
     @property
+    def standing(self) -> list[Mark]:
+        return [mark for mark in self.marks if mark.standing]
+
+    @property
     def telling(self) -> list[Mark]:
-        """The marks that describe it: those that stand, or all of them once it is over."""
-        return [mark for mark in self.marks if mark.standing or not self.active]
+        """The marks that describe it, each once: those that stand, or all once it is over."""
+        return list({m.key: m for m in (self.standing if self.active else self.marks)}.values())
+
+    def told_by(self, inference: Inference) -> list[Mark]:
+        """As one mode tells it: in its own findings, once it has some."""
+        if not any(mark.inference == inference for mark in causes(self.standing)):
+            return self.telling
+        return [mark for mark in self.standing if mark.inference in (inference, None)]
 
     @property
     def canaries(self) -> list[str]:
         return sorted({name for mark in causes(self.telling) for name in mark.canaries})
 
-    def acknowledge(self, cycle: str | None, known: Sequence[Mark]) -> None:
-        self.state, self.acknowledged_at = "acknowledged", cycle
-        self.acknowledged = [copy(mark) for mark in causes(known)]
+    def acknowledge(self, cycle: str, watched: Sequence[str], now: float, seconds: float) -> None:
+        self.state, self.acknowledged_at, self.watched = "acknowledged", cycle, tuple(watched)
+        self.acknowledged, self.news = [copy(mark) for mark in causes(self.standing)], []
+        self.acknowledged_until, self.acknowledged_for = now + seconds, seconds
 
-    def reopen(self) -> None:
+    def lapse(self, now: float) -> bool:
+        """End an acknowledgement that has run out. No clock can make it last longer."""
+        if self.state != "acknowledged":
+            return False
+        latest = now + self.acknowledged_for
+        self.acknowledged_until = min(self.acknowledged_until or latest, latest)
+        if lapsed := now >= self.acknowledged_until:
+            self.reopen()
+        return lapsed
+
+    def reopen(self, news: Sequence[Mark] = ()) -> None:
         self.state, self.ended, self.ended_ts = "open", None, None
-        self.acknowledged_at, self.acknowledged = None, []
+        self.acknowledged_at, self.acknowledged, self.acknowledged_until = None, [], None
+        self.news = [copy(mark) for mark in news]
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,17 @@ they must not make the incident about canaries that did not change.
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dedrift.baseline.finding import SCOPES, Finding
 from dedrift.baseline.golden import Baseline
 from dedrift.baseline.levels import change_of, column_of, scope_of
+from dedrift.baseline.table import Table
 from dedrift.incidents.incident import Key, Mark, causes
-from dedrift.signatures.registry import trait_of
+from dedrift.signatures.registry import to_plain, to_scale, trait_of
+from dedrift.stats.arrays import Floats
 
 _EXPLAINED_SHARE = 0.5  # of a wide change, by at most half of its canaries
 
@@ -44,6 +47,41 @@ def marks_of(
 def footprint(marks: Sequence[Mark]) -> set[tuple[str, str]]:
     """Each trait that moved, with each canary that it moved on."""
     return {(trait_of(m.finding.signature), name) for m in causes(marks) for name in m.canaries}
+
+
+def shown(
+    finding: Finding,
+    baseline: Baseline,
+    tables: Sequence[Table],
+    canaries: Collection[str] | None = None,
+) -> float:
+    """How much of its change these cycles show, or these canaries account for. NaN for no data."""
+    weights: Floats = np.ones(len(tables))
+    if canaries is not None:
+        scope = scope_of(finding, baseline.layout)
+        chosen = scope & np.array([name in canaries for name in baseline.layout.canaries])
+        if not chosen.any():
+            return 0.0
+        weights = np.array([chosen[t.canary].sum() / max(scope[t.canary].sum(), 1) for t in tables])
+        tables = [
+            replace(t, canary=t.canary[chosen[t.canary]], values=t.values[chosen[t.canary]])
+            for t in tables
+        ]
+    shares = baseline.levels.shares(finding, tables) * weights
+    return np.nan if np.isnan(shares).all() else float(np.nanmean(shares))
+
+
+def updated(finding: Finding, baseline: Baseline, table: Table) -> Finding:
+    """With this cycle's figure, if that is worse than the engine's average since the onset."""
+    share = shown(finding, baseline, [table])
+    column = column_of(finding, baseline.layout)
+    if finding.aspect != "level" or column is None or not share > 1:
+        return finding
+    rows = scope_of(finding, baseline.layout)[table.canary]
+    after = np.nanmean(to_scale(finding.signature, table.values[rows, column]))
+    levels = np.array([after - share * change_of(finding), after])
+    before, current = to_plain(finding.signature, levels).round(9).tolist()
+    return replace(finding, baseline=before + 0.0, current=current, steady=False)
 
 
 def _canaries(finding: Finding, baseline: Baseline) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Notices: what is worth knowing, and is no reason to wake anybody."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, takewhile
+from itertools import chain, compress, islice, takewhile
 
 from dedrift.baseline.reference import Reference
 from dedrift.incidents.verdict import Notice
@@ -21,13 +21,28 @@ def notices_at(reference: Reference, newest: Cycle, earlier: Sequence[Notice]) -
     """Those that stand at this cycle. `earlier` stood at the last look, and keep their onsets."""
     if not reference.follows_baseline(newest):
         return []
-    return [*_served_by(reference, newest, earlier)]
+    return [*_served_by(reference, newest, earlier), *_joined_refusing(reference)]
+
+
+def _joined_refusing(reference: Reference) -> Iterator[Notice]:
+    """A new canary may be meant to be refused. Without an expectation, only its author knows."""
+    joins = [grant for grant in reference.in_force() if grant.kind == "join" and not grant.incident]
+    baseline = reference.baseline
+    if not joins or "refusal" not in (signatures := baseline.layout.signatures):
+        return
+    refusing = baseline.levels.means[:, signatures.index("refusal")] > 0.5
+    if "passed" in signatures:
+        refusing &= ~baseline.levels.watched[:, signatures.index("passed")]
+    onsets = {name: grant.cycles[0] for grant in joins for name in grant.covers or ()}
+    for name in filter(onsets.__contains__, compress(baseline.layout.canaries, refusing)):
+        text = f"{name} joined the baseline refusing most of the time, and has no expectation"
+        yield Notice("canary", onsets[name], text, name)
 
 
 def _served_by(reference: Reference, newest: Cycle, earlier: Sequence[Notice]) -> Iterator[Notice]:
     """A model or a fingerprint that no golden cycle had, and that nobody has accepted since."""
     history = reference.history
-    chosen = (grant for grant in reference.in_force() if grant.kind != "join")
+    chosen = (grant for grant in reference.in_force() if grant.kind != "join" or grant.incident)
     golden = [history.cycle(name) for grant in chosen for name in grant.cycles]
     known = {notice.subject: notice for notice in earlier}
 

@@ -1,58 +1,102 @@
 """Grouping findings into incidents that open, widen and resolve."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cache
 
 from dedrift.baseline.finding import Finding
-from dedrift.baseline.reference import History
+from dedrift.baseline.reference import History, Reference
 from dedrift.config import Inference
-from dedrift.incidents.acknowledgement import has_news
+from dedrift.incidents.acknowledgement import Acknowledgement
 from dedrift.incidents.attribution import events_near
-from dedrift.incidents.incident import Incident, Mark
-from dedrift.incidents.marks import footprint
+from dedrift.incidents.incident import Incident, Key, Mark, causes
+from dedrift.incidents.marks import footprint, shown
 from dedrift.incidents.verdict import Change, Notice
 from dedrift.records.cycle import Cycle, Position
 from dedrift.signatures.registry import trait_of
 
+_STILL_SHOWN = 1 / 3  # of a change
+
 
 class Tracker:
-    """The incidents of one inference mode. It changes those it is given."""
+    """The incidents of both modes, as one of them follows them. It changes those it is given.
+
+    `recall` gives the incidents that have lately ended.
+    """
 
     def __init__(
-        self, inference: Inference, history: History, active: Sequence[Incident], next_number: int
+        self,
+        inference: Inference,
+        history: History,
+        active: Sequence[Incident],
+        next_number: int,
+        recall: Callable[[], Sequence[Incident]] = list,
     ) -> None:
         self.inference = inference
         self.history = history
-        self.incidents = [incident for incident in active if incident.inference == inference]
-        self._others = [incident for incident in active if incident.inference != inference]
+        self.incidents = list(active)
+        self.next_number = next_number
         self.changes: dict[str, Change] = {}
+        self.reference: Reference | None = None  # once a watch has one
         self.notices: Sequence[Notice] = ()  # those that stood at the last look
-        self._next_number = next_number
+        self.ruled: Position | None = None  # critical canaries have been judged up to here
+        self.untold: set[Key] = set()  # the rules that were broken since the last snapshot
+        self._recall = cache(recall)
 
     @property
     def active(self) -> list[Incident]:
         return [incident for incident in self.incidents if incident.active]
 
     @property
+    def every_standing(self) -> list[Mark]:
+        return [mark for incident in self.active for mark in incident.standing]
+
+    @property
     def standing(self) -> list[Mark]:
-        return [mark for incident in self.active for mark in incident.marks if mark.standing]
+        """The marks that this mode follows: its own, and those of rules."""
+        return list(filter(self._follows, self.every_standing))
+
+    @property
+    def alerting(self) -> bool:
+        """Whether this mode has a finding that nobody has taken on."""
+        marks = (mark for i in self.active if i.state == "open" for mark in i.standing)
+        return any(map(self._follows, marks))
+
+    def _follows(self, mark: Mark) -> bool:
+        return mark.inference in (self.inference, None)
 
     def snapshot(self) -> tuple[tuple[Incident, ...], tuple[tuple[str, Change], ...]]:
         """Copies of the incidents, with what became of them since the last snapshot."""
         copies = tuple(replace(i, marks=[copy(mark) for mark in i.marks]) for i in self.incidents)
         changes = tuple(self.changes.items())
-        self.incidents, self.changes = self.active, {}
+        self.incidents, self.changes, self.untold = self.active, {}, set()
         return copies, changes
+
+    def lapse(self, now: float) -> None:
+        for incident in self.active:
+            if incident.lapse(now):
+                self.changes[incident.id] = "lapsed"
+
+    def widen(self, incident: Incident, news: Sequence[Mark]) -> None:
+        if news:
+            incident.reopen(news)
+            self.changes[incident.id] = "widened"
 
     def raise_marks(self, cycle: Cycle, marks: Sequence[Mark]) -> None:
         """Give each mark to the incident of its cause, opening one where there is none."""
+        for mark in marks:
+            mark.inference = self.inference if mark.finding.basis == "statistical" else None
         new = {mark.key: mark for mark in marks}
         for incident in self.active:
-            if own := [new.pop(m.key) for m in incident.marks if m.standing and m.key in new]:
+            followed = filter(self._follows, incident.standing)
+            if own := [new.pop(mark.key) for mark in followed if mark.key in new]:
                 self._file(own, incident)
         for group in self._by_cause(list(new.values())):
-            self._file(group, self._home(group) or self._open(cycle, group))
+            past = self._past(cycle, group)
+            if past and not self._goes_on(past, cycle, group):
+                continue
+            self._file(group, self._home(group) or self._revive(past) or self._open(cycle, group))
 
     def resolve_quiet(self, cycle: Cycle) -> None:
         for incident in self.active:
@@ -102,6 +146,10 @@ class Tracker:
         for incident in self.active:
             if touched & footprint(incident.marks):
                 return incident
+        for incident in self.active:
+            claims = Acknowledgement(incident, self.reference).claims
+            if incident.acknowledged_at and all(map(claims, causes(group))):
+                return incident
         lead = _lead(group).finding
         window, onset = self._window(_onsets(lead)), self.history.cycle(lead.onset)
         for incident in self.active:
@@ -114,11 +162,43 @@ class Tracker:
                 return incident
         return None
 
+    def _past(self, cycle: Cycle, group: Sequence[Mark]) -> Incident | None:
+        """The incident, by now ended, under which the other mode or a person knew this change."""
+        if any(mark.finding.basis == "rule" for mark in group):
+            return None
+        position = self.history.cycle(_lead(group).finding.onset).position
+        touched = footprint(group)
+        for incident in (*reversed(self.incidents), *self._recall()):
+            theirs = incident.state == "accepted" or not all(map(self._follows, incident.marks))
+            if theirs and incident.ended and touched & footprint(incident.marks):
+                start, end = map(self.history.cycle, (incident.onset_interval[0], incident.ended))
+                if start.position <= cycle.position and position < end.position:
+                    return incident
+        return None
+
+    def _goes_on(self, past: Incident, cycle: Cycle, group: Sequence[Mark]) -> bool:
+        """One mode may lag behind the other. It is no news to it that the change once was."""
+        assert past.ended and self.reference
+        end = self.history.cycle(past.ended).position
+        if cycle.position < end or past.state == "accepted":
+            return cycle.position > end
+        baseline, tables = self.reference.baseline, [self.reference.table(cycle)]
+        return any(shown(m.finding, baseline, tables) > _STILL_SHOWN for m in causes(group))
+
+    def _revive(self, past: Incident | None) -> Incident | None:
+        if past is None or past.state == "accepted":
+            return None
+        past.reopen()
+        if self.changes.pop(past.id, None) != "resolved":
+            self.changes[past.id] = "opened"
+        self.incidents = [*(i for i in self.incidents if i.number != past.number), past]
+        return past
+
     def _open(self, cycle: Cycle, group: Sequence[Mark]) -> Incident:
         lead = _lead(group).finding
         earliest, latest = map(self.history.cycle, _onsets(lead))
         incident = Incident(
-            number=self._next_number,
+            number=self.next_number,
             inference=self.inference,
             onset=lead.onset,
             onset_interval=_onsets(lead),
@@ -127,34 +207,31 @@ class Tracker:
             opened_ts=cycle.ts,
             config_events=events_near(self.history, earliest, latest),
         )
-        self._next_number += 1
+        self.next_number += 1
         self.incidents.append(incident)
         self.changes[incident.id] = "opened"
-        for other in self._others:
-            concurrent = last_seen(other, self.history).position >= earliest.position
-            if concurrent and footprint(other.marks) & footprint(group):
-                incident.twin = other.id
-                if other.acknowledged_at:
-                    incident.acknowledge(other.acknowledged_at, other.acknowledged)
         return incident
 
     def _file(self, marks: Sequence[Mark], incident: Incident) -> None:
-        filed = {mark.key: mark for mark in incident.marks}
+        filed = {(mark.inference, mark.key): mark for mark in incident.marks}
         for mark in marks:
-            if old := filed.get(mark.key):
+            if old := filed.get((mark.inference, mark.key)):
                 mark.times = old.times + (old.seen != mark.seen)
                 if old.standing and not mark.finding.onset_interval:  # its first cycle knew best
                     mark.finding = replace(mark.finding, onset=old.finding.onset)
-            filed[mark.key] = mark
-        incident.marks = list(filed.values())
-        if has_news(incident, marks, self.history):
-            incident.reopen()
-            self.changes[incident.id] = "widened"
+                if old.standing and not mark.finding.detail and mark.inference:
+                    mark.finding = replace(mark.finding, detail=old.finding.detail)
+            filed[mark.inference, mark.key] = mark
+        # Where both modes have a finding, the last in the list is told.
+        incident.marks = sorted(filed.values(), key=self._follows)
+        if incident.acknowledged_at:
+            is_news = Acknowledgement(incident, self.reference).is_news
+            self.widen(incident, [mark for mark in marks if not mark.echo and is_news(mark)])
 
 
-def last_seen(incident: Incident, history: History) -> Cycle:
-    """The newest cycle that raised any of its findings."""
-    return max(map(history.cycle, {mark.seen for mark in incident.marks}), key=lambda c: c.position)
+def last_seen(marks: Sequence[Mark], history: History) -> Cycle:
+    """The newest cycle that raised any of these."""
+    return max(map(history.cycle, {mark.seen for mark in marks}), key=lambda c: c.position)
 
 
 def _onsets(finding: Finding) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from dedrift.incidents.incident import Incident
 from dedrift.records.cycle import Cycle
 
 Verdict = Literal["ok", "drift", "inconclusive"]
-Change = Literal["opened", "widened", "resolved", "over"]
+Change = Literal["opened", "widened", "lapsed", "resolved", "over"]
 """What became of an incident in one check. `over` is opened and resolved in the same check."""
 
 
@@ -18,7 +18,9 @@ Change = Literal["opened", "widened", "resolved", "over"]
 class Reason:
     """Why the check does not know."""
 
-    kind: Literal["no_baseline", "no_cycle", "outage", "missing", "stale", "run_failed"]
+    kind: Literal[
+        "no_baseline", "no_cycle", "outage", "missing", "stale", "run_failed", "late", "restored"
+    ]
     message: str
     next_step: str
 
@@ -30,7 +32,7 @@ class Reason:
 class Notice:
     """True, but not material. It leaves the verdict alone, is told once, and is never a page."""
 
-    kind: str  # model, fingerprint or wording
+    kind: str  # model, fingerprint, wording or canary
     onset: str  # the first cycle that shows it
     text: str
     subject: str = ""  # two notices of one kind and subject are the same news
@@ -66,7 +68,9 @@ class CheckResult:
     @property
     def findings(self) -> tuple[Finding, ...]:
         active = (incident for incident in self.incidents if incident.active)
-        return tuple(mark.finding for incident in active for mark in incident.telling)
+        return tuple(
+            mark.finding for incident in active for mark in incident.told_by(self.inference)
+        )
 
     @property
     def verdict(self) -> Verdict:

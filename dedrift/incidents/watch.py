@@ -7,6 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import chain, islice
 
 from dedrift.baseline.details import with_detail
@@ -16,18 +17,37 @@ from dedrift.baseline.levels import column_of
 from dedrift.baseline.reference import Reference
 from dedrift.baseline.table import Table
 from dedrift.config import Config
-from dedrift.incidents.coverage import NO_BASELINE, NO_CYCLE, coverage_of, doubts
+from dedrift.incidents.acknowledgement import Acknowledgement
+from dedrift.incidents.coverage import (
+    NO_BASELINE,
+    NO_CYCLE,
+    coverage_of,
+    doubts,
+    scores_missing,
+    unscored,
+)
 from dedrift.incidents.incident import Mark
-from dedrift.incidents.marks import marks_of
+from dedrift.incidents.marks import marks_of, updated
 from dedrift.incidents.notices import notices_at
-from dedrift.incidents.rules import apply_rules
+from dedrift.incidents.rules import apply_rules, has_left
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult, Coverage, Reason
+from dedrift.incidents.warm_up import warm_up
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
 from dedrift.signatures.registry import NEW_TOOL, TOOL
 
-_GONE_AFTER_CYCLES = 5
+# A finding that no engine is following gains 1 for each cycle back at the baseline, and loses 1
+# for each cycle at its changed level. It is over at this total.
+RECOVERED = 2.75
+_ONE_CYCLE = 0.5  # is enough for a level that fixed mode raised, as it is in that mode
+_REVIEWED_CYCLES = 16
+_UNSCORED_CYCLES = 3
+
+
+def calmer(calm: float, share: float) -> float:
+    """The evidence of recovery, after a cycle that shows this share of the change."""
+    return calm if math.isnan(share) else max(0.0, calm + 1 - 2 * min(max(share, 0.0), 1.5))
 
 
 def conclude(
@@ -70,6 +90,7 @@ class Watch(ABC):
         self.reference = reference
         self.tracker = tracker
         self.history = reference.history
+        tracker.reference = reference
 
     @abstractmethod
     def advance(self, cycle: Cycle) -> None:
@@ -79,7 +100,7 @@ class Watch(ABC):
     def _outlasts(self, mark: Mark, share: float) -> bool:
         """Whether a mark that the engine did not raise still stands.
 
-        `share` is how much of its change the cycle shows, or NaN if the cycle has no data on it.
+        `share` is how much of its change the cycle shows.
         """
 
     def result(self, newest: Cycle) -> CheckResult:
@@ -89,25 +110,63 @@ class Watch(ABC):
             return conclude(self.config, self.tracker, newest, [NO_CYCLE])
         coverage, reasons = self._survey(newest)
         tracker = self.tracker
+        self._drop_regranted()
+        self._review_other_mode(newest)
+        self._review_acknowledged(newest)
         tracker.notices = notices_at(self.reference, newest, tracker.notices)
         result = conclude(self.config, tracker, newest, reasons, coverage)
         return replace(result, notices=tuple(tracker.notices))
 
     def _survey(self, cycle: Cycle) -> tuple[Coverage, list[Reason]]:
         """Let warmed-up canaries join, and say how much of the baseline the cycle speaks for."""
-        warming = self.reference.warm_up(cycle)
+        warming = warm_up(self.reference, self.tracker, cycle)
         baseline, ignore = self.reference.baseline, self.config.signatures.ignore
         coverage = coverage_of(baseline, self.history.frame(cycle), warming, ignore)
         reasons = doubts(baseline, cycle, coverage)
         if not reasons and not len(self.reference.table(cycle).canary):
             reasons = [NO_CYCLE]
-        return coverage, reasons
+        return coverage, reasons or self._unscored(cycle)
+
+    def _unscored(self, cycle: Cycle) -> list[Reason]:
+        """A score that a few canaries have gone without for some cycles, though others have it."""
+        baseline, lacking = self.reference.baseline, None
+        for each in islice(chain([cycle], self.history.before(cycle)), _UNSCORED_CYCLES):
+            cells = unscored(baseline, self.history.frame(each))[1]
+            lacking = cells if lacking is None else lacking & cells
+            if not lacking:
+                return []
+        return [scores_missing(cycle, *map(sorted, map(set, zip(*lacking or (), strict=True))))]
+
+    def _review_other_mode(self, newest: Cycle) -> None:
+        """Its findings stand here too, until the cycles since it raised them show a recovery."""
+        for mark in self.tracker.every_standing:
+            if mark.inference in (self.tracker.inference, None):
+                continue
+            seen = self.history.cycle(mark.seen).position
+            lately = islice(chain([newest], self.history.before(newest)), _REVIEWED_CYCLES)
+            since = (cycle for cycle in lately if cycle.position > seen)
+            tables = [self.reference.table(cycle) for cycle in since][::-1]
+            shares = self.reference.baseline.levels.shares(mark.finding, tables).tolist()
+            quick = mark.inference == "fixed" and mark.finding.aspect == "level"
+            gone = bool(shares) and math.isnan(shares[-1]) and self._is_gone(mark, newest)
+            recovered = reduce(calmer, shares, 0.0) >= (_ONE_CYCLE if quick else RECOVERED)
+            mark.standing = not (gone or recovered)
+
+    def _review_acknowledged(self, newest: Cycle) -> None:
+        """Open again what has turned into something else, and give its page today's figures."""
+        baseline, tracker = self.reference.baseline, self.tracker
+        for incident in tracker.active:
+            if incident.acknowledged_at:
+                tracker.widen(incident, Acknowledgement(incident, self.reference).turned(newest))
+            if tracker.changes.get(incident.id) in ("widened", "lapsed"):
+                for mark in (*incident.standing, *incident.news):
+                    mark.finding = updated(mark.finding, baseline, self.reference.table(newest))
 
     def _drop_regranted(self) -> None:
         """A change that has since been declared golden is no longer a finding."""
-        for mark in self.tracker.standing:
+        for mark in self.tracker.every_standing:
             finding, onset = mark.finding, self.history.cycle(mark.finding.onset)
-            if finding.basis == "statistical" and self.reference.regranted(
+            if not mark.critical and self.reference.regranted(
                 finding.signature, mark.canaries or self.reference.baseline.canaries, onset
             ):
                 mark.standing = False
@@ -123,17 +182,17 @@ class Watch(ABC):
         for mark in before:
             if mark.key not in raised:
                 share = float(baseline.levels.shares(mark.finding, [table])[0])
-                gone = math.isnan(share) and self._is_gone(mark, cycle)
-                mark.standing = not gone and self._outlasts(mark, share)
+                if math.isnan(share):  # missing data is no recovery
+                    mark.standing = not self._is_gone(mark, cycle)
+                    mark.calm = mark.calm or 0.0
+                else:
+                    mark.standing = self._outlasts(mark, share)
         self.tracker.raise_marks(cycle, marks)
 
     def _is_gone(self, mark: Mark, cycle: Cycle) -> bool:
         """Whether what it is about is no longer watched, or has left the suite."""
-        if column_of(mark.finding, self.reference.baseline.layout) is None:
-            return True
-        lately = islice(chain([cycle], self.history.before(cycle)), _GONE_AFTER_CYCLES)
-        asked = {info.id for each in lately for info in self.history.frame(each).canaries}
-        return asked.isdisjoint(mark.canaries)
+        unwatched = column_of(mark.finding, self.reference.baseline.layout) is None
+        return unwatched or has_left(mark, cycle, self.history)
 
     def _name(self, finding: Finding, standing: Sequence[Mark], frame: Frame) -> Finding:
         """A new tool keeps the name that it was first reported under, while it is still new."""

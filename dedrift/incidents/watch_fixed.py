@@ -1,6 +1,5 @@
 """Fixed mode: the battery on one cycle."""
 
-import math
 from collections.abc import Sequence
 from itertools import islice, takewhile
 
@@ -11,6 +10,7 @@ from dedrift.baseline.table import Table
 from dedrift.engines.fixed import HISTORY_CYCLES, battery
 from dedrift.engines.materiality import gates_crossed
 from dedrift.incidents.incident import Mark
+from dedrift.incidents.warm_up import warm_up
 from dedrift.incidents.watch import Watch
 from dedrift.records.cycle import Cycle
 
@@ -44,7 +44,7 @@ class FixedWatch(Watch):
         if not self.reference.follows_baseline(cycle):
             return
         self._cycle = cycle.id
-        self.reference.warm_up(cycle)
+        warm_up(self.reference, self.tracker, cycle)
         self._drop_regranted()
         table = self.reference.table(cycle)
         most = max(HISTORY_CYCLES, self.config.project.rolling_window_cycles)
@@ -60,8 +60,6 @@ class FixedWatch(Watch):
     def _outlasts(self, mark: Mark, share: float) -> bool:
         """A change that is still there must not resolve because one test fell short."""
         finding = mark.finding
-        if math.isnan(share):
-            return True
         if mark.seen == self._cycle or finding.aspect != "level":
             return False
         values = np.array(finding.baseline), np.array(finding.current)

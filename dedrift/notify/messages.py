@@ -1,37 +1,39 @@
-"""What a notification says. It never quotes an answer."""
+"""What a notification says. It never quotes an answer.
+
+All messages about one page share a title, by which pagers match them up.
+"""
+
+from collections.abc import Sequence
 
 from dedrift.incidents.incident import Incident
-from dedrift.incidents.verdict import Reason
 from dedrift.render import documents, wording
 from dedrift.render.documents import Document
 from dedrift.text import printable
 
+CLOSING = ("resolved", "accepted", "over")  # the events after which nobody need act
+_NEWS = {
+    "over": "rose and cleared",
+    "widened": "is open again",
+    "lapsed": "is open again, as its acknowledgement has lapsed",
+}
 
-def _message(project: str, event: str, title: str, lines: list[str]) -> Document:
+
+def message(project: str, event: str, subject: str, lines: Sequence[str]) -> Document:
     return {
         "schema": documents.SCHEMA,
         "project": project,
         "event": event,
-        "title": printable(f"dedrift, {project}: {title}"),
+        "title": printable(f"dedrift, {project}: {subject}"),
         "text": "\n".join(map(printable, lines)),
     }
 
 
-def incident_message(project: str, event: str, incident: Incident) -> Document:
-    """All messages about one incident share a title, by which pagers match them up."""
-    news = "rose and cleared" if event == "over" else event
-    lines = [f"{incident.id} {news}: {wording.headline(incident)}"]
+def incident_message(project: str, change: str, incident: Incident, *more: str) -> Document:
+    lines = [f"{incident.id} {_NEWS.get(change, change)}: {wording.headline(incident)}"]
+    if change == "widened" and incident.news:
+        lines.append(f"Beyond what was acknowledged: {wording.changes(incident.news)[0]}")
     lines += wording.changes(incident.telling)[1:4]
-    lines += [] if incident.active else [f"It was {wording.standing(incident)}."]
-    message = _message(project, event, incident.twin or incident.id, lines)
-    return {**message, "incident": documents.incident(incident)}
-
-
-def reason_message(project: str, reason: Reason) -> Document:
-    titles = {
-        "stale": "stale feed",
-        "outage": "outage",
-        "missing": "missing data",
-        "run_failed": "failed run",
-    }
-    return _message(project, reason.kind, titles[reason.kind], [str(reason)])
+    lines += more if incident.active else [f"It was {wording.standing(incident)}."]
+    event = "widened" if change == "lapsed" else change
+    told = message(project, event, incident.page, lines)
+    return {**told, "incident": documents.incident(incident)}

@@ -34,6 +34,7 @@ def incident(found: Incident, actions: Sequence[Action] | None = None) -> Docume
         "onset_ts": stamp(found.onset_ts),
         "opened": found.opened,
         "ended": found.ended,
+        "acknowledged_until": stamp(found.acknowledged_until if found.active else None),
         "canaries": found.canaries,
         "signatures": sorted({mark.finding.signature for mark in found.telling}),
         "config_events": [{**asdict(event), "ts": stamp(event.ts)} for event in events],
@@ -63,7 +64,7 @@ def check(result: CheckResult) -> Document:
             {**_finding(mark.finding), "incident": i.id, "acknowledged": i.state == "acknowledged"}
             for i in result.incidents
             if i.active
-            for mark in i.telling
+            for mark in i.told_by(result.inference)
         ],
         "incidents": [incident(found) for found in result.incidents],
         "notices": [notice(found) for found in result.notices],

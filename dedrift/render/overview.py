@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dedrift.baseline.grant import Epoch, Frozen, Grant
 from dedrift.baseline.summary import SignatureRow
 from dedrift.incidents.incident import Incident
-from dedrift.incidents.verdict import Reason
+from dedrift.incidents.verdict import Notice, Reason, Verdict
 from dedrift.records.cycle import Cycle
 from dedrift.render import documents, wording
 from dedrift.render.documents import Document
@@ -27,6 +27,28 @@ class Status:
     incidents: tuple[Incident, ...]  # the active ones
     undelivered: int
     reasons: tuple[Reason, ...]
+    verdict: Verdict  # what a check would say now
+    unchecked: tuple[Incident, ...]  # what it would open
+    notices: tuple[Notice, ...]
+
+
+def status_line(directory: str, found: Status | str) -> str:
+    if isinstance(found, str):
+        return f"{'ERROR':12}  {directory}: {found}"
+    reasons = [reason.message for reason in found.reasons]
+    news = _incident_lines(found, "open") if found.verdict == "drift" else reasons
+    calm = [counted(found.cycles, "cycle"), *(f"{i.id} {i.state}" for i in found.incidents)]
+    more = f" (and {len(news) - 1} more)" if news[1:] else ""
+    told = news[0] + more if news else ", ".join(calm)
+    return f"{found.verdict.upper():12}  {directory} ({found.name}): {told}"
+
+
+def _incident_lines(found: Status, state: str | None = None) -> list[str]:
+    stored = (i for i in found.incidents if state in (None, i.state))
+    return [
+        *(f"{i.id} [{i.state}] {wording.headline(i)}" for i in stored),
+        *(f"Not yet checked: {wording.headline(i)}" for i in found.unchecked),
+    ]
 
 
 def status(found: Status) -> list[str]:
@@ -41,7 +63,8 @@ def status(found: Status) -> list[str]:
         lines.append(f"Baseline: {listed(found.baseline.cycles)}, {_signed(found.baseline)}")
         epoch = f"epoch {found.epoch.number}" if found.epoch else "not started"
         lines.append(f"Anytime: {epoch}, {counted(found.awaiting, 'cycle')} not yet checked")
-    lines += [f"{i.id} [{i.state}] {wording.headline(i)}" for i in found.incidents]
+    lines += _incident_lines(found)
+    lines += [f"Notice: {notice.text}." for notice in found.notices]
     if found.undelivered:
         lines.append(f"Waiting for the next check: {counted(found.undelivered, 'notification')}")
     return [*lines, *map(str, found.reasons)]
@@ -51,6 +74,7 @@ def status_document(found: Status) -> Document:
     return {
         "schema": documents.SCHEMA,
         "name": found.name,
+        "verdict": found.verdict,
         "cycles": found.cycles,
         "records": found.records,
         "newest": found.newest.id if found.newest else None,
@@ -58,8 +82,17 @@ def status_document(found: Status) -> Document:
         "epoch": found.epoch.number if found.epoch else None,
         "awaiting": found.awaiting,
         "incidents": [documents.incident(incident) for incident in found.incidents],
+        "notices": [documents.notice(notice) for notice in found.notices],
         "undelivered": found.undelivered,
         "reasons": [str(reason) for reason in found.reasons],
+    }
+
+
+def listed_status(directory: str, found: Status | str) -> Document:
+    failed = {"schema": documents.SCHEMA, "verdict": "error", "error": found}
+    return {
+        "directory": directory,
+        **(failed if isinstance(found, str) else status_document(found)),
     }
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from dedrift.baseline.grant import Epoch
 from dedrift.baseline.reference import WARM_UP_CYCLES
-from dedrift.incidents.incident import Action, Incident
+from dedrift.incidents.acceptance import Acceptance
+from dedrift.incidents.incident import Action, Incident, Mark
 from dedrift.incidents.verdict import CheckResult, Coverage
 from dedrift.render import wording
 from dedrift.text import counted, listed
@@ -93,6 +94,34 @@ def replayed(result: CheckResult) -> str:
     details = [f"{i.id} {wording.changes(i.telling)[0]}" for i in result.incidents if i.active]
     details += [reason.message for reason in result.reasons]
     return verdict_line(result) + (f": {listed(details, 2)}" if details else "")
+
+
+def acknowledged(incident: Incident) -> list[str]:
+    until = spell_time(incident.acknowledged_until or 0)
+    return [
+        f"{incident.id} is acknowledged until {until}: `check` still lists it, and exits 2 for it"
+        " again if it spreads, worsens or turns into something else.",
+        *_listing("Covers", incident.acknowledged),
+    ]
+
+
+def accepted(done: Acceptance) -> list[str]:
+    name = done.incident.id
+    canaries = listed(sorted({canary for grant in done.grants for canary in grant.covers or ()}))
+    how = "accepted in part" if done.left else "accepted"
+    lines = [f"{name} is {how}: what it took is now the baseline for {canaries}."]
+    lines = lines if done.taken else [f"Nothing of {name} was accepted: it is all failures."]
+    lines += [*_listing("Took", done.taken), *_listing("Left open", done.left)]
+    if any(mark.critical for mark in done.left):
+        lines.append("No baseline excuses a critical canary. Fix the agent, or its expectation.")
+    elif done.left:
+        lines.append("Fix the agent, or add --include-failures to make those the norm too.")
+    return lines + [f"`dedrift incident undo {name}` takes this back."] * bool(done.taken)
+
+
+def _listing(label: str, marks: Sequence[Mark]) -> list[str]:
+    once = list({mark.key: mark for mark in marks}.values())
+    return [f"    {label}: {change}" for change in wording.changes(once)]
 
 
 def incidents(found: Sequence[Incident], actions: Sequence[Action]) -> list[str]:

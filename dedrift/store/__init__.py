@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import AbstractContextManager
+from typing import Any
 
 from dedrift.store.baselines import Baselines
 from dedrift.store.cycles import Cycles
@@ -38,19 +39,27 @@ class Store:
 
     def remember_failed_run(self, cause: str, now: float) -> None:
         """A run left no cycle. It stands, outside the history, until a newer cycle arrives."""
-        self.put(_FAILED_RUN, json.dumps([cause, now]))
+        self.keep(_FAILED_RUN, [cause, now])
 
     def forget_failed_run(self) -> None:
-        self.put(_FAILED_RUN, "")
+        self.keep(_FAILED_RUN, None)
 
     def failed_run(self) -> tuple[str, float] | None:
         """Its cause and its time."""
-        stored = self.get(_FAILED_RUN)
-        return tuple(json.loads(stored)) if stored else None
+        stored = self.load(_FAILED_RUN)
+        return tuple(stored) if stored else None
 
     def get(self, key: str) -> str | None:
         row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
         return str(row[0]) if row else None
+
+    def load(self, key: str, default: Any = None) -> Any:
+        """A value that `keep` has put there."""
+        stored = self.get(key)
+        return json.loads(stored) if stored else default
+
+    def keep(self, key: str, value: object) -> None:
+        self.put(key, "" if value is None else json.dumps(value))
 
     def put(self, key: str, value: str) -> None:
         if (self.get(key) or "") != value:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from dedrift.baseline.grant import Grant
@@ -13,7 +14,8 @@ class Baselines:
 
     def _select(self, clause: str) -> list[Grant]:
         rows = self.db.execute(
-            f"SELECT kind, cycles, covers, reason, who, at FROM grants {clause} ORDER BY id"
+            f"SELECT kind, cycles, covers, reason, who, at, incident FROM grants {clause}"
+            " ORDER BY id"
         )
         return [
             Grant(kind, tuple(json.loads(cycles)), json.loads(covers), *rest)
@@ -31,13 +33,27 @@ class Baselines:
             "WHERE kind = 'set' AND id < (SELECT max(id) FROM grants WHERE kind = 'set')"
         )
 
-    def add(self, grant: Grant, incident: int | None = None) -> None:
+    def revision(self) -> int:
+        """It rises with every change to the baseline."""
+        return int(self.db.execute("SELECT count(*) + total(revoked) FROM grants").fetchone()[0])
+
+    def add(self, grant: Grant) -> None:
         parts = json.dumps(grant.cycles), json.dumps(grant.covers)
         self.db.execute(
             "INSERT INTO grants (kind, cycles, covers, reason, who, at, incident)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (grant.kind, *parts, grant.reason, grant.by, grant.at, incident),
+            (grant.kind, *parts, grant.reason, grant.by, grant.at, grant.incident),
         )
 
-    def revoke(self, incident: int) -> None:
+    def revoke(self, incident: int, canaries: Collection[str]) -> None:
+        """Take back an acceptance. Its canaries, if they joined since, did so on its strength."""
+        joins = self.db.execute(
+            "SELECT id, covers FROM grants WHERE kind = 'join' AND id >"
+            " (SELECT min(id) FROM grants WHERE incident = ? AND NOT revoked)",
+            (incident,),
+        ).fetchall()
+        self.db.executemany(
+            "UPDATE grants SET revoked = 1 WHERE id = ?",
+            [(n,) for n, covers in joins if any(name in canaries for name in json.loads(covers))],
+        )
         self.db.execute("UPDATE grants SET revoked = 1 WHERE incident = ?", (incident,))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dedrift.records.cycle import Cycle, CycleState, Position
+from dedrift.records.secrets import mask_stack
 
 _SELECT = (
     "SELECT id, at, seq, ts, stored_at, state, partial, candidate, calls, failed, stack, suite"
@@ -19,9 +20,8 @@ _PAGE = 64
 def _cycle(row: tuple[Any, ...]) -> Cycle:
     name, at, seq, ts, stored_at, state, partial, candidate, calls, failed, stack, suite = row
     flags = bool(partial), bool(candidate)
-    return Cycle(
-        name, (at, seq), ts, stored_at, state, *flags, calls, failed, json.loads(stack), suite
-    )
+    stack = mask_stack(json.loads(stack))
+    return Cycle(name, (at, seq), ts, stored_at, state, *flags, calls, failed, stack, suite)
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,24 @@ class Cycles:
 
     def arrivals_since(self, cycle: Cycle) -> int:
         """How many imports or runs have added to the history since this cycle was stored."""
-        query = f"SELECT count(DISTINCT stored_at) FROM cycles WHERE stored_at > ? AND {_USABLE}"
-        return int(self.db.execute(query, (cycle.stored_at,)).fetchone()[0])
+        return self._count(
+            "SELECT count(DISTINCT stored_at) FROM records CROSS JOIN cycles ON cycle = seq WHERE"
+            " part > (SELECT max(part) FROM records WHERE cycle = ?) AND stored_at != ?"
+            f" AND {_USABLE}",
+            cycle.position[1],
+            cycle.stored_at,
+        )
+
+    def stored_with(self, cycle: Cycle) -> Cycle | None:
+        """The newest of the history that came in the same import or run as this cycle."""
+        clause = f"WHERE stored_at = ? AND {_USABLE} ORDER BY +at DESC, seq DESC"
+        return self._one(clause, cycle.stored_at)
+
+    def last_settled(self) -> Cycle | None:
+        return self._one(f"WHERE NOT awaiting AND {_USABLE} ORDER BY at DESC, seq DESC")
+
+    def _count(self, query: str, *values: object) -> int:
+        return int(self.db.execute(query, values).fetchone()[0])
 
     def awaiting(self, most: int = -1) -> list[Cycle]:
         """The history that anytime mode has neither bet on nor passed over, or its newest part."""
@@ -79,7 +95,7 @@ class Cycles:
 
     def count_awaiting(self, after: Cycle) -> int:
         query = f"SELECT count(*) FROM cycles WHERE awaiting AND {_USABLE} AND (at, seq) > (?, ?)"
-        return int(self.db.execute(query, after.position).fetchone()[0])
+        return self._count(query, *after.position)
 
     def totals(self) -> tuple[int, int]:
         """The history's cycles and records."""

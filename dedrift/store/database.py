@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from dedrift.errors import DedriftError
@@ -24,6 +24,10 @@ _EXPLANATIONS = {  # by SQLite's own message, since Python 3.10 does not expose 
 }
 
 
+class DamagedStoreError(DedriftError):
+    """The file is there, and cannot be read as a store."""
+
+
 class DamagedError(sqlite3.DatabaseError):
     """A stored value that cannot be decoded."""
 
@@ -36,20 +40,60 @@ def exists(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
+def create(path: Path) -> None:
+    """An empty file that only its owner can read."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError):  # closing any handle on it would drop this process's locks
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    path.chmod(0o600)
+
+
 @contextmanager
 def connect(path: Path) -> Iterator[sqlite3.Connection]:
     """Open the store, creating or migrating it. SQLite's errors come out in plain words."""
-    if not path.exists():
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-    try:
-        with closing(sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as db:
-            db.execute("PRAGMA foreign_keys = ON")
+    if not exists(path):
+        create(path)
+    with explained(path), opened(path) as db, ExitStack() as copies:
+        try:
             _migrate(db, path)
+        except sqlite3.OperationalError as error:
+            if _explanation(error) != _UNWRITABLE:
+                raise
+            yield copies.enter_context(_migrated_copy(db, path))
+        else:
             yield db
+
+
+@contextmanager
+def _migrated_copy(db: sqlite3.Connection, path: Path) -> Iterator[sqlite3.Connection]:
+    """A read-only store of an older format can still be read."""
+    with opened("") as copy:
+        db.backup(copy)
+        _migrate(copy, path)
+        copy.execute("PRAGMA query_only = ON")
+        yield copy
+
+
+@contextmanager
+def opened(path: Path | str) -> Iterator[sqlite3.Connection]:
+    """Any SQLite file as it is, or a temporary one for an empty name."""
+    with closing(sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)) as db:
+        db.execute("PRAGMA foreign_keys = ON")
+        yield db
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except sqlite3.DatabaseError as error:
-        known = (text for sign, text in _EXPLANATIONS.items() if sign in str(error))
-        raise DedriftError(f"The store {path} {next(known, f'failed: {error}.')}") from error
+        kind = DamagedStoreError if _explanation(error) == _DAMAGED else DedriftError
+        raise kind(f"The store {path} {_explanation(error)}") from error
+
+
+def _explanation(error: sqlite3.DatabaseError) -> str:
+    known = (text for sign, text in _EXPLANATIONS.items() if sign in str(error))
+    return next(known, f"failed: {error}.")
 
 
 @contextmanager
@@ -63,7 +107,7 @@ def transaction(db: sqlite3.Connection, *, write: bool) -> Iterator[None]:
         db.rollback()
 
 
-def _version(db: sqlite3.Connection, path: Path) -> int:
+def format_of(db: sqlite3.Connection, path: Path) -> int:
     application, version, tables = db.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
@@ -79,10 +123,10 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
 
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:
-    if _version(db, path) == len(MIGRATIONS):
+    if format_of(db, path) == len(MIGRATIONS):
         return
     with transaction(db, write=True):
-        for migration in MIGRATIONS[_version(db, path) :]:
+        for migration in MIGRATIONS[format_of(db, path) :]:
             for statement in migration:
                 db.execute(statement)
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")

@@ -2,12 +2,13 @@
 
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 
 from pydantic import TypeAdapter
 
 from dedrift.incidents.incident import Action, Incident
+from dedrift.records.secrets import mask_events
 from dedrift.store.codec import pack_json, unpack_json
 
 
@@ -21,14 +22,18 @@ class Incidents:
     db: sqlite3.Connection
 
     def _select(self, clause: str, *values: object) -> list[Incident]:
-        rows = self.db.execute(f"SELECT body FROM incidents {clause} ORDER BY number", values)
-        return [_adapter().validate_python(unpack_json(body)) for (body,) in rows]
+        rows = self.db.execute(f"SELECT body FROM incidents {clause}", values)
+        found = [_adapter().validate_python(unpack_json(body)) for (body,) in rows]
+        return [replace(i, config_events=mask_events(i.config_events)) for i in found]
 
     def all(self) -> list[Incident]:
-        return self._select("")
+        return self._select("ORDER BY number")
 
     def active(self) -> list[Incident]:
-        return self._select("WHERE active")
+        return self._select("WHERE active ORDER BY number")
+
+    def lately_ended(self) -> list[Incident]:
+        return self._select("WHERE NOT active ORDER BY number DESC LIMIT 100")
 
     def get(self, number: int) -> Incident | None:
         return next(iter(self._select("WHERE number = ?", number)), None)

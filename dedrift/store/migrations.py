@@ -81,4 +81,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             body TEXT NOT NULL
         )""",
     ),
+    (
+        # Whoever accepted a change of text saw these in it, before they had names of their own.
+        """UPDATE grants SET covers = replace(
+            replace(covers, '"text",', '"blank", "gibberish", "loop", "template_token", "text",'),
+            '"text"]', '"blank", "gibberish", "loop", "template_token", "text"]'
+        ) WHERE kind = 'accept'""",
+        "INSERT INTO meta SELECT 'last part of format 1', coalesce(max(part), 0) FROM records",
+    ),
 )

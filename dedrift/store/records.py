@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
+from dedrift.records.secrets import Masker
 from dedrift.signatures.frame import Frame
 from dedrift.store.codec import pack_frame, pack_json, unpack_frame, unpack_json
 
@@ -16,9 +17,14 @@ class Records:
 
     def of(self, cycle: Cycle) -> list[Record]:
         parts = self.db.execute(
-            "SELECT body FROM records WHERE cycle = ? ORDER BY part", (cycle.position[1],)
+            "SELECT body, part <= (SELECT value + 0 FROM meta WHERE key = 'last part of format 1')"
+            " FROM records WHERE cycle = ? ORDER BY part",
+            (cycle.position[1],),
         )
-        return [record for (body,) in parts.fetchall() for record in unpack_json(body)]
+        records: list[Record] = []
+        for body, old in parts.fetchall():  # format 1 masked less on arrival
+            records += map(Masker().record, unpack_json(body)) if old else unpack_json(body)
+        return records
 
     def append(self, cycle: Cycle, records: Sequence[Record]) -> None:
         self.db.execute(

@@ -2,46 +2,47 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from dedrift.config import Inference
-from dedrift.incidents.coverage import USUAL_GAP_CYCLES, failed_run, overtaken, staleness
+from dedrift.errors import DedriftError
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.verdict import CheckResult, Reason
+from dedrift.incidents.verdict import CheckResult
 from dedrift.incidents.watch import Watch
 from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.incidents.watch_fixed import FixedWatch
 from dedrift.progress import Progress, silent
+from dedrift.store.database import DamagedStoreError
 from dedrift.workflows import notify
+from dedrift.workflows.feed import feed_doubts, note_clock
 from dedrift.workflows.session import Session
-from dedrift.workflows.workspace import Workspace, open_workspace
+from dedrift.workflows.workspace import NoStoreError, Workspace, open_workspace
 
 
 def check(
     directory: Path, inference: Inference | None, now: float, progress: Progress = silent
 ) -> CheckResult:
-    with open_workspace(directory) as workspace:
-        workspace.refresh(progress)
-        with workspace.store.writing():
-            session = Session(workspace, inference or workspace.config.detection.inference)
-            result = session.save(session.evaluate(progress), now)
-            result = replace(result, reasons=(*result.reasons, *stale_feed(workspace, now)))
-            notify.enqueue(workspace, result)
-        return replace(result, undelivered=tuple(notify.deliver(workspace)))
+    try:
+        with open_workspace(directory) as workspace:
+            workspace.refresh(progress)
+            with workspace.store.writing():
+                result = _check(workspace, inference, now, progress)
+            return replace(result, undelivered=tuple(notify.deliver(workspace)))
+    except (NoStoreError, DamagedStoreError) as error:
+        undelivered = notify.tell_of_lost_store(directory, str(error))
+        raise DedriftError(" ".join([str(error), *undelivered])) from error
 
 
-def stale_feed(workspace: Workspace, now: float) -> list[Reason]:
-    """Why the newest cycle may not speak for the agent as it is now."""
-    if failure := workspace.store.failed_run():
-        return [failed_run(*failure)]
-    cycles = workspace.store.cycles
-    last = cycles.last_stored()
-    if last is None:
-        return []
-    recent = list(islice(cycles.backwards(), USUAL_GAP_CYCLES))
-    stale = staleness(recent, now - last.stored_at, workspace.config.detection.stale_after)
-    return stale or (overtaken(recent[0], cycles.arrivals_since(recent[0])) if recent else [])
+def _check(
+    workspace: Workspace, inference: Inference | None, now: float, progress: Progress
+) -> CheckResult:
+    pages = notify.Pages(workspace)
+    session = Session(workspace, inference or workspace.config.detection.inference)
+    result = session.save(session.evaluate(progress, now=now), now)
+    note_clock(workspace, now)
+    result = replace(result, reasons=(*result.reasons, *feed_doubts(workspace, now)))
+    pages.follow(result)
+    return result
 
 
 def replay(

@@ -1,21 +1,27 @@
 """Resuming a watch from the store, and saving what it did."""
 
-import json
+import math
+import time
+from copy import deepcopy
 from dataclasses import astuple, replace
+from itertools import islice
 
 from dedrift.baseline.reference import Reference
 from dedrift.config import Inference
+from dedrift.incidents.incident import Incident
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.verdict import CheckResult, Notice
+from dedrift.incidents.verdict import CheckResult, Notice, Reason
 from dedrift.incidents.watch import check_without_baseline
 from dedrift.incidents.watch_anytime import AnytimeWatch
-from dedrift.incidents.watch_fixed import FixedWatch
+from dedrift.incidents.watch_fixed import CATCH_UP_CYCLES, FixedWatch
 from dedrift.progress import Progress, silent
-from dedrift.records.cycle import Cycle
+from dedrift.records.cycle import Cycle, Position
 from dedrift.store import Store
 from dedrift.workflows.workspace import Workspace
 
 _CHECKED = "newest cycle of a fixed check"
+_RULED = "newest cycle of any check"
+_LAST_CHECK = "last check"
 _NOTICES = "notices"
 _TOLD_NOTICES = "notices told"
 _NOTICES_REMEMBERED = 200
@@ -23,25 +29,74 @@ _NOTICES_REMEMBERED = 200
 
 def stored_notices(store: Store) -> list[Notice]:
     """Those that stood at the last check."""
-    return [Notice(*fields) for fields in json.loads(store.get(_NOTICES) or "[]")]
+    return [Notice(*fields) for fields in store.load(_NOTICES, [])]
+
+
+def last_check(store: Store) -> tuple[Inference, list[Reason] | None] | None:
+    """Its mode, and its reasons unless a cycle or a decision has come since."""
+    if (stored := store.load(_LAST_CHECK)) is None:
+        return None
+    inference, state, reasons = stored
+    return inference, [Reason(*fields) for fields in reasons] if state == _state(store) else None
+
+
+def _state(store: Store) -> list[object]:
+    cycles = store.cycles.newest(), store.cycles.last_stored()
+    return [*([cycle.id, cycle.stored_at] for cycle in cycles if cycle), store.baselines.revision()]
 
 
 class Session:
-    """Use it inside one transaction. Nothing reaches the store until `save`."""
+    """Use it inside one transaction. Nothing reaches the store until `save`.
 
-    def __init__(self, workspace: Workspace, inference: Inference) -> None:
+    `after` is a session that was evaluated and not saved. This one goes on with its incidents.
+    """
+
+    def __init__(
+        self, workspace: Workspace, inference: Inference, after: "Session | None" = None
+    ) -> None:
         self.workspace = workspace
         self.store = store = workspace.store
         self.reference = workspace.reference()
         self.newest = store.cycles.newest()
-        incidents = store.incidents
-        self.tracker = Tracker(inference, workspace, incidents.active(), incidents.next_number())
-        self.tracker.notices = stored_notices(store)
+        ended = after._ended if after else []
+        self.tracker: Tracker = Tracker(
+            inference,
+            workspace,
+            after.tracker.active if after else store.incidents.active(),
+            after.tracker.next_number if after else store.incidents.next_number(),
+            lambda: [*deepcopy(ended), *store.incidents.lately_ended()],
+        )
+        self.tracker.notices = after.tracker.notices if after else stored_notices(store)
+        self.tracker.ruled = after.tracker.ruled if after else self._ruled()
         self.anytime: AnytimeWatch | None = None
+        self.skipped = False  # whether `evaluate` left out cycles that await a bet
         self._stored_grants = len(self.reference.grants) if self.reference else 0
         self._settled: list[Cycle] = []
+        self._ended: list[Incident] = []
 
-    def evaluate(self, progress: Progress = silent) -> CheckResult:
+    def _ruled(self) -> Position:
+        """Up to where critical canaries have been judged. A first check looks a little way back."""
+        cycles = self.store.cycles
+        if ruled := cycles.get(self.store.get(_RULED) or ""):
+            return ruled.position
+        known = (
+            cycles.get(self.store.get(_CHECKED) or ""),
+            cycles.last_settled() if self.store.epochs.current() else None,
+            self.reference.last_golden if self.reference else None,
+            next(islice(cycles.backwards(), CATCH_UP_CYCLES, None), None),
+        )
+        return max((cycle.position for cycle in known if cycle), default=(-math.inf, 0))
+
+    def evaluate(
+        self, progress: Progress = silent, most: int | None = None, now: float | None = None
+    ) -> CheckResult:
+        """With `most`, anytime mode bets on only the newest so many cycles: never save that."""
+        self.tracker.lapse(time.time() if now is None else now)
+        result = self._evaluate(progress, most)
+        self._ended = [incident for incident in result.incidents if not incident.active]
+        return result
+
+    def _evaluate(self, progress: Progress, most: int | None) -> CheckResult:
         config = self.workspace.config
         if self.reference is None or self.newest is None:
             return check_without_baseline(config, self.tracker, self.newest)
@@ -49,10 +104,12 @@ class Session:
             fixed = FixedWatch(config, self.reference, self.tracker)
             fixed.catch_up(self.newest, self.store.cycles.get(self.store.get(_CHECKED) or ""))
             return fixed.result(self.newest)
+        self._settled = self.store.cycles.awaiting(-1 if most is None else most + 1)
+        if most is not None and len(self._settled) > most:
+            self._settled, self.skipped = self._settled[1:], True
         return self._bet(self._resume(self.reference), self.newest, progress)
 
     def _bet(self, watch: AnytimeWatch, newest: Cycle, progress: Progress) -> CheckResult:
-        self._settled = self.store.cycles.awaiting()
         watch.resume(newest, self._settled)
         for done, cycle in enumerate(self._settled, 1):
             watch.advance(cycle)
@@ -79,6 +136,9 @@ class Session:
             if self.anytime is None:
                 self.store.put(_CHECKED, self.newest.id)
         self.store.incidents.save(result.incidents)
+        self.store.put(_RULED, self.newest.id if self.newest else "")
+        reasons = list(map(astuple, result.reasons))
+        self.store.keep(_LAST_CHECK, [result.inference, _state(self.store), reasons])
         result = replace(result, new_notices=self._save_notices(result.notices))
         if self.anytime is None:
             return result
@@ -88,13 +148,13 @@ class Session:
 
     def _save_notices(self, notices: tuple[Notice, ...]) -> tuple[Notice, ...]:
         """Returns the untold ones. One that comes and goes is told once for each baseline."""
-        self.store.put(_NOTICES, json.dumps(list(map(astuple, notices))) if notices else "")
+        self.store.keep(_NOTICES, list(map(astuple, notices)) or None)
         if not (notices and self.reference):
             return ()
-        told = json.loads(self.store.get(_TOLD_NOTICES) or "[]")
+        told = self.store.load(_TOLD_NOTICES, [])
         keys = {f"{self.reference.last_golden.id} {n.kind} {n.subject}": n for n in notices}
         kept = [key for key in told if key not in keys][-_NOTICES_REMEMBERED:]
-        self.store.put(_TOLD_NOTICES, json.dumps([*kept, *keys]))
+        self.store.keep(_TOLD_NOTICES, [*kept, *keys])
         return tuple(notice for key, notice in keys.items() if key not in told)
 
     def declare_epoch(self) -> None:

@@ -1,22 +1,38 @@
 """Looking at a project: where it stands, and its signature values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from dedrift.baseline.summary import Grouping, SignatureRow, summarise
-from dedrift.incidents.coverage import NO_BASELINE
+from dedrift.errors import DedriftError
 from dedrift.progress import Progress, silent
 from dedrift.render.overview import Status
-from dedrift.workflows.check import stale_feed
+from dedrift.workflows.feed import feed_doubts
+from dedrift.workflows.session import Session, last_check, stored_notices
 from dedrift.workflows.workspace import open_workspace
+
+_MOST_UNCHECKED = 200
 
 
 def status(directory: Path, now: float) -> Status:
+    """As the last check left it. If something has come since, it is looked at, and not stored."""
     with open_workspace(directory) as workspace, workspace.store.reading():
         store, reference = workspace.store, workspace.reference()
+        inference, reasons = last_check(store) or (workspace.config.detection.inference, None)
+        incidents, notices = store.incidents.active(), stored_notices(store)
+        for incident in incidents:
+            incident.lapse(now)
+        drift = any(incident.state == "open" for incident in incidents)
+        if reasons is None:
+            result = Session(workspace, inference).evaluate(most=_MOST_UNCHECKED, now=now)
+            drift, reasons = result.verdict == "drift", list(result.reasons)
+            stored = {incident.number for incident in incidents}
+            unstored = [i for i in result.incidents if i.active and i.number not in stored]
+        else:
+            unstored = []
+        reasons += feed_doubts(workspace, now)
         cycles, records = store.cycles.totals()
-        awaiting = filter(reference.follows_baseline, store.cycles.awaiting()) if reference else ()
         return Status(
             name=workspace.config.project.name,
             cycles=cycles,
@@ -25,11 +41,24 @@ def status(directory: Path, now: float) -> Status:
             aside=tuple(store.cycles.aside()),
             baseline=reference.grants[0] if reference else None,
             epoch=store.epochs.current(),
-            awaiting=len(list(awaiting)),
-            incidents=tuple(store.incidents.active()),
+            awaiting=store.cycles.count_awaiting(reference.last_golden) if reference else 0,
+            incidents=tuple(incidents),
             undelivered=len(store.outbox.waiting()),
-            reasons=(*([] if reference else [NO_BASELINE]), *stale_feed(workspace, now)),
+            reasons=tuple(reasons),
+            verdict="drift" if drift else "inconclusive" if reasons else "ok",
+            unchecked=tuple(unstored),
+            notices=tuple(notices),
         )
+
+
+def statuses(directories: Iterable[Path], now: float) -> Iterator[tuple[Path, Status | str]]:
+    """Each project's status, or why it has none."""
+    for directory in directories:
+        try:
+            yield directory, status(directory, now)
+        except Exception as error:  # whatever is wrong with one project must not hide the others
+            expected = isinstance(error, (DedriftError, OSError))
+            yield directory, str(error) if expected else f"unexpected {error!r}"
 
 
 def signatures(

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 CONFIG_FILE = "dedrift.toml"
 STORE_FILE = ".dedrift/state.db"
+BEGUN_UNASKED = "begun beside a config"  # so there may have been a store before this one
 _FRAMES_KEPT = 64
 
 
@@ -137,7 +138,12 @@ def open_workspace(directory: Path, *, create: bool = False) -> Iterator[Workspa
         )
     config = read_config(directory / CONFIG_FILE)
     new = not exists(path)
+    expected = not (directory / CONFIG_FILE).exists()  # `init` makes the store before the config
     if new and not create:
         raise NoStoreError(directory)
     with connect(path) as db:
-        yield Workspace(directory, config, Store(db), new_history=new)
+        store = Store(db)
+        if new:
+            with store.writing():
+                store.put(BEGUN_UNASKED, "" if expected else "yes")
+        yield Workspace(directory, config, store, new_history=new)

@@ -72,7 +72,7 @@ def test_a_stale_feed_is_told_once_each_time(dedrift, webhook):
         check(dedrift, code=3)
         feed(dedrift, number)
         check(dedrift)
-    assert events(webhook) == ["stale", "stale"]
+    assert events(webhook) == ["stale", "resolved"] * 2
 
 
 def test_a_url_in_place_of_a_variable_is_refused_without_being_repeated(dedrift):

@@ -1,0 +1,23 @@
+import time
+from pathlib import Path
+
+import click
+
+from dedrift.cli import common
+from dedrift.text import counted
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@common.project_option
+def restore(file: Path, directory: Path) -> None:
+    """Put the backup FILE in the place of the store.
+
+    The file is checked first, and the store that it replaces is kept beside the new one.
+    """
+    from dedrift.workflows import backup as workflow
+
+    done = workflow.restore(directory, file, time.time())
+    common.say(f"Restored {counted(done.cycles, 'cycle')}, {counted(done.records, 'record')}.")
+    if done.replaced:
+        common.say(f"The store that was there is kept as {done.replaced}.")

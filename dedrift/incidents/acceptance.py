@@ -1,0 +1,132 @@
+"""What accepting an incident makes golden, and what it leaves open."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, takewhile
+
+from dedrift.baseline.grant import Grant
+from dedrift.baseline.reference import WARM_UP_CYCLES, Reference
+from dedrift.errors import DedriftError
+from dedrift.incidents.incident import Incident, Mark, causes, is_failure, is_grave
+from dedrift.incidents.tracker import last_seen
+from dedrift.incidents.warm_up import Screen
+from dedrift.records.cycle import Cycle
+from dedrift.signatures.registry import entry_of, trait_of
+from dedrift.signatures.signature import TEXT
+
+MOST_ACCEPTED_CYCLES = 10
+_SEARCHED_CYCLES = 100
+
+Covers = dict[str, tuple[str, ...] | None]
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    incident: Incident
+    taken: tuple[Mark, ...]
+    left: tuple[Mark, ...]
+    grants: tuple[Grant, ...] = ()
+
+
+def accepting(
+    incident: Incident,
+    reference: Reference | None,
+    newest: Cycle | None,
+    signed: tuple[str, str, float],
+    failures: bool,
+) -> Acceptance:
+    """Changes the incident. `signed` is the reason, the person and the time."""
+    taken, left, failing = _split(incident.standing, failures)
+    if reference is None or newest is None or all(mark.echo for mark in taken):
+        if rule := next((mark.finding for mark in left if mark.critical), None):
+            raise DedriftError(
+                f"{incident.id} includes the critical canary {rule.canary!r}, which no baseline"
+                " excuses. Edit its expectation in the suite, or acknowledge the incident."
+            )
+        if left or reference is None or newest is None:
+            return Acceptance(incident, (), tuple(incident.standing))
+    last = last_seen(taken, reference.history)
+    cycles = _changed_cycles(incident, taken, last, reference)
+    covers = _covers(taken, cycles, reference, failures)
+    joins = _joins(taken, newest, reference, failures)
+    if not covers and not joins:
+        raise DedriftError(
+            f"{incident.id} has no healthy cycle for a new baseline. Acknowledge it instead."
+        )
+    grants = [
+        Grant("join", names, joined, *signed, incident.number) for names, joined in joins.items()
+    ]
+    if covers:
+        names = tuple(cycle.id for cycle in cycles)
+        grants.insert(0, Grant("accept", names, covers, *signed, incident.number))
+    if left:
+        for mark in taken:
+            mark.standing, mark.taken = False, True
+        incident.deferred |= {c: traits for c, traits in covers.items() if traits and c in failing}
+        incident.deferred_after = last.id
+    else:
+        incident.state, incident.ended, incident.ended_ts = "accepted", last.id, last.ts
+    return Acceptance(incident, tuple(taken), tuple(left), tuple(grants))
+
+
+def _split(marks: Sequence[Mark], failures: bool) -> tuple[list[Mark], list[Mark], set[str]]:
+    """What to take and what to leave, with the failing canaries, whose other changes stay too."""
+
+    def barred(mark: Mark) -> bool:
+        return mark.critical or (is_failure(mark.finding) and not failures)
+
+    failing = {mark.finding.canary for mark in marks if barred(mark) and mark.finding.canary}
+    taken: list[Mark] = []
+    left: list[Mark] = []
+    for mark in marks:
+        confined = bool(mark.canaries) and failing.issuperset(mark.canaries)
+        (left if barred(mark) or confined else taken).append(mark)
+    return taken, left, failing
+
+
+def _changed_cycles(
+    incident: Incident, marks: Sequence[Mark], last: Cycle, reference: Reference
+) -> list[Cycle]:
+    """The latest cycles that surely show the new behaviour, and that a check has seen."""
+    history = reference.history
+    onsets = [incident.onset_interval[1], *(mark.finding.onset for mark in causes(marks))]
+    start = min(max(history.cycle(name).position for name in onsets), last.position)
+    lately = islice(chain([last], history.before(last)), _SEARCHED_CYCLES)
+    since = takewhile(lambda cycle: cycle.position >= start, lately)
+    return [cycle for cycle in since if not cycle.outage][:MOST_ACCEPTED_CYCLES][::-1]
+
+
+def _covers(
+    marks: Sequence[Mark], cycles: Sequence[Cycle], reference: Reference, failures: bool
+) -> Covers:
+    """Per canary, the traits that changed. What changes an answer changes its text too."""
+    traits: defaultdict[str, set[str]] = defaultdict(set)
+    for mark in causes(marks):
+        entry = entry_of(mark.finding.signature)
+        for canary in mark.canaries:
+            traits[canary] |= {trait_of(entry.name)} | (set() if entry.operational else {TEXT})
+    baseline, screen = reference.baseline, Screen(reference)
+    infos = (info for cycle in cycles for info in reference.history.frame(cycle).canaries)
+    dead = baseline.always("had_error", 1)  # so all of their answers' traits are new
+    covers: Covers = {}
+    for name in sorted(traits.keys() & {info.id for info in infos if baseline.knows(info)}):
+        whole = name in dead and (failures or screen.passes(name, cycles))
+        covers[name] = None if whole else tuple(sorted(traits[name]))
+    return covers
+
+
+def _joins(
+    marks: Sequence[Mark], newest: Cycle, reference: Reference, failures: bool
+) -> dict[tuple[str, ...], Covers]:
+    """New and edited canaries that were held back for what is now accepted, by their cycles."""
+    held = {name for mark in causes(marks) if is_grave(mark.finding) for name in mark.canaries}
+    infos = reference.history.frame(newest).canaries
+    names = [info.id for info in infos if info.id in held and not reference.baseline.knows(info)]
+    joins: defaultdict[tuple[str, ...], Covers] = defaultdict(dict)
+    screen = Screen(reference, refusals=False)
+    for name, seen in reference.sightings(newest, names, WARM_UP_CYCLES, answered=False).items():
+        cycles = [cycle for cycle, _ in seen]
+        if cycles and (failures or screen.passes(name, cycles)):
+            joins[tuple(cycle.id for cycle in cycles)][name] = None
+    return joins

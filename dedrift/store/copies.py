@@ -1,0 +1,43 @@
+"""Whole copies of the store, made with SQLite's own locks, so that other commands may run."""
+
+import sqlite3
+from pathlib import Path
+
+from dedrift.errors import DedriftError
+from dedrift.store.codec import unpack
+from dedrift.store.database import explained, format_of, opened, transaction
+
+_PACKED = {
+    "records": "body",
+    "frames": "body",
+    "incidents": "body",
+    "ledger": "wealth",
+    "epochs": "monitor",
+}
+
+
+def copy(source: Path, target: Path) -> None:
+    """One consistent view of `source` replaces all of `target`, in one transaction."""
+    with (
+        explained(source),
+        opened(source) as db,
+        opened(target) as other,
+        transaction(db, write=False),
+    ):
+        format_of(db, source)
+        db.backup(other)
+
+
+def verify(path: Path, name: Path) -> None:
+    """Refuse a file that is not a whole store. `name` is what the user calls it."""
+    try:
+        with opened(path) as db:
+            if not format_of(db, name):
+                raise DedriftError(f"{name} is empty: it is no copy of a store.")
+            if db.execute("PRAGMA integrity_check").fetchall() != [("ok",)]:
+                raise sqlite3.DatabaseError("its pages do not add up")
+            for table, column in _PACKED.items():
+                for (value,) in db.execute(f"SELECT {column} FROM {table} WHERE {column} NOTNULL"):
+                    unpack(value)
+    except sqlite3.DatabaseError as error:
+        raise DedriftError(f"{name} is damaged, or is no store ({error}).") from error

@@ -1,0 +1,154 @@
+"""`backup` and `restore`: the whole store, while other commands may run."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from dedrift.errors import DedriftError
+from dedrift.incidents.incident import Incident
+from dedrift.incidents.marks import footprint
+from dedrift.store import Store, copies
+from dedrift.store.database import DamagedStoreError, connect, create, exists
+from dedrift.times import utc
+from dedrift.workflows.feed import LOST_BY_RESTORING, after_restoring
+from dedrift.workflows.files import drafting
+from dedrift.workflows.notify import keep_open_pages, open_pages
+from dedrift.workflows.workspace import STORE_FILE, open_workspace
+
+_COMPANIONS = ("-journal", "-wal", "-shm")
+
+
+@dataclass(frozen=True)
+class Copied:
+    cycles: int
+    records: int
+    replaced: Path | None = None  # where the store that was there before has been kept
+
+
+def backup(directory: Path, file: Path) -> Copied:
+    """It replaces an earlier backup, once the new one has been checked, and no other file."""
+    store = directory / STORE_FILE
+    with open_workspace(directory):
+        _refuse_the_store(store, file)
+        if exists(file) and not (file.is_file() and _is_sqlite(file)):
+            raise DedriftError(f"{file} exists, and is not a backup. Choose another name.")
+        with drafting(file) as draft:
+            copies.copy(store, draft)
+            copies.verify(draft, store)
+            _put_away(file.resolve(), None)
+            with connect(draft) as db:
+                return Copied(*Store(db).cycles.totals())
+
+
+def restore(directory: Path, file: Path, now: float) -> Copied:
+    store = directory / STORE_FILE
+    if not file.is_file():
+        raise DedriftError(f"There is no backup file {file}.")
+    _refuse_the_store(store, file)
+    with _checked_copy(file, store) as draft:
+        create(store)
+        with _no_run(store):
+            kept = _keep(store, now) if exists(store) else None
+            with connect(draft) as db, (restored := Store(db)).writing():
+                _carry_over(kept, restored)
+                totals = restored.cycles.totals()
+            copies.copy(draft, store)
+    return Copied(*totals, kept)
+
+
+def _refuse_the_store(store: Path, file: Path) -> None:
+    if file.exists() and store.exists() and file.samefile(store):
+        raise DedriftError(f"{file} is the store itself. Name another file.")
+
+
+def _is_sqlite(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return opened.read(15) == b"SQLite format 3"
+
+
+@contextmanager
+def _checked_copy(file: Path, store: Path) -> Iterator[Path]:
+    """The backup itself is never written to, and the project not before this has passed."""
+    with tempfile.TemporaryDirectory(dir=store.parent if store.parent.is_dir() else None) as folder:
+        draft = Path(folder, "restoring.db")
+        try:
+            copies.verify(file, file)
+            copies.copy(file, draft)
+        except DedriftError as error:
+            raise DedriftError(f"{error} Nothing was restored.") from error
+        yield draft
+
+
+@contextmanager
+def _no_run(store: Path) -> Iterator[None]:
+    """A run writes between its calls, and would go on with a cycle that is no longer there."""
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(store.with_name("run.lock"), timeout=0, mode=0o600):
+            yield
+    except Timeout:
+        raise DedriftError(
+            "`dedrift canary run` is running, so nothing was restored. Try again when it has ended."
+        ) from None
+
+
+def _keep(store: Path, now: float) -> Path:
+    """A sound store is copied, so that its users keep their locks. A damaged one is moved."""
+    names = (f"replaced-{utc(now):%Y%m%d-%H%M%S}{f'-{n}' * (n > 1)}.db" for n in count(1))
+    kept = next(path for path in map(store.with_name, names) if not path.exists())
+    create(kept)
+    try:
+        copies.copy(store, kept)
+    except DamagedStoreError:
+        _put_away(store, kept)
+        store.replace(kept)
+        create(store)
+    except BaseException:
+        kept.unlink()
+        raise
+    return kept
+
+
+def _put_away(database: Path, beside: Path | None) -> None:
+    """A journal that outlived its file would be played into the next file of that name."""
+    for suffix in _COMPANIONS:
+        with suppress(FileNotFoundError):
+            if beside:
+                Path(f"{database}{suffix}").replace(f"{beside}{suffix}")
+            else:
+                Path(f"{database}{suffix}").unlink()
+
+
+def _carry_over(kept: Path | None, restored: Store) -> None:
+    """People were told what the replaced store knew. Its pages stay open, and none is repeated."""
+    if kept is None:
+        return
+    try:
+        with connect(kept) as db:
+            old = Store(db)
+            pages, waiting, active = open_pages(old), old.outbox.waiting(), old.incidents.active()
+            failure, lost = old.failed_run(), old.load(LOST_BY_RESTORING, [[]])[0]
+            lost = lost if after_restoring(old) else []
+    except DedriftError:
+        return
+    keep_open_pages(restored, pages)
+    for number, *_ in restored.outbox.waiting():
+        restored.outbox.remove(number)
+    for _, target, message in waiting:
+        restored.outbox.add(target, message)
+    if failure:
+        restored.remember_failed_run(*failure)
+    known = restored.incidents.active()
+    lost += [i.id for i in active if i.state == "open" and not _is_open_in(i, known)]
+    if lost:
+        newest = restored.cycles.newest()
+        restored.keep(LOST_BY_RESTORING, [sorted(set(lost)), newest and newest.id])
+
+
+def _is_open_in(incident: Incident, known: list[Incident]) -> bool:
+    marks = [mark for other in known if other.state == "open" for mark in other.standing]
+    return footprint(incident.standing) <= footprint(marks)

@@ -1,0 +1,86 @@
+"""Whether the newest cycle speaks for the agent as it is now."""
+
+from itertools import islice
+
+from dedrift.engines.fixed import battery
+from dedrift.incidents.coverage import (
+    USUAL_GAP_CYCLES,
+    failed_run,
+    late_change,
+    overtaken,
+    staleness,
+)
+from dedrift.incidents.rules import critical_marks
+from dedrift.incidents.verdict import Reason
+from dedrift.records.cycle import Cycle
+from dedrift.store import Store
+from dedrift.text import counted, listed
+from dedrift.workflows.workspace import Workspace
+
+LOST_BY_RESTORING = "incidents lost by restoring"  # their ids, and the newest restored cycle
+_CYCLES_AFTER_RESTORING = 4
+_AHEAD = "first sight of a cycle from the future"
+
+
+def feed_doubts(workspace: Workspace, now: float) -> list[Reason]:
+    return [*_silence(workspace, now), *after_restoring(workspace.store)]
+
+
+def _silence(workspace: Workspace, now: float) -> list[Reason]:
+    if failure := workspace.store.failed_run():
+        return [failed_run(*failure)]
+    cycles = workspace.store.cycles
+    last = cycles.last_stored()
+    if last is None:
+        return []
+    recent = list(islice(cycles.backwards(), USUAL_GAP_CYCLES))
+    idle = now - _arrival(workspace, last, now)
+    stale = staleness(recent, idle, workspace.config.detection.stale_after)
+    return stale or (_passed_over(workspace, last, recent[0]) if recent else [])
+
+
+def note_clock(workspace: Workspace, now: float) -> None:
+    """A cycle that was stored while the clock was ahead must still grow stale."""
+    last = workspace.store.cycles.last_stored()
+    if last and last.stored_at > now:
+        workspace.store.keep(_AHEAD, [last.stored_at, _arrival(workspace, last, now)])
+
+
+def _arrival(workspace: Workspace, last: Cycle, now: float) -> float:
+    if last.stored_at <= now:
+        return last.stored_at
+    stored_at, seen = workspace.store.load(_AHEAD, [None, now])
+    return min(now, float(seen)) if stored_at == last.stored_at else now
+
+
+def _passed_over(workspace: Workspace, last: Cycle, newest: Cycle) -> list[Reason]:
+    """The last import may be a backfill, or the newest answers under a wrong date. Look at it."""
+    if last.stored_at == newest.stored_at:
+        return []
+    cycles = workspace.store.cycles
+    if misdated := overtaken(newest, cycles.arrivals_since(newest)):
+        return misdated
+    late = cycles.stored_with(last)
+    if late is None or late.id == newest.id or workspace.reference() is None:
+        return []
+    baseline, frame = workspace.latest_reference().baseline, workspace.frame(late)
+    if any(late.id in grant.cycles for grant in baseline.grants):
+        return []
+    table = baseline.table(late.id, frame)
+    found = len(table.canary) and battery(baseline.golden, [], [table], workspace.config).findings
+    changed = found or late.outage or critical_marks(late.id, frame)[0]
+    return [late_change(late, newest)] if changed else []
+
+
+def after_restoring(store: Store) -> list[Reason]:
+    """An older backup knows nothing of a break that was open. That is no recovery."""
+    names, restored = store.load(LOST_BY_RESTORING, [[], None])
+    if not names:
+        return []
+    newest = islice(store.cycles.backwards(), _CYCLES_AFTER_RESTORING)
+    since = [*(cycle.id for cycle in newest), None]
+    wanted = _CYCLES_AFTER_RESTORING - since.index(restored if restored in since else None)
+    if not wanted:
+        return []
+    message = f"The store was restored from a backup that predates {listed(names)}, which was open."
+    return [Reason("restored", message, f"It takes {counted(wanted, 'more cycle')} to tell again.")]
