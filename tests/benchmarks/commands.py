@@ -1,6 +1,6 @@
 """Times whole commands on generated histories, beside a peer executable that is given by path.
 
-    python tests/benchmarks/commands.py peer --peer /path/to/other/bin/dedrift
+    python tests/benchmarks/commands.py peer --peer /path/to/other/bin/dedrift [--agent lifelike]
     python tests/benchmarks/commands.py growth
     python tests/benchmarks/commands.py others
 
@@ -66,13 +66,28 @@ def measure(command, directory):
     return Cost(usage.ru_utime + usage.ru_stime, mib, process.returncode >= 0)
 
 
-def _write(directory, cycles, canaries, repetitions, extra):
+def _lifelike(cycles, canaries, repetitions):
+    """Longer answers, of which no two are alike."""
+    from dedrift.study.drill_agent import DrillAgent, _records
+
+    agent = DrillAgent(99, repetitions)
+    agent.start = 1.75e9
+    for number in range(cycles):
+        records = _records(agent.draft(number, canaries - 18))
+        yield [record | {"repetition": row % repetitions + 1} for row, record in enumerate(records)]
+
+
+def _write(directory, cycles, canaries, repetitions, extra, agent):
     from dedrift.study.agent import simulate
     from dedrift.times import iso
 
     rng, families = Random(0), {}
     size = {"canaries": canaries, "repetitions": repetitions}
-    for number, records in enumerate(simulate(cycles + extra, **size, seed=99, start=1.75e9)):
+    if agent == "lifelike":
+        every = _lifelike(cycles + extra, **size)
+    else:
+        every = simulate(cycles + extra, **size, seed=99, start=1.75e9)
+    for number, records in enumerate(every):
         name = "history.jsonl" if number < cycles else f"next{number - cycles}.jsonl"
         with (directory / name).open("a") as file:
             for record in records:
@@ -91,11 +106,11 @@ def _write(directory, cycles, canaries, repetitions, extra):
                     ],
                     "errors": record.get("errors", []),
                     **{
-                        key: record.get(key, 0)
+                        key: int(record.get(key, 0))
                         for key in ("steps", "retries", "latency_ms", "tokens_in", "tokens_out")
                     },
                     "config": {
-                        "model": record["model"],
+                        "model": record.get("model", "model"),
                         "prompt_hash": "sha256:unset",
                         "tool_schema_hash": "sha256:unset",
                         "agent_version": "0",
@@ -104,10 +119,10 @@ def _write(directory, cycles, canaries, repetitions, extra):
                 file.write(json.dumps(row, separators=(",", ":")) + "\n")
 
 
-def history(root, cycles, canaries=18, repetitions=7, extra=1):
+def history(root, cycles, canaries=18, repetitions=7, extra=1, agent="simulated"):
     """A folder with history.jsonl and next0.jsonl. A child writes it, so this stays small."""
     directory = Path(tempfile.mkdtemp(dir=root))
-    arguments = directory, cycles, canaries, repetitions, extra
+    arguments = directory, cycles, canaries, repetitions, extra, agent
     writer = get_context("spawn").Process(target=_write, args=arguments)
     writer.start()
     writer.join()
@@ -145,7 +160,7 @@ def against_peer(root, options):
     row("Canaries x cycles", "Command", "Ours", "Peer", "Times faster")
     for size in options.sizes:
         canaries, cycles = map(int, size.split("x"))
-        data = history(root, cycles, canaries)
+        data = history(root, cycles, canaries, agent=options.agent)
         ours, our_store, _ = routine(OURS, data)
         theirs, their_store, _ = routine([options.peer], data, "--finalize-cycles")
         for name, cost in ours.items():
@@ -217,6 +232,7 @@ def main():
     parser.add_argument("part", choices=parts)
     parser.add_argument("--peer", help="the other program's executable")
     parser.add_argument("--sizes", nargs="+", default=["18x10", "18x100", "18x720", "200x10"])
+    parser.add_argument("--agent", choices=["simulated", "lifelike"], default="simulated")
     parser.add_argument("--onnx", metavar="MODEL", help="also time this sentence model")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as root, suppress(KeyboardInterrupt):
