@@ -85,6 +85,7 @@ class Incident:
     # Accepted traits of canaries that were failing, to be learned again once they are repaired.
     deferred: dict[str, tuple[str, ...]] = field(default_factory=dict)
     deferred_after: str = ""  # the newest cycle at the time
+    judge_note: str = ""  # whether the agent moved, or the judge
 
     def __post_init__(self) -> None:
         for mark in self.marks:

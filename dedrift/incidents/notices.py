@@ -7,12 +7,14 @@ from dedrift.baseline.reference import Reference
 from dedrift.incidents.verdict import Notice
 from dedrift.records.cycle import Cycle
 
-# The fields of the stack that say who answered, each with its kind of notice.
+# The fields of the stack that say who answered or judged, each with its kind of notice.
 _SERVED_BY = {
     "model": "model",
     "served_model": "model",
     "system_fingerprint": "fingerprint",
     "fingerprint": "fingerprint",
+    "judge": "judge",
+    "judge_python": "judge",
 }
 _SILENT_CYCLES = 24  # a field that so many cycles have not reported is no longer known
 

@@ -33,6 +33,7 @@ def incident_message(project: str, change: str, incident: Incident, *more: str) 
     if change == "widened" and incident.news:
         lines.append(f"Beyond what was acknowledged: {wording.changes(incident.news)[0]}")
     lines += wording.changes(incident.telling)[1:4]
+    lines += filter(None, [incident.judge_note])
     lines += more if incident.active else [f"It was {wording.standing(incident)}."]
     event = "widened" if change == "lapsed" else change
     told = message(project, event, incident.page, lines)

@@ -36,6 +36,7 @@ def incident(found: Incident, actions: Sequence[Action] | None = None) -> Docume
         "ended": found.ended,
         "acknowledged_until": stamp(found.acknowledged_until if found.active else None),
         "canaries": found.canaries,
+        **({"judge_note": found.judge_note} if found.judge_note else {}),
         "signatures": sorted({mark.finding.signature for mark in found.telling}),
         "config_events": [{**asdict(event), "ts": stamp(event.ts)} for event in events],
     }

@@ -72,6 +72,12 @@ def _incident(incident: Incident) -> list[str]:
     lines += [f"    also {change}" for change in others[:_MOST_CHANGES]]
     if len(others) > _MOST_CHANGES:
         lines.append(f"    and more: {wording.extent(incident)} in all")
+    if incident.active and incident.judge_note:
+        lines.append(f"    {incident.judge_note}")
+    if incident.state == "acknowledged" and incident.acknowledged_until:
+        lines.append(f"    The acknowledgement lapses {spell_time(incident.acknowledged_until)}.")
+    if incident.state == "open" and incident.news:
+        lines.append(f"    Beyond what was acknowledged: {wording.changes(incident.news)[0]}")
     return lines
 
 

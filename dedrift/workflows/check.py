@@ -15,6 +15,7 @@ from dedrift.progress import Progress, silent
 from dedrift.store.database import DamagedStoreError
 from dedrift.workflows import notify
 from dedrift.workflows.feed import feed_doubts, note_clock
+from dedrift.workflows.regrade import Regrading, regrade
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import NoStoreError, Workspace, open_workspace
 
@@ -25,8 +26,10 @@ def check(
     try:
         with open_workspace(directory) as workspace:
             workspace.refresh(progress)
+            mode = inference or workspace.config.detection.inference
+            regrading = regrade(workspace, mode)  # it may call the judge, so it holds no lock
             with workspace.store.writing():
-                result = _check(workspace, inference, now, progress)
+                result = _check(workspace, mode, regrading, now, progress)
             return replace(result, undelivered=tuple(notify.deliver(workspace)))
     except (NoStoreError, DamagedStoreError) as error:
         undelivered = notify.tell_of_lost_store(directory, str(error))
@@ -34,11 +37,14 @@ def check(
 
 
 def _check(
-    workspace: Workspace, inference: Inference | None, now: float, progress: Progress
+    workspace: Workspace, mode: Inference, regrading: Regrading, now: float, progress: Progress
 ) -> CheckResult:
     pages = notify.Pages(workspace)
-    session = Session(workspace, inference or workspace.config.detection.inference)
-    result = session.save(session.evaluate(progress, now=now), now)
+    session = Session(workspace, mode)
+    result = session.evaluate(progress, now=now)
+    for incident in result.incidents:
+        incident.judge_note = regrading.note(incident) or incident.judge_note
+    result = session.save(replace(result, reasons=(*regrading.reasons, *result.reasons)), now)
     note_clock(workspace, now)
     result = replace(result, reasons=(*result.reasons, *feed_doubts(workspace, now)))
     pages.follow(result)

@@ -130,7 +130,7 @@ class Pages:
         unwatched = result.verdict == "inconclusive" and self._workspace.reference() is None
         if unwatched and self._workspace.store.get(BEGUN_UNASKED) and result.cycle:
             kinds.add("no_baseline")
-        return {_PAGED[r.kind][0]: r for r in result.reasons if r.kind in kinds}
+        return {_PAGED[r.kind][0]: r for r in reversed(result.reasons) if r.kind in kinds}
 
     def _of_reason(self, reason: Reason, newest: Cycle | None) -> Document:
         lines = [str(reason)]

@@ -19,6 +19,7 @@ from dedrift.store import Store
 from dedrift.store.database import connect, exists
 from dedrift.workflows.config_file import read_config
 from dedrift.workflows.extractor import build_extractor, identity
+from dedrift.workflows.judge_moved import without_moved_verdicts
 
 if TYPE_CHECKING:
     from dedrift.signatures.extract import Extractor
@@ -86,7 +87,8 @@ class Workspace:
     def _load_frame(self, name: str, stored_at: float) -> Frame:
         cycle = self.cycle(name)
         stored = self.store.records.frame(cycle, self._extractor_key)
-        return stored or self.extractor.frame(self.store.records.of(cycle))
+        frame = stored or self.extractor.frame(self.store.records.of(cycle))
+        return without_moved_verdicts(self.store, cycle, frame)
 
     def extract(self, cycle: Cycle, records: Sequence[Record]) -> None:
         """Compute and store the signatures of a cycle's records."""
