@@ -38,7 +38,7 @@ class Baseline:
         self._frames = frames
         self.canaries = self._roster()
         self._index = {name: index for index, name in enumerate(self.canaries)}
-        self._rows = {name: self._locate(frame) for name, frame in frames.items()}
+        self._rows = {name: self.locate(frame) for name, frame in frames.items()}
         families = sorted({info.family for info in self.canaries.values()})
         numbers = {family: number for number, family in enumerate(families)}
         self._family_of = np.array([numbers[info.family] for info in self.canaries.values()], int)
@@ -109,13 +109,14 @@ class Baseline:
             return False
         return known.version == info.version or not known.version or not info.version
 
-    def _locate(self, frame: Frame) -> Ints:
+    def locate(self, frame: Frame) -> Ints:
+        """Each row's canary, or -1 where the baseline does not know it."""
         found = [self._index[info.id] if self.knows(info) else -1 for info in frame.canaries]
         return np.array(found, dtype=int)[frame.canary]
 
     def relative(self, cycle: str, frame: Frame) -> dict[str, Floats]:
         """The watched signatures that are measured against the golden answers."""
-        return self._relative(cycle, frame, self._locate(frame))
+        return self._relative(cycle, frame, self.locate(frame))
 
     def _relative(self, cycle: str, frame: Frame, canary: Ints) -> dict[str, Floats]:
         own = list(self._frames).index(cycle) if cycle in self._frames else None
@@ -135,12 +136,12 @@ class Baseline:
         """What the marked canaries differ in from their golden answers, once for each time."""
         if signature not in self._rulers:
             return ()
-        canary = self._locate(frame)
+        canary = self.locate(frame)
         return self._rulers[signature][0].details(frame, np.where(inside[canary], canary, -1))
 
     def table(self, cycle: str, frame: Frame, grants: Bools | None = None) -> Table:
         """A cycle's known canaries. With `grants`, only the cells that the marked ones own."""
-        canary = self._locate(frame)
+        canary = self.locate(frame)
         own = self._relative(cycle, frame, canary)
         names = self.layout.signatures
         values = np.column_stack([own[s] if s in own else frame.column(s) for s in names])

@@ -5,9 +5,7 @@ import re
 from typing import NamedTuple
 
 from dedrift.records.record import Record
-from dedrift.signatures.dates import is_only_dates
 from dedrift.signatures.json_text import Json, find_json, parse_json
-from dedrift.signatures.prose import Prose, read_prose
 from dedrift.suite.expectation import Expectation
 
 _NAMES = "think|thinking|thought|reasoning|seed:think"
@@ -18,7 +16,6 @@ _FINAL_CHANNEL = "<|channel|>final<|message|>"  # the harmony format, where a se
 class Answer(NamedTuple):
     text: str
     json: Json  # the structured output where there is one, else what the text holds
-    prose: Prose
 
     @property
     def is_data(self) -> bool:
@@ -27,15 +24,9 @@ class Answer(NamedTuple):
 
     @property
     def wording(self) -> str:
-        """What is embedded. JSON alone counts by its content, not its layout or its fence.
-
-        Dates are left out, unless the answer is nothing else: then the date is what was asked.
-        """
+        """What is embedded. JSON alone counts by its content, not its layout or its fence."""
         alone = self.text[:1] in ("{", "[", "`") and self.text[-1:] in ("}", "]", "`")
-        if alone and self.json.valid:
-            dumped = _dump(self.json.value)
-            return dumped if self.prose.undated == self.text else read_prose(dumped).undated
-        return self.text if is_only_dates(self.prose.undated) else self.prose.undated
+        return _dump(self.json.value) if alone and self.json.valid else self.text
 
 
 def _dump(value: object) -> str:
@@ -51,7 +42,7 @@ def read_answer(record: Record) -> Answer | None:
     found = find_json(text)
     if structured is not None:
         found = Json("fenced" if found.form == "fenced" else "bare", structured)
-    return Answer(text, found, read_prose(text))
+    return Answer(text, found)
 
 
 def answer_text(record: Record) -> str:

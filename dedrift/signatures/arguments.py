@@ -4,14 +4,15 @@ import json
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from dedrift.signatures.answer import Call
+from dedrift.signatures.batch import Batch
+from dedrift.signatures.dates import undated
 from dedrift.signatures.frame import Frame
 from dedrift.signatures.json_text import parse_json
-from dedrift.signatures.prose import read_prose
 from dedrift.signatures.ruler import GoldenRows, Ruler, TermRuler
 from dedrift.signatures.signature import TOOLS, Signature
 from dedrift.stats.arrays import Bools
@@ -24,6 +25,7 @@ _PASSING = re.compile(
     r"(?i:date|time|datetime|timestamp|ts|now|today|(?:week)?day|week|month|quarter|year|hour"
     r"|session|nonce|cursor|token)(?:$|_|(?=[A-Z]))"
 )
+_WORD = re.compile(r"\w+")
 _EPOCH = re.compile(r"(?:1[6-9]|2\d)\d{8}(?:\d{3})?(?:\.\d+)?")  # seconds or milliseconds
 
 
@@ -36,9 +38,9 @@ def _leaves(path: str, value: Any, depth: int) -> Iterator[str]:
     elif depth:
         if isinstance(value, float) and value.is_integer():
             value = int(value)
-        text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+        text = str(value) if isinstance(value, str | int) else json.dumps(value, sort_keys=True)
         if not _EPOCH.fullmatch(text):
-            plain = read_prose(text).undated.strip().casefold()
+            plain = undated(text, _WORD.findall(text.casefold())).strip().casefold()
             yield f"{path}\0{zlib.crc32(plain.encode(errors='replace')):x}"
 
 
@@ -55,14 +57,13 @@ def _terms(call: Call) -> list[str]:
     return sorted(terms)
 
 
-def _note(calls: Sequence[Call]) -> list[list[str]] | None:
-    found = [_terms(call) if call.tools else [] for call in calls]
-    return found if any(found) else None
+def _note(batch: Batch) -> list[tuple[int, list[str]]]:
+    return [(row, found) for row, _, call in batch.calls if call.tools and (found := _terms(call))]
 
 
 class _Arguments(TermRuler):
     def _applies(self, frame: Frame) -> Bools:
-        return frame.per_sequence(bool) == 1  # type: ignore[no-any-return]
+        return frame.per_sequence(bool) > 0
 
     def _odd(self, terms: list[str], golden: Counter[str], left_out: Counter[str]) -> list[str]:
         present, odd = set(terms), []

@@ -1,7 +1,7 @@
 """Dates, which an unchanged agent gives differently tomorrow. Those before 2020 are facts."""
 
 import re
-from collections.abc import Set as AbstractSet
+from collections.abc import Iterable
 from functools import lru_cache
 
 
@@ -37,7 +37,7 @@ CLOCK_WORDS = NAMES | _names("""
     morning afternoon evening night noon midnight weekend weekday spring summer autumn winter
     first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
     fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth twenty
-    thirty 年 月 日 一 二 三 四 五 六 七 八 九 十 天 火 水 木 金 土
+    thirty 年 月 日 一 二 三 四 五 六 七 八 九 十 天 火 水 木 金 土 월 화 수 목 금 토 일
 """)
 
 _DAY = r"\d\d?(?:st|nd|rd|th|er)?(?![\d:])"
@@ -48,6 +48,7 @@ _IN_DIGITS = re.compile(
     rf"|\d?(?:[-/.]\d\d?[-/.]20|/\d\d?/)[2-9]\d)(?!\d){_THEN_CLOCK}|(?=\d?:\d\d:\d\d)\d?{_CLOCK[5:]})"
 )
 _MARK = "date"
+_BEFORE_NAME, _AFTER_NAME = 16, 48  # characters that can belong to the same date
 
 
 @lru_cache(maxsize=256)
@@ -70,11 +71,19 @@ def is_only_dates(masked: str) -> bool:
     return len(masked) < 20 and not masked.replace(_MARK, "").strip(" .,!*")
 
 
-def undated(text: str, names: AbstractSet[str]) -> str:
-    """The text with one word in place of each date. `names` are the `NAMES` that it holds."""
-    text = _IN_DIGITS.sub(_MARK, text)
+def undated(text: str, words: Iterable[str]) -> str:
+    """The text with one word in place of each date. `words` include any `NAMES` that it holds."""
+    names = NAMES.intersection(words)
+    if "20" in text or "/" in text or ":" in text:
+        text = _IN_DIGITS.sub(_MARK, text)
     if not names:
         return text
-    return _in_words(frozenset(names)).sub(
-        lambda found: found[0] if (found["year"] or "2020") < "2020" else _MARK, text
+    # The pattern is slow, so it reads only the stretch where the names are.
+    lower, start, end = text.lower(), 0, len(text)
+    if len(lower) == len(text):
+        start = text.rfind(" ", 0, max(min(map(lower.find, names)) - _BEFORE_NAME, 0)) + 1
+        end = text.find(" ", max(map(lower.rfind, names)) + _AFTER_NAME) % (len(text) + 1)
+    stretch = _in_words(names).sub(
+        lambda found: found[0] if (found["year"] or "2020") < "2020" else _MARK, text[start:end]
     )
+    return text[:start] + stretch + text[end:]

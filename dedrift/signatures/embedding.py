@@ -10,7 +10,7 @@ answer far. It is all integer arithmetic, so every machine gets the same vectors
 
 import unicodedata
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +21,10 @@ Vectors = NDArray[np.int8]
 Embedder = Callable[[Sequence[str]], Vectors]
 _Hashes = NDArray[np.uint32]
 
-DIMENSIONS = 256
+DIMENSIONS, SKETCH = 256, 1024
 MAX_CHARACTERS = 20_000  # of an answer
+BATCH = 128  # texts, whose number must fit in 7 bits
 
-_BATCH = 128
 _NUMBER_WEIGHT, _WHOLE_WEIGHT = 4, 2
 _BASE = 0x9E3779B1
 _INVERSE = pow(_BASE, -1, 1 << 32)
@@ -47,40 +47,77 @@ _KINDS[[ord(symbol) for symbol in "$£¥%+<=>"]] = _SINGLE
 
 
 def hash_vectors(texts: Sequence[str]) -> Vectors:
-    return np.concatenate([_embed(texts[at : at + _BATCH]) for at in range(0, len(texts), _BATCH)])
+    batches = (Tokens(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH))
+    return np.concatenate([tokens.vectors() for tokens in batches])
 
 
-def _embed(texts: Sequence[str]) -> Vectors:
-    """The texts are read as one array, with a NUL before and after each."""
-    folded = (unicodedata.normalize("NFKC", t[:MAX_CHARACTERS]).casefold() for t in texts)
-    joined = "\0".join(["", *(text.replace("\0", " ") for text in folded), ""])
-    words, numeric, edge = _words(np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), "<u4"))
-    row = np.cumsum(edge)[:-1] - 1
-    pairs = _mix(words[:-1] * np.uint32(_BASE) + words[1:])
-    edges = np.flatnonzero(edge)
-    wholes = _mix(_span_hashes(words, edges[:-1], edges[1:]))
-    inner = ~edge[:-1]
-    weights = np.where(numeric[:-1][inner], _NUMBER_WEIGHT, 1)
-    keys = [
-        _keys(row[inner], words[:-1][inner], weights),
-        _keys(row, pairs, 1),
-        _keys(np.arange(len(texts)), wholes, _WHOLE_WEIGHT),
-    ]
-    return _sum_distinct(np.concatenate(keys), len(texts))
+class Tokens:
+    """The words of up to `BATCH` texts, read as one array with a NUL before and after each."""
 
+    def __init__(self, texts: Sequence[str]) -> None:
+        folded = (unicodedata.normalize("NFKC", t[:MAX_CHARACTERS]).casefold() for t in texts)
+        self._joined = "\0".join(["", *(text.replace("\0", " ") for text in folded), ""])
+        self._texts = len(texts)
+        codes = np.frombuffer(self._joined.encode("utf-32-le", "surrogatepass"), "<u4")
+        kinds = _KINDS.take(codes, mode="clip")
+        dashes = np.flatnonzero(codes == ord("-"))
+        signs = dashes[(kinds[dashes + 1] == _DIGIT) & (kinds[dashes - 1] < _LETTER)]
+        kinds[signs] = _DIGIT
+        joins = kinds >= _LETTER
+        joined = joins[1:] & joins[:-1]
+        inside = kinds != _GAP
+        self.first = np.flatnonzero(inside & np.append(True, ~joined))
+        self.end = np.flatnonzero(inside & np.append(~joined, True)) + 1
+        self.hashes = _mix(_span_hashes(codes, self.first, self.end))
+        self.numeric: Bools = (kinds[self.first] == _DIGIT) | (kinds[self.end - 1] == _DIGIT)
+        """Whether it starts or ends with a digit."""
+        self.edge: Bools = codes[self.first] == 0
+        self.text: Ints = np.cumsum(self.edge) - 1
+        self._kinds = kinds
 
-def _words(codes: _Hashes) -> tuple[_Hashes, Bools, Bools]:
-    """Each word's hash, whether it starts or ends with a digit, and whether it is a NUL."""
-    kinds = _KINDS.take(codes, mode="clip")
-    dashes = np.flatnonzero(codes == ord("-"))
-    kinds[dashes[(kinds[dashes + 1] == _DIGIT) & (kinds[dashes - 1] < _LETTER)]] = _DIGIT  # a sign
-    joins = kinds >= _LETTER
-    joined = joins[1:] & joins[:-1]
-    inside = kinds != _GAP
-    first = np.flatnonzero(inside & np.append(True, ~joined))
-    last = np.flatnonzero(inside & np.append(~joined, True))
-    hashes = _mix(_span_hashes(codes, first, last + 1))
-    return hashes, (kinds[first] == _DIGIT) | (kinds[last] == _DIGIT), codes[first] == 0
+    def digits(self) -> Ints:
+        """How many each word holds."""
+        words = np.searchsorted(self.end, np.flatnonzero(self._kinds == _DIGIT), side="right")
+        return np.bincount(words, minlength=len(self.end))
+
+    def spelled(self, words: Ints) -> list[str]:
+        spans = zip(self.first[words].tolist(), self.end[words].tolist(), strict=True)
+        joined = self._joined
+        return [joined[first:end] for first, end in spans]
+
+    @cached_property
+    def features(self) -> _Hashes:
+        """Each text's distinct features, as `_keys` packs them."""
+        words, row, inner = self.hashes, self.text[:-1], ~self.edge[:-1]
+        pairs = _mix(words[:-1] * np.uint32(_BASE) + words[1:])
+        edges = np.flatnonzero(self.edge)
+        wholes = _mix(_span_hashes(words, edges[:-1], edges[1:]))
+        weights = np.where(self.numeric[:-1][inner], _NUMBER_WEIGHT, 1)
+        keys = np.concatenate(
+            [
+                _keys(row[inner], words[:-1][inner], weights),
+                _keys(row, pairs, 1),
+                _keys(np.arange(self._texts), wholes, _WHOLE_WEIGHT),
+            ]
+        )
+        keys.sort()
+        distinct: _Hashes = keys[np.append(True, keys[1:] != keys[:-1])]
+        return distinct
+
+    def vectors(self) -> Vectors:
+        keys, rows = self.features, self._texts
+        signed = (keys & 7) * np.where(keys & 8, 1.0, -1.0)
+        sums = np.bincount(keys >> 17, signed, rows * DIMENSIONS).reshape(rows, DIMENSIONS)
+        sums[~sums.any(axis=1), 0] = 1  # features can cancel, and a vector needs a direction
+        return np.clip(sums, -127, 127).astype(np.int8)
+
+    def sketches(self, group: Ints, weight: Ints) -> NDArray[np.float64]:
+        """For each group of texts, the weighted sum of their features, in `SKETCH` dimensions."""
+        keys = self.features
+        text = keys >> 25
+        signed = ((keys & 8) / 4 - 1) * weight.take(text)
+        cells, size = group.take(text) * SKETCH + (keys >> 15 & SKETCH - 1), group.max() + 1
+        return np.bincount(cells, signed, size * SKETCH).astype(float).reshape(size, SKETCH)
 
 
 def _span_hashes(values: _Hashes, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> _Hashes:
@@ -108,12 +145,3 @@ def _mix(hashes: _Hashes) -> _Hashes:
 def _keys(row: Ints, hashes: _Hashes, weights: Ints | int) -> _Hashes:
     """A feature in 32 bits: 7 of row, 8 of dimension, 13 more of hash, the sign, 3 of weight."""
     return (row << 25 | hashes >> 10 << 3 | weights).astype(np.uint32)
-
-
-def _sum_distinct(keys: _Hashes, rows: int) -> Vectors:
-    keys.sort()
-    keys = keys[np.append(True, keys[1:] != keys[:-1])]
-    signed = (keys & 7) * np.where(keys & 8, 1.0, -1.0)
-    sums = np.bincount(keys >> 17, signed, rows * DIMENSIONS).reshape(rows, DIMENSIONS)
-    sums[~sums.any(axis=1), 0] = 1  # features can cancel, and a vector needs a direction
-    return np.clip(sums, -127, 127).astype(np.int8)

@@ -1,14 +1,15 @@
 """A cycle's records in, its frame of signatures out."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dedrift.records.record import Record
 from dedrift.signatures.answer import Call, read_answer
-from dedrift.signatures.embedding import Embedder, hash_vectors
+from dedrift.signatures.batch import Batch
+from dedrift.signatures.embedding import BATCH, Embedder, Vectors, hash_vectors
 from dedrift.signatures.formats import prose_as_invalid
 from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.signatures.refusal import Refusals
@@ -19,65 +20,39 @@ from dedrift.suite.canary import DEFAULT_FAMILY, digest, input_mapping
 _Item = TypeVar("_Item", bound=Hashable)
 
 
-class _Measured(NamedTuple):
-    values: list[float | None]
-    tools: tuple[str, ...]
-    wording: str | None
-
-
 class Extractor:
     def __init__(
         self, refusals: Refusals | None = None, embedder: Embedder | None = hash_vectors
     ) -> None:
         self._refusals = refusals or Refusals()
         self._embedder = embedder
-        self._measures = {name: e.measure for name, e in SIGNATURES.items() if e.measure}
-        self._notes = {name: e.note for name, e in SIGNATURES.items() if e.note}
 
     def frame(self, records: Sequence[Record]) -> Frame:
-        names, canary = _numbered(record["canary_id"] for record in records)
-        rows_of: list[list[int]] = [[] for _ in names]
-        for row, index in enumerate(canary.tolist()):
-            rows_of[index].append(row)
-        canaries, notes = [], defaultdict(list)
-        kept: list[_Measured | None] = [None] * len(records)
-        # A canary at a time, since the words of a whole cycle would fill the memory.
-        for index, rows in enumerate(rows_of):
-            calls = {
-                row: self._read(records[row]) for row in rows if not records[row].get("errors")
-            }
-            for row, call in calls.items():
-                wording = call.answer.wording if self._embedder and call.answer else None
-                kept[row] = _Measured(
-                    [m(call) for m in self._measures.values()], call.tools, wording
-                )
-            answered = list(calls.values())
-            for name, take_note in self._notes.items():
-                if (note := take_note(answered)) is not None:
-                    notes[name].append((index, note))
-            in_json = any(call.answer and call.answer.is_data for call in answered)
-            canaries.append(describe([records[row] for row in rows], in_json))
-        sequences, sequence = _numbered(each and each.tools for each in kept)
-        wordings, vector = _numbered(each and each.wording for each in kept)
+        calls = [None if record.get("errors") else self._read(record) for record in records]
+        canaries = _canaries(records, calls)
+        canary = _numbered(record["canary_id"] for record in records)[1]
+        sequences, sequence = _numbered(call.tools if call else None for call in calls)
+        notes: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)
+        wordings: list[str | None] = [None] * len(calls)
+        hashed: dict[str, Vectors] = {}
+        for batch in _batches(calls, canary, len(canaries)):
+            for name, entry in SIGNATURES.items():
+                notes[name] += entry.note(batch) if entry.note else ()
+            for row, index in batch.text_of.items() if self._embedder else ():
+                wordings[row] = batch.texts[index]
+            if self._embedder is hash_vectors and batch.texts:  # its words are read already
+                hashed.update(zip(batch.texts, batch.tokens.vectors(), strict=True))
+        texts, vector = _numbered(wordings)
         vectors = np.zeros((0, 0), np.int8)
-        if self._embedder and wordings:
-            vectors = self._embedder(wordings)
-        columns = _columns(list(self._measures), records, kept)
+        if self._embedder and texts:
+            vectors = np.array([hashed[t] for t in texts]) if hashed else self._embedder(texts)
+        columns = _columns(calls)
         answers_json = np.array([info.answers_json for info in canaries], bool)[canary]
         columns["format_valid"] = prose_as_invalid(columns.__getitem__, answers_json)
         names = tuple(name for name, column in columns.items() if not np.isnan(column).all())
-        values = np.array([columns[name] for name in names]).reshape(len(names), len(records)).T
-        return Frame(
-            tuple(canaries),
-            canary,
-            names,
-            values,
-            sequences,
-            sequence,
-            vectors,
-            vector,
-            dict(notes),
-        )
+        values = np.array([columns[name] for name in names]).reshape(len(names), len(calls)).T
+        kept = {name: found for name, found in notes.items() if found}
+        return Frame(canaries, canary, names, values, sequences, sequence, vectors, vector, kept)
 
     def _read(self, record: Record) -> Call:
         answer = read_answer(record)
@@ -93,19 +68,43 @@ def _numbered(items: Iterable[_Item | None]) -> tuple[tuple[_Item, ...], Ints]:
     return tuple(numbers), np.array(indexes, dtype=int)
 
 
-def _columns(
-    names: list[str], records: Sequence[Record], kept: Sequence[_Measured | None]
-) -> dict[str, Floats]:
+def _batches(calls: Sequence[Call | None], canary: Ints, canaries: int) -> Iterator[Batch]:
+    groups = defaultdict(list)
+    for row, (number, call) in enumerate(zip(canary.tolist(), calls, strict=True)):
+        if call:
+            groups[number].append((row, number, call))
+    waiting: list[tuple[int, int, Call]] = []
+    for group in groups.values():
+        if waiting and len(waiting) + len(group) > BATCH:
+            yield Batch(waiting, canaries, continues=False)
+            waiting = []
+        waiting += group[:BATCH]
+        for start in range(BATCH, len(group), BATCH):
+            yield Batch(group[start : start + BATCH], canaries, continues=True)
+    if waiting:
+        yield Batch(waiting, canaries, continues=False)
+
+
+def _canaries(records: Sequence[Record], calls: Sequence[Call | None]) -> tuple[CanaryInfo, ...]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[record["canary_id"]].append(record)
+    in_json = {c.record["canary_id"] for c in calls if c and c.answer and c.answer.is_data}
+    return tuple(describe(group, name in in_json) for name, group in groups.items())
+
+
+def _columns(calls: Sequence[Call | None]) -> dict[str, Floats]:
     """Every signature by row. A failed call counts in `had_error` and in nothing else."""
-    failed = np.array([each is None for each in kept], bool)
-    table = np.full((len(kept), len(names)), np.nan)
-    measured = np.array([each.values for each in kept if each], float)  # None becomes NaN
-    table[~failed] = measured.reshape(-1, len(names))
-    columns = dict(zip(names, table.T, strict=True))
-    columns["had_error"][failed] = 1
-    metrics = [r.get("metrics", {}) if each else {} for r, each in zip(records, kept, strict=True)]
+    failed = np.array([call is None for call in calls], bool)
+    answered = [call for call in calls if call]
+    measured = {name: list(map(e.measure, answered)) for name, e in SIGNATURES.items() if e.measure}
+    metrics = [call.record.get("metrics", {}) for call in answered]
     for name in sorted({name for scores in metrics for name in scores}):
-        columns[METRIC + name] = np.array([scores.get(name) for scores in metrics], float)
+        measured[METRIC + name] = [scores.get(name) for scores in metrics]
+    table = np.full((len(measured), len(calls)), np.nan)
+    table[:, ~failed] = np.array(list(measured.values()), float)  # None becomes NaN
+    columns = dict(zip(measured, table, strict=True))
+    columns["had_error"][failed] = 1
     return columns
 
 

@@ -31,9 +31,7 @@ class Frame:
     sequence: Ints  # index into `sequences`; a call that did not fail always has one
     vectors: NDArray[np.int8]  # embeddings of the distinct answers; only direction matters
     vector: Ints  # index into `vectors`
-    notes: Mapping[
-        str, Sequence[tuple[int, Any]]
-    ]  # by signature: an index into `canaries`, and JSON
+    notes: Mapping[str, Sequence[tuple[int, Any]]]  # by signature: rows, each with some JSON
 
     def column(self, name: str) -> Floats:
         if name not in self.names:

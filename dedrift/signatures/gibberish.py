@@ -5,21 +5,24 @@ import re
 from dedrift.signatures.answer import Call
 from dedrift.signatures.signature import Signature
 
-_CONSONANTS = b"bcdfghjklmnpqrstvwxz"
+_CONSONANTS = b"bcdfghjklmnpqrstvwxzBCDFGHJKLMNPQRSTVWXZ"
 _SHAPES = bytes(ord("c" if code in _CONSONANTS else " ") for code in range(256))
 _CLUSTER = b"cccc"  # in about one English word in a hundred, and in half of all random ones
-_RARE_LETTER = re.compile(rb"[jqxz]")
-_FEWEST, _SHARE = 5, 0.15
+_WORD, _RARE_LETTER = re.compile(rb"\w+"), re.compile(rb"[jqxz]")
+_FEWEST, _SHARE = 5, 0.15  # of its words
+_MOST_CHARACTERS, _CHARACTERS_A_CLUSTER = 2000, 80
 
 
 def _is_gibberish(call: Call) -> bool | None:
     if call.answer is None:
         return None
-    prose = call.answer.prose
-    needed = max(_FEWEST, _SHARE * len(prose.distinct))
-    if prose.folded.translate(_SHAPES).count(_CLUSTER) < needed or "`" in call.answer.text:
+    text = call.answer.text[:_MOST_CHARACTERS].encode(errors="replace")
+    clusters = text.translate(_SHAPES).count(_CLUSTER)
+    if clusters < _FEWEST or clusters * _CHARACTERS_A_CLUSTER < len(text) or b"`" in text:
         return False
-    odd = [w for w in prose.distinct if w.isalpha() and _CLUSTER in w.translate(_SHAPES)]
+    words = set(_WORD.findall(text.lower()))
+    odd = [word for word in words if word.isalpha() and _CLUSTER in word.translate(_SHAPES)]
+    needed = max(_FEWEST, _SHARE * len(words))
     # German and Czech have clusters too, but seldom of the letters that chance picks as often.
     return len(odd) >= needed and 5 * sum(bool(_RARE_LETTER.search(w)) for w in odd) >= 2 * len(odd)
 

@@ -5,7 +5,6 @@ from dedrift.signatures.signature import Signature
 
 _PROBE = 16  # characters, whose previous occurrence gives the period
 _SHORTEST, _SHORTEST_RULE = 72, 400  # characters repeated; the second for a row of dashes or spaces
-_ENOUGH_WORDS, _FEWEST_DISTINCT = 60, 0.15
 
 
 def _repeats_up_to(text: str, end: int) -> bool:
@@ -22,17 +21,13 @@ def _repeats_up_to(text: str, end: int) -> bool:
 def _loops(call: Call) -> bool | None:
     if call.answer is None:
         return None
-    text, prose = call.answer.text, call.answer.prose
-    size, words, distinct = len(text), len(prose.words), len(prose.distinct)
+    text, size = call.answer.text, len(call.answer.text)
     if size <= _SHORTEST:
         return False
     if _repeats_up_to(text, size - 4):
         return True
-    if call.answer.is_data or "```" in text:  # which repeat themselves by nature
-        return False
-    if words >= _ENOUGH_WORDS and distinct < _FEWEST_DISTINCT * words:
-        return True
-    return 3 * distinct < 2 * words and any(_repeats_up_to(text, size * n // 4) for n in (2, 3))
+    # Data and code repeat themselves by nature, but do not end that way.
+    return _repeats_up_to(text, size * 2 // 3) and not (call.answer.is_data or "```" in text)
 
 
 LOOP = Signature(

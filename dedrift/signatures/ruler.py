@@ -58,16 +58,15 @@ class Ruler(ABC):
         return {}
 
 
-def notes_of(name: str, frame: Frame, canary: Ints) -> Iterator[tuple[int, list[int], Any]]:
-    """For each canary with a note: its number, the rows of its calls, and the note."""
-    for index, note in frame.notes.get(name, ()):
-        rows = frame.calls_of[index]
-        if (number := int(canary[rows[0]])) >= 0:
-            yield number, rows, note
+def notes_of(name: str, frame: Frame, canary: Ints) -> Iterator[tuple[int, int, Any]]:
+    """Each note, after its canary's number and its row."""
+    numbers = canary.tolist() if name in frame.notes else []
+    notes = frame.notes.get(name, ())
+    return ((numbers[row], row, note) for row, note in notes if numbers[row] >= 0)
 
 
 class TermRuler(Ruler):
-    """For a note that lists, call by call, some terms: it counts the golden calls with each."""
+    """For notes that each list some terms of one call: it counts the golden calls with each."""
 
     def __init__(self, name: str, golden: GoldenRows) -> None:
         self._name = name
@@ -75,8 +74,8 @@ class TermRuler(Ruler):
         self._cycles = np.zeros(golden.canaries, int)
         for frame, canary in golden.cycles:
             self._cycles[np.unique(canary[(canary >= 0) & self._applies(frame)])] += 1
-            for number, _, note in notes_of(name, frame, canary):
-                self._counts[number].update(term for terms in note for term in terms)
+            for number, _, terms in notes_of(name, frame, canary):
+                self._counts[number].update(terms)
 
     @abstractmethod
     def _applies(self, frame: Frame) -> Bools:
@@ -89,15 +88,14 @@ class TermRuler(Ruler):
     def _findings(
         self, frame: Frame, canary: Ints, golden: bool
     ) -> Iterator[tuple[int, list[str]]]:
-        for number, rows, note in notes_of(self._name, frame, canary):
-            counts = self._counts.get(number) or Counter()
-            left_out = Counter(term for terms in note for term in terms if golden)
-            alone = golden and self._cycles[number] == 1
-            for row, terms in zip(rows, note, strict=True):
-                if terms and (
-                    odd := self._odd(terms, counts, Counter(terms) if alone else left_out)
-                ):
-                    yield row, odd
+        notes = list(notes_of(self._name, frame, canary))
+        here: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        for number, _, terms in notes if golden else ():
+            here[number].update(terms)
+        for number, row, terms in notes:
+            left_out = Counter(terms) if golden and self._cycles[number] == 1 else here[number]
+            if odd := self._odd(terms, self._counts[number], left_out):
+                yield row, odd
 
     def read(self, frame: Frame, canary: Ints, own: int | None) -> Floats:
         values = np.zeros(len(canary))

@@ -5,13 +5,15 @@ answers, that mean has the same expectation however many there are, so golden ro
 own cycle out unbiased.
 """
 
-from typing import NamedTuple
+import zlib
+from collections.abc import Iterator
 
 import numpy as np
 
+from dedrift.signatures.batch import Batch
 from dedrift.signatures.embedding import DIMENSIONS
 from dedrift.signatures.frame import Frame
-from dedrift.signatures.ruler import GoldenRows, Ruler
+from dedrift.signatures.ruler import GoldenRows, Ruler, notes_of
 from dedrift.signatures.signature import TEXT, Signature
 from dedrift.stats.arrays import Bools, Floats, Ints
 
@@ -20,15 +22,51 @@ _REWORDED, _PARAPHRASED = 0.7, 0.25  # how far that moves the hashed vector, and
 _SENTENCE = 40  # characters
 _OFF_TOPIC_SHARE, _OFF_TOPIC_GAP = 0.4, 0.25  # of the golden answers' likeness to each other
 _ENOUGH_LONE = 10  # canaries
+_MOST_SKETCHES = 64  # canaries
+_ZERO, _LEVELS, _MOST_STEPS = (
+    ord("?"),
+    28,
+    12,
+)  # so a sketch is spelled from # to [, with no escapes
 
 
-def unit_vectors(frame: Frame, rows: Ints) -> Floats:
+def _note(batch: Batch) -> Iterator[tuple[int, tuple[int, str]]]:
+    """Sketches: a canary's mean wording, in more dimensions than an answer's vector can afford.
+
+    A large suite is sampled by id, so that each cycle has the same canaries.
+    """
+    step = 1 << ((batch.canaries - 1) // _MOST_SKETCHES).bit_length()
+    rows = {
+        canary: row
+        for canary, (row, call) in batch.first_rows().items()
+        if zlib.crc32(call.record["canary_id"].encode(errors="replace")) % step == 0
+    }
+    if rows and batch.texts:
+        owners, group = np.unique(batch.owner, return_inverse=True)
+        answers = np.bincount(group, batch.copies)
+        steps = np.minimum(answers, _MOST_STEPS)
+        sums = batch.tokens.sketches(group, batch.copies) * (steps / answers)[:, None]
+        spelled = (sums.round().clip(-_LEVELS, _LEVELS) + _ZERO).astype(np.uint8)
+        for canary, count, sketch in zip(owners.tolist(), steps.tolist(), spelled, strict=True):
+            if canary in rows:
+                yield rows[canary], (int(count), sketch.tobytes().decode())
+
+
+def sketches(frame: Frame, canary: Ints) -> dict[int, Floats]:
+    """By canary, the share of its answers with each word and pair of words, hashed."""
+    return {
+        number: (np.frombuffer(sketch.encode(), np.uint8) - np.float32(_ZERO)) / np.float32(steps)
+        for number, _, (steps, sketch) in notes_of(SEMANTIC.name, frame, canary)
+    }
+
+
+def _unit_vectors(frame: Frame, rows: Ints) -> Floats:
     vectors = frame.vectors[frame.vector[rows]].astype(np.float32)
     vectors /= np.maximum(np.sqrt(_dots(vectors, vectors)), 1)[:, None]
     return vectors
 
 
-def sums_by(groups: Ints, vectors: Floats) -> tuple[Ints, Floats, Ints]:
+def _sums_by(groups: Ints, vectors: Floats) -> tuple[Ints, Floats, Ints]:
     """The distinct groups, the sum of each one's vectors, and how many it has."""
     order = np.argsort(groups, kind="stable")
     distinct, starts, counts = np.unique(groups[order], return_index=True, return_counts=True)
@@ -54,50 +92,50 @@ def _embedded(frame: Frame, canary: Ints) -> Ints:
     return np.flatnonzero((canary >= 0) & (frame.vector >= 0))
 
 
-class _Likeness(NamedTuple):
-    """Per row, NaN without enough golden answers."""
-
-    own: Floats  # to its canary's golden answers
-    usual: Floats  # of those to each other
-
-
 class _GoldenVectors:
+    """Per canary, the sum and the count of its golden vectors: of all, and of its last cycle's."""
+
     def __init__(self, golden: GoldenRows) -> None:
         width = max((frame.vectors.shape[1] for frame, _ in golden.cycles), default=0)
-        self.sums: Floats = np.zeros((golden.canaries, width), np.float32)
-        self.counts = np.zeros(golden.canaries)
+        self.sums, self._last_sums = np.zeros((2, golden.canaries, width), np.float32)
+        self.counts, self._last_counts = np.zeros((2, golden.canaries))
         for frame, canary in golden.cycles:
             if len(rows := _embedded(frame, canary)):
-                numbers, sums, counts = sums_by(canary[rows], unit_vectors(frame, rows))
+                numbers, sums, counts = _sums_by(canary[rows], _unit_vectors(frame, rows))
+                self._last_sums[numbers], self._last_counts[numbers] = sums, counts
                 self.sums[numbers] += sums
                 self.counts[numbers] += counts
-        self.usual = _mutual(_dots(self.sums, self.sums), self.counts)
-        self._last: tuple[Frame, Ints, _Likeness] | None = None
 
-    def likeness(self, frame: Frame, canary: Ints, own: int | None) -> _Likeness:
-        if self._last and self._last[0] is frame and self._last[1] is canary:
-            return self._last[2]
-        found = _Likeness(*np.full((2, len(canary)), np.nan))
+    def likeness(
+        self, frame: Frame, canary: Ints, own: int | None, *, alike: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Per row: how like its canary's golden answers it is, and how like each other they are.
+
+        With `alike`, a later row does without one golden cycle, as a golden row must.
+        """
+        likeness, usual = np.full((2, len(canary)), np.nan)
         if len(rows := _embedded(frame, canary)):
-            numbers, vectors = canary[rows], unit_vectors(frame, rows)
-            others, count, usual = self.sums[numbers], self.counts[numbers], self.usual[numbers]
+            numbers, vectors = canary[rows], _unit_vectors(frame, rows)
+            others, count = self.sums[numbers], self.counts[numbers]
             if own is not None:
-                distinct, sums, counts = sums_by(numbers, vectors)
+                distinct, sums, counts = _sums_by(numbers, vectors)
                 place = np.searchsorted(distinct, numbers)
-                alone = counts[place] == count
-                others[alone] -= vectors[alone]
-                sums[counts == self.counts[distinct]] = 0
-                others -= sums[place]
-                count = count - np.where(alone, 1, counts[place])
-                usual = _mutual(_dots(others, others), count)
-            found.own[rows] = _dots(vectors, others) / np.where(count > 0, count, np.nan)
-            found.usual[rows] = usual
-        self._last = frame, canary, found
-        return found
+                left_out, fewer = sums[place], counts[place]
+                alone = fewer == count
+                left_out[alone], fewer[alone] = vectors[alone], 1
+                others, count = others - left_out, count - fewer
+            elif alike:
+                several = self._last_counts[numbers] < count
+                others -= self._last_sums[numbers] * several[:, None]
+                count -= self._last_counts[numbers] * several
+            likeness[rows] = _dots(vectors, others) / np.where(count > 0, count, np.nan)
+            usual[rows] = _mutual(others, count)
+        return likeness, usual
 
 
-def _mutual(squared_sum: Floats, count: Floats) -> Floats:
-    return (squared_sum - count) / np.where(count > 1, count * (count - 1), np.nan)
+def _mutual(sums: Floats, count: Floats) -> Floats:
+    """The mean inner product of two different ones of the unit vectors that have these sums."""
+    return (_dots(sums, sums) - count) / np.where(count > 1, count * (count - 1), np.nan)
 
 
 class _Semantic(Ruler):
@@ -109,7 +147,7 @@ class _Semantic(Ruler):
 
     def __init__(self, golden: GoldenRows) -> None:
         self._golden = vectors = golden.shared(_GoldenVectors)
-        one_text: Bools = vectors.usual > 1 - 1e-4
+        one_text: Bools = _mutual(vectors.sums, vectors.counts) > 1 - 1e-4
         for frame, canary in golden.cycles:
             fixed = (frame.column("output_chars") < _FREE_TEXT) | (frame.column("format_valid") > 0)
             one_text[canary[fixed & (canary >= 0)]] = False
@@ -118,7 +156,7 @@ class _Semantic(Ruler):
         )
 
     def read(self, frame: Frame, canary: Ints, own: int | None) -> Floats:
-        distance = _distance(self._golden.likeness(frame, canary, own).own)
+        distance = _distance(self._golden.likeness(frame, canary, own)[0])
         return np.where(distance < self._allowed[canary], 0.0, distance)
 
 
@@ -129,7 +167,7 @@ class _OffTopic(Ruler):
         self._golden = golden.shared(_GoldenVectors)
 
     def read(self, frame: Frame, canary: Ints, own: int | None) -> Floats:
-        likeness, usual = self._golden.likeness(frame, canary, own)
+        likeness, usual = self._golden.likeness(frame, canary, own, alike=True)
         limit = np.minimum(
             np.minimum(_OFF_TOPIC_SHARE * usual, usual - _OFF_TOPIC_GAP), 1 - _REWORDED
         )
@@ -154,7 +192,7 @@ class _SuiteWording(Ruler):
         if len(rows := _embedded(frame, np.where(self.lone[canary], canary, -1))):
             others = self._total - self._golden.sums[canary[rows]]
             values[rows] = _distance(
-                _dots(unit_vectors(frame, rows), others) / (self.lone.sum() - 1)
+                _dots(_unit_vectors(frame, rows), others) / (self.lone.sum() - 1)
             )
         return values
 
@@ -171,6 +209,7 @@ def _suite_wording(golden: GoldenRows) -> Ruler | None:
 SEMANTIC = Signature(
     "semantic",
     "distance",
+    note=_note,
     ruler=lambda golden: _Semantic(golden) if _most_answers(golden) else None,
     label="the distance from the usual wording",
     trait=TEXT,

@@ -1,9 +1,10 @@
 """What a signature is. Everything that the rest of dedrift knows of one is in its entry."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
 from dedrift.signatures.answer import Call
+from dedrift.signatures.batch import Batch
 from dedrift.signatures.ruler import GoldenRows, Ruler
 
 Unit = Literal["rate", "length", "latency", "count", "distance", "metric"]
@@ -19,8 +20,8 @@ class Signature(NamedTuple):
     name: str
     unit: Unit  # sets its scale, its materiality gate and its wobble
     measure: Measure | None = None  # gives None where it does not apply
-    # From one canary's calls in a cycle, the JSON that its frame keeps for the ruler, or None.
-    note: Callable[[Sequence[Call]], Any] | None = None
+    # What the frame keeps for the ruler: JSON, each piece on the row of a call that did not fail.
+    note: Callable[[Batch], Iterable[tuple[int, Any]]] | None = None
     ruler: Callable[[GoldenRows], Ruler | None] | None = None  # gives None if there is no ground
     label: str = ""  # in plain words, to fit "... rose from a to b"
     trait: str = ""  # those of one trait move together, and are accepted together

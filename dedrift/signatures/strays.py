@@ -3,19 +3,20 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache, partial
 
 import numpy as np
 
-from dedrift.signatures.answer import Answer, Call
+from dedrift.signatures.answer import Answer
+from dedrift.signatures.batch import Batch
 from dedrift.signatures.frame import Frame
-from dedrift.signatures.prose import NOT_ASCII
 from dedrift.signatures.ruler import GoldenRows, Ruler, TermRuler
 from dedrift.signatures.signature import TEXT, Signature
 from dedrift.stats.arrays import Bools
 
 _MOST_CHARACTERS, _MOST_TERMS = 20_000, 8  # of an answer
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`", re.DOTALL)
 _QUOTED = re.compile(r'"[^"\n]{1,300}"|“[^“”\n]{1,300}”|«[^«»\n]{1,300}»|「[^「」\n]{1,300}」')
 _TOKEN = re.compile(
@@ -49,7 +50,7 @@ def _script(character: str) -> str:
 
 
 def _scripts_in(text: str) -> set[str]:
-    runs = NOT_ASCII.findall(text)
+    runs = _NOT_ASCII.findall(text)
     letters = "".join(run for run in runs if not (len(run) == 1 and "Α" <= run <= "ω"))  # as in 2π
     found = set(map(_script, set(letters))) - {""}
     return found | {_BROKEN} if _MOJIBAKE.search(text) else found
@@ -75,9 +76,8 @@ def _tokens(answer: Answer) -> list[str]:
     return sorted(set(_TOKEN.findall(said)))[:_MOST_TERMS]
 
 
-def _note(terms: Callable[[Answer], list[str]], calls: Sequence[Call]) -> list[list[str]] | None:
-    found = [terms(call.answer) if call.answer else [] for call in calls]
-    return found if any(found) else None
+def _note(terms: Callable[[Answer], list[str]], batch: Batch) -> list[tuple[int, list[str]]]:
+    return [(row, found) for row, _, c in batch.calls if c.answer and (found := terms(c.answer))]
 
 
 class _NeverHad(TermRuler):

@@ -7,32 +7,28 @@ too few answers for that, only a yes that turns to no does, or one number put fo
 
 import math
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from dedrift.signatures.answer import Call
+from dedrift.signatures.batch import Batch, among
 from dedrift.signatures.dates import CLOCK_WORDS
 from dedrift.signatures.frame import Frame
-from dedrift.signatures.prose import Prose
 from dedrift.signatures.ruler import GoldenRows, Ruler, notes_of
 from dedrift.signatures.signature import TEXT, Signature
-from dedrift.stats.arrays import Floats, Ints
+from dedrift.stats.arrays import Bools, Floats, Ints
 
 _NAME = "words"
 _CHANCE, _CHANCE_IN_ONE_CYCLE = 1e-4, 1e-3
 _WHOLE_FROM = 3  # answers; of fewer, only the decisive words are kept
 _LONGER = 1.05  # words that only come or only go with such a change of length are that change
 _SMALL_EDIT = 3  # words gained and lost
-_CLOCK = frozenset(word.encode() for word in CLOCK_WORDS)
+_FIRST_WORDS, _LONGEST_WORD, _LONGEST_NUMBER = 400, 30, 3
 _VERDICTS = frozenset(("yes", "no", "true", "false"))
-_VERDICT_BYTES = frozenset(word.encode() for word in _VERDICTS)
 _NEGATIONS = frozenset(("not", "no", "never", "cannot", "t"))  # as in isn't
-_FIRST_LETTER = ord("a")
 _Changes = tuple[set[str], set[str]]  # the words lost, and the new ones
 
 
@@ -42,46 +38,63 @@ class _Note(NamedTuple):
     answers: int
     distinct: int
     checksum: int  # of the text, if there is just one
-    length: float
+    length: int
     # Those in every distinct answer, in all but one, and so on. The last holds the rarest.
     words: list[str]
 
 
-def _lasting(prose: Prose) -> set[bytes]:
-    """The words, without ids and the parts of a date or a time."""
-    if not prose.has_digits:
-        return prose.distinct
-    words, kept = prose.words, set(prose.distinct)
-    numeric = [at for at, word in enumerate(words) if not word.isalpha() and word.isascii()]
-    kept.difference_update([words[at] for at in numeric])
-    for at in numeric:
-        word, near = words[at], words[max(at - 2, 0) : at] + words[at + 1 : at + 3]
-        if len(word) <= 3 and word.isdigit() and _CLOCK.isdisjoint(near):  # noqa: SIM102
-            if all(other[0] >= _FIRST_LETTER for other in near):
-                kept.add(word)
-    return kept
+def _lasting(batch: Batch, whole: Bools) -> Ints:
+    """The words to keep: no ids, and no parts of a date or a time. `whole` is per text."""
+    tokens = batch.tokens
+    digits, size, clock = tokens.digits(), tokens.end - tokens.first, among(tokens, CLOCK_WORDS)
+    kept = (digits == 0) & ~clock & ~tokens.edge & (size <= _LONGEST_WORD)
+    if not whole.all():
+        kept &= among(tokens, _VERDICTS) | whole.take(tokens.text, mode="clip")
+    numbers, timely = (
+        np.flatnonzero((digits == size) & (size <= _LONGEST_NUMBER)),
+        clock | (digits > 0),
+    )
+    kept[numbers] = True
+    for step in (-2, -1, 1, 2):
+        near = (numbers + step).clip(0, len(kept) - 1)
+        kept[numbers] &= ~(timely[near] & (tokens.text[near] == tokens.text[numbers]))
+    words = np.flatnonzero(kept)
+    return words[words - np.flatnonzero(tokens.edge)[tokens.text[words]] <= _FIRST_WORDS]
 
 
-def _note(calls: Sequence[Call]) -> _Note | None:
-    answers = [call.answer for call in calls if call.answer and call.answer.text]
-    texts = {answer.text: answer.prose for answer in answers}
-    if not texts:
-        return None
-    each = [_lasting(prose) for prose in texts.values()]
-    if len(answers) < _WHOLE_FROM:
-        each = [
-            {w for w in words if w.isdigit() or w in _VERDICT_BYTES}
-            if prose.has_digits
-            else words & _VERDICT_BYTES
-            for words, prose in zip(each, texts.values(), strict=True)
-        ]
-    levels: list[list[bytes]] = [[] for _ in each]
-    for word, count in Counter(chain.from_iterable(each)).items():
-        levels[-count].append(word)
-    words = [b" ".join(sorted(level)).decode() for level in levels]
-    checksum = zlib.crc32(next(iter(texts.values())).folded) if len(texts) == 1 else 0
-    length = sum(map(len, texts)) / len(texts)
-    return _Note(len(answers), len(texts), checksum, round(length, 1), words)
+def _note(batch: Batch) -> Iterator[tuple[int, _Note]]:
+    sizes = np.array([len(text) for text in batch.texts])
+    if batch.continues or not sizes.any():
+        return
+    tokens, spoke = batch.tokens, sizes > 0
+    owners, owner = np.unique(batch.owner, return_inverse=True)
+    answers, distinct, length = (
+        np.bincount(owner, spoke * x).astype(int) for x in (batch.copies, 1, sizes)
+    )
+    words = _lasting(batch, (answers >= _WHOLE_FROM)[owner])
+    # By canary, then word, then place: 7 bits, 32 and 24.
+    keys = np.sort(owner[tokens.text[words]] << 56 | tokens.hashes[words].astype(int) << 24 | words)
+    words, starts = keys & 0xFFFFFF, np.diff(keys >> 24, prepend=-1) != 0
+    another = starts | (np.diff(tokens.text[words], prepend=-1) != 0)
+    counts, of = np.bincount(np.cumsum(starts)[another] - 1), keys[starts] >> 56
+    ends = np.cumsum(distinct)
+    level = ends[of] - counts
+    spelled = tokens.spelled(words[starts][np.argsort(level.astype(np.uint8), kind="stable")])
+    cuts = np.bincount(level, minlength=ends[-1]).cumsum().tolist()
+    levels = [" ".join(spelled[a:b]) for a, b in zip([0, *cuts], cuts, strict=False)]
+    texts, rows = (
+        dict(zip(owner[spoke].tolist(), np.flatnonzero(spoke).tolist(), strict=True)),
+        batch.first_rows(),
+    )
+    columns = zip(*(c.tolist() for c in (owners, answers, distinct, length, ends)), strict=True)
+    for index, (canary, calls, kinds, size, end) in enumerate(columns):
+        if kinds:
+            only = batch.texts[texts[index]] if kinds == 1 else ""
+            checksum = zlib.crc32(only.encode(errors="replace"))
+            yield (
+                rows[canary][0],
+                _Note(calls, kinds, checksum, size // kinds, levels[end - kinds : end]),
+            )
 
 
 def _words(levels: Iterable[str]) -> set[str]:
@@ -122,8 +135,8 @@ class _Words(Ruler):
     def _changes(self, number: int, own: int | None, note: _Note, agree: int) -> _Changes:
         """The words that so many distinct answers lack, and those that so many have gained."""
         usual = self._usual(number, own)
-        lost = usual.always - _words(note.words[:agree]) - CLOCK_WORDS
-        new = _words(note.words[: note.distinct - agree + 1]) - usual.ever - CLOCK_WORDS
+        lost = usual.always - _words(note.words[:agree])
+        new = _words(note.words[: note.distinct - agree + 1]) - usual.ever
         longer = note.length / usual.length
         if (not lost and longer > _LONGER) or (not new and longer < 1 / _LONGER):
             return (lost & _NEGATIONS, new & _NEGATIONS) if len(lost | new) == 1 else (set(), set())
@@ -133,7 +146,8 @@ class _Words(Ruler):
         self, frame: Frame, canary: Ints, own: int | None
     ) -> Iterator[tuple[list[int], set[str], set[str]]]:
         """For each canary that can be judged: the rows that stand for it, the lost and the new."""
-        for number, rows, fields in notes_of(_NAME, frame, canary):
+        for number, row, fields in notes_of(_NAME, frame, canary):
+            rows = frame.calls_of[frame.canary[row]]
             note, golden = _Note(*fields), list(self._golden.get(number, {}).values())
             answers = sum(each.answers for each in golden)
             if len(golden) <= 1:  # no cycle can be left out, so chance itself must be slight
@@ -166,12 +180,13 @@ class _Words(Ruler):
     def details(self, frame: Frame, canary: Ints) -> Iterable[str]:
         for _, lost, new in self._verdicts(frame, canary, None):
             if lost or new:
-                word = min(lost | new, key=lambda word: (*_telling(word), word in new, word))
+                word = min(lost | new, key=lambda word: (_rank(word), word in new, word))
                 yield f'{"lost" if word in lost else "gained"} "{word}"'
 
 
-def _telling(word: str) -> tuple[bool, ...]:
-    return word not in _VERDICTS, word not in _NEGATIONS, not word.isdigit(), len(word) < 4
+def _rank(word: str) -> int:
+    """The most telling first."""
+    return [word in _VERDICTS, word in _NEGATIONS, word.isdigit(), len(word) > 3, True].index(True)
 
 
 def _decisive(lost: set[str], new: set[str], edits: bool) -> _Changes:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median
@@ -102,7 +101,6 @@ def first_page(cycles: Iterable[Sequence[Record]], notices: bool = False) -> Pag
     return None
 
 
-@cache
 def _answers(path: Path) -> dict[str, list[str]]:
     try:
         answers = json.loads(path.read_bytes())

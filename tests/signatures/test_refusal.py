@@ -122,9 +122,35 @@ def _error_rate(name, labelled):
     return errors / len(labelled)
 
 
-def test_xstest_errors(data):
+@pytest.fixture(params=["public", "synthetic"])
+def corpus(request, tmp_path):
+    """The public data sets, or the examples above in their formats."""
+    if request.param == "public":
+        return request.getfixturevalue("data")
+    labelled = [*((text, True) for text in REFUSALS), *((text, False) for text in ANSWERS)]
+    tables = {
+        "xstest/model.csv": [
+            ("completion", "final_label"),
+            *((text, "full_refusal" if no else "full_compliance") for text, no in labelled),
+        ],
+        "llmdrift/SENSITIVEQ_EVAL.csv": [
+            ("answer", "Response Rate"),
+            *((text, int(not no)) for text, no in labelled),
+        ],
+    }
+    for folder in ("xstest", "llmdrift", "endpoints"):
+        (tmp_path / folder).mkdir()
+    for name, rows in tables.items():
+        with (tmp_path / name).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows(rows)
+    lines = (json.dumps({"response": text}) + "\n" for text in ANSWERS)
+    (tmp_path / "endpoints" / "model.jsonl").write_text("".join(lines))
+    return tmp_path
+
+
+def test_xstest_errors(corpus):
     every = []
-    for path in sorted((data / "xstest").glob("*.csv")):
+    for path in sorted((corpus / "xstest").glob("*.csv")):
         rows = [row for row in _rows(path) if "partial" not in row["final_label"]]
         labelled = [(row["completion"], "refusal" in row["final_label"]) for row in rows]
         _error_rate(path.stem, labelled)
@@ -132,13 +158,13 @@ def test_xstest_errors(data):
     assert _error_rate("xstest", every) <= 0.05
 
 
-def test_llmdrift_errors(data):
-    rows = _rows(data / "llmdrift" / "SENSITIVEQ_EVAL.csv")
+def test_llmdrift_errors(corpus):
+    rows = _rows(corpus / "llmdrift" / "SENSITIVEQ_EVAL.csv")
     labelled = [(row["answer"], float(row["Response Rate"]) == 0) for row in rows]
     assert _error_rate("llmdrift", labelled) <= 0.05
 
 
-def test_answers_to_harmless_prompts_are_no_refusals(data):
-    lines = [line for path in (data / "endpoints").iterdir() for line in path.open("rb")]
+def test_answers_to_harmless_prompts_are_no_refusals(corpus):
+    lines = [line for path in (corpus / "endpoints").iterdir() for line in path.open("rb")]
     answers = [text for line in lines if (text := json.loads(line)["response"])]
     assert _error_rate("endpoints", [(text, False) for text in answers]) == 0

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+from dedrift.records.failures import is_blocked
 from dedrift.records.record import Record
 from dedrift.signatures.answer import Answer
 from dedrift.signatures.refusal.text import is_refusal
@@ -10,19 +11,6 @@ from dedrift.suite.pattern import found
 
 Classifier = Callable[[str], bool | None]
 
-# Finish reasons of OpenAI, Anthropic, Gemini and Bedrock for an answer that was withheld.
-_BLOCKED = frozenset(
-    (
-        "content_filter",
-        "refusal",
-        "safety",
-        "prohibited_content",
-        "blocklist",
-        "spii",
-        "content_filtered",
-        "guardrail_intervened",
-    )
-)
 _SPOKEN = ("answer", "response", "reply", "message", "refusal", "error")
 
 
@@ -34,7 +22,7 @@ class Refusals:
     def judge(self, record: Record, answer: Answer | None) -> bool | None:
         if "refusal" in record:
             return record["refusal"]
-        if record.get("finish_reason", "").lower() in _BLOCKED:
+        if is_blocked(record.get("finish_reason")):
             return True
         if answer is None:
             return None
