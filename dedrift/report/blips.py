@@ -18,7 +18,7 @@ from dedrift.stats.arrays import Floats, Ints
 
 _SURPRISE = 10  # a log likelihood ratio, which chance reaches in about one cycle of 100,000
 _RARE = 0.2  # what happens in more of the cycles is the agent's habit, or a lasting change
-_FEWEST_CALLS = 3
+_FEWEST_CALLS = 3  # that a cycle has, and that make a rate odd
 _CANARY_GATES = 3  # one odd answer can move its canary's mean length or wording by a gate
 _CANARY_TAILS = 2.5  # and so the mean of a few answers is far from normal
 
@@ -41,6 +41,7 @@ class BlipReader:
         value, level, noise = means_of(sums, self.gauge.rates)
         calls, move = sums[0], np.nan_to_num(value - level)
         outside = (np.abs(move) > np.maximum(noise, gates)) & (calls >= _FEWEST_CALLS)
+        outside &= ~self.gauge.rates | (np.abs(move) * calls > _FEWEST_CALLS - 0.5)
         for total, part in zip(
             self._ordinary, (1, calls, calls * move, calls * move**2), strict=True
         ):

@@ -39,7 +39,8 @@ def battery(
 ) -> BatteryResult:
     """Tests `current` against the golden cycles, and against the last of the `recent` ones.
 
-    `recent` holds the cycles in between, oldest first, without outages. Without `shapes`, only
+    `recent` holds the cycles in between, oldest first, without outages. Those before the rolling
+    window are read only when a test needs the allowance for wobble. Without `shapes`, only
     levels are tested. With `among`, other signatures keep their share of the budget, but give no
     finding, and so loosen no threshold.
     """
@@ -76,16 +77,16 @@ def _references(
     golden: Golden, recent: Sequence[Table], current: int, window: int
 ) -> list[Yardstick]:
     """The golden cycles, and the rolling window, which they fill while the history is short."""
-    past = [*golden.tables, *recent]
+    past = len(golden.tables) + len(recent)
 
-    def reference(name: Literal["golden", "rolling"], span: slice) -> Yardstick:
-        contrast = np.append(np.zeros(len(past)), np.full(current, 1 / current))
-        contrast[span] = -1 / len(past[span])
-        return Yardstick(name, Window(past[span], golden.layout), contrast)
+    def reference(name: Literal["golden", "rolling"], tables: Sequence[Table], end: int) -> Yardstick:
+        contrast = np.append(np.zeros(past), np.full(current, 1 / current))
+        contrast[end - len(tables) : end] = -1 / len(tables)
+        return Yardstick(name, Window(tables, golden.layout), contrast)
 
-    references = [reference("golden", slice(len(golden.tables)))]
+    references = [reference("golden", golden.tables, len(golden.tables))]
     if recent and window:
-        references.append(reference("rolling", slice(max(len(past) - window, 0), len(past))))
+        references.append(reference("rolling", [*golden.tables, *recent[-window:]][-window:], past))
     return references
 
 
