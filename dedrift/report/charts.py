@@ -114,7 +114,7 @@ class Charts:
         self._report = report
         self._cycles = cycles = report.period.cycles
         self._x = binned(np.arange(len(cycles), dtype=float), MOST_POINTS)
-        self._incidents = [case.story.lead.incident for case in report.cases]
+        self._incidents = [case.story.incident for case in report.cases]
         self._names = (f"chart{number}" for number in count(1))
 
     def signature(self, series: Series, title: str, incident: Incident | None = None) -> Markup:

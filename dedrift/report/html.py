@@ -78,7 +78,7 @@ def _drawn(report: Report) -> dict[str, Any]:
         for number, case in enumerate(report.cases[: incidents.MOST_DETAILED]):
             if series := report.trends.series.get(case.finding.channel):
                 title = capitalised(incidents.subject(case.finding))
-                evidence[number] = title, charts.signature(series, title, case.story.lead.incident)
+                evidence[number] = title, charts.signature(series, title, case.story.incident)
         return {
             "evidence": evidence,
             "heat": [charts.heat(wide) for wide in (True, False) if report.trends.canaries],

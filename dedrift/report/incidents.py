@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from dedrift.baseline.finding import Finding
+from dedrift.incidents.incident import Incident, is_failure
 from dedrift.render import wording
 from dedrift.report.parts import Note, capitalised
 from dedrift.report.quotes import Example, example
@@ -28,8 +29,7 @@ class Told:
 
 def title(story: Story) -> str:
     """Only a stored incident has an id to offer."""
-    ids = [account.incident.id for account in story.accounts if account.stored]
-    return listed(ids, 3) if story.lead.stored else "Unrecorded incident"
+    return listed(story.ids, 3) or "Unrecorded incident"
 
 
 def subject(found: Finding) -> str:
@@ -37,14 +37,13 @@ def subject(found: Finding) -> str:
 
 
 def told(case: Case, answer_chars: int) -> Told:
-    story, incident = case.story, case.story.lead.incident
+    story, incident = case.story, case.story.incident
     first, *others = wording.changes(incident.telling, plain=True)
-    others += wording.changes(story.extra_marks, plain=True)
     notes = [Note(f"Also, {change}.") for change in others[:_MOST_CHANGES]]
     if len(others) > _MOST_CHANGES:
         notes.append(Note(f"And {counted(len(others) - _MOST_CHANGES, 'more change')}."))
     actions = _actions(story)
-    notes += [Note(_course(story)), *actions]
+    notes += [Note(_course(incident)), *actions]
     examples = [example(affected, answer_chars) for affected in case.affected]
     headline = f"{capitalised(first)}, {wording.timing(incident)}."
     decisions = " ".join(action.text for action in actions)
@@ -57,26 +56,21 @@ def left_out(report: Report, shown: int) -> list[Note]:
     return [Note(f"And {rest:,} more:", "see `dedrift incident list`.")] if rest > 0 else []
 
 
-def _course(story: Story) -> str:
-    incident = story.lead.incident
+def _course(incident: Incident) -> str:
     raised = wording.moment(incident.opened, incident.opened_ts)
     text = f"Raised in {incident.inference} mode at {raised}"
     text += "." if incident.active else f", and {wording.standing(incident)}."
     earliest, latest = map(wording.name, incident.onset_interval)
     if earliest != latest:
         text += f" It began between {earliest} and {latest}."
-    if story.others:
-        other = story.others[0].incident
-        differs = other.state != incident.state and incident.active
-        text += f" Seen in {other.inference} mode too"
-        if story.others[0].latest_onset < story.lead.start:
-            text += f", but {wording.timing(other)}"
-        text += f", where it is {other.state}." if differs else "."
+    for mode in {mark.inference for mark in incident.marks} - {incident.inference, None}:
+        text += f" Seen in {mode} mode too."
+    if incident.state == "acknowledged" and incident.acknowledged_until:
+        text += f" The acknowledgement ends on {spell_time(incident.acknowledged_until)}."
     return text
 
 
 def _actions(story: Story) -> list[Note]:
-    actions = sorted((a for account in story.accounts for a in account.actions), key=lambda a: a.at)
     verbs = {
         "ack": "acknowledged",
         "accept": "accepted",
@@ -89,22 +83,22 @@ def _actions(story: Story) -> list[Note]:
             f" INC-{action.incident}"
             + (f": {shortened(action.reason, 200)}" if action.reason else ".")
         )
-        for action in actions
+        for action in story.actions
     ]
 
 
 def _next_step(story: Story) -> list[Note]:
-    incident = story.lead.incident
+    incident = story.incident
     check = f"`dedrift check --inference {incident.inference}`"
-    if not story.lead.stored:
+    if not story.ids:
         return [Note("No check has stored it yet.", f"Run {check}, which gives it an id.")]
-    if story.lead.end_unstored:
+    if story.end_unstored:
         return [Note("No check has seen it end.", f"{check} closes it.")]
     if incident.state != "open":
         return []
     step = f"fix the agent. Until then, `dedrift incident ack {incident.id}` stops the paging."
-    if all(mark.finding.basis == "statistical" for mark in incident.telling):
-        step += (
-            f" If the change was meant, run `dedrift incident accept {incident.id} --reason WHY`."
-        )
+    if not any(mark.critical for mark in incident.telling):  # no baseline excuses those
+        failures = any(is_failure(mark.finding) for mark in incident.telling)
+        accept = f"dedrift incident accept {incident.id} --reason WHY"
+        step += f" If the change was meant, run `{accept}{' --include-failures' * failures}`."
     return [Note("Next:", step)]

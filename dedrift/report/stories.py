@@ -1,13 +1,13 @@
-"""Each inference mode keeps its own incidents. A reader wants each cause told once."""
+"""The stored incidents, brought up to date by both modes, each with what people did about it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from dedrift.baseline.reference import History
-from dedrift.config import Inference
-from dedrift.incidents.incident import Action, Incident, Mark
-from dedrift.incidents.marks import footprint
+from dedrift.incidents.attribution import events_near
+from dedrift.incidents.incident import Action, Incident, Mark, causes
 from dedrift.records.cycle import Cycle, Position
 from dedrift.signatures.registry import entry_of
 
@@ -15,117 +15,78 @@ _NEVER: Position = (math.inf, 0)
 
 
 @dataclass(frozen=True)
-class Account:
-    """One mode's incident, as it stands after the newest cycle."""
-
+class Story:
     incident: Incident
-    stored: bool  # until a check stores it, its number may go to another
+    ids: tuple[str, ...]  # none until a check stores it; two if an older store had one a mode
     end_unstored: bool  # it is over, but the store still has it as active
     start: Position  # its earliest plausible onset
-    latest_onset: Position
     end: Position  # the first cycle without it
     actions: tuple[Action, ...]
 
-
-@dataclass(frozen=True)
-class Story:
-    """One cause: the account that tells it best, and the other mode's accounts of it."""
-
-    lead: Account
-    others: list[Account] = field(default_factory=list)
-
-    @property
-    def accounts(self) -> list[Account]:
-        return [self.lead, *self.others]
-
-    @property
-    def extra_marks(self) -> list[Mark]:
-        """The signatures that only the other mode saw move."""
-        lead = self.lead.incident
-        told = {(mark.finding.signature, mark.finding.basis) for mark in lead.telling}
-        return [
-            mark
-            for other in self.others
-            if other.incident.active == lead.active
-            for mark in other.incident.telling
-            if not mark.echo and (mark.finding.signature, mark.finding.basis) not in told
-        ]
-
     def tells_of(self, mark: Mark, cycle: Cycle) -> bool:
-        """Whether something odd in this cycle may be this story's doing."""
+        """Whether something odd in this cycle may be this incident's doing."""
         operational = entry_of(mark.finding.signature).operational
-        return any(
-            account.start <= cycle.position < account.end
-            and (own.finding.canary or operational == entry_of(own.finding.signature).operational)
+        return self.start <= cycle.position < self.end and any(
+            (own.finding.canary or operational == entry_of(own.finding.signature).operational)
             and not set(own.canaries).isdisjoint(mark.canaries)
-            for account in self.accounts
-            for own in account.incident.marks
+            for own in self.incident.marks
         )
 
     def explains(self, signature: str, cycle: Cycle) -> bool:
-        return any(
-            account.start <= cycle.position < account.end and mark.finding.signature == signature
-            for account in self.accounts
-            for mark in account.incident.marks
-        )
+        signatures = (mark.finding.signature for mark in self.incident.marks)
+        return self.start <= cycle.position < self.end and signature in signatures
 
 
-def accounts_of(
+def stories_of(
     stored: Sequence[Incident],
     evaluated: Iterable[Incident],
     actions: Sequence[Action],
     history: History,
-) -> list[Account]:
-    """The stored incidents, brought up to date by those that were just evaluated."""
-    known = {(incident.inference, incident.number): incident for incident in stored}
-    current = {(i.inference, i.number): i for i in (*stored, *evaluated)}
-    accounts = []
-    for key, incident in current.items():
-        start, latest = (history.cycle(name).position for name in incident.onset_interval)
-        end = history.cycle(incident.ended).position if incident.ended else _NEVER
-        done = tuple(a for a in actions if key in known and a.incident == incident.number)
-        end_unstored = key in known and known[key].active and not incident.active
-        accounts.append(Account(incident, key in known, end_unstored, start, latest, end, done))
-    return accounts
-
-
-def stories_of(accounts: Iterable[Account], chosen: Inference, since: Position) -> list[Story]:
+    since: Position,
+) -> list[Story]:
     """Those not over before `since`: open, then acknowledged, then over; each newest first."""
-
-    def claim_to_lead(account: Account) -> tuple[float, ...]:
-        incident = account.incident
-        decisive = incident.state in ("open", "accepted")
-        on_record = account.stored, not account.end_unstored
-        earlier = -account.latest_onset[0]  # fixed mode cannot date an onset far back
-        return incident.active, *on_record, decisive, earlier, incident.inference == chosen
-
-    def urgency(story: Story) -> tuple[bool, bool, Position]:
-        return story.lead.incident.state == "open", story.lead.incident.active, story.lead.start
-
-    stories: list[Story] = []
-    for account in sorted(accounts, key=claim_to_lead, reverse=True):
-        if account.end < since:
+    known = {incident.number: incident for incident in stored}
+    pages = defaultdict(list)
+    for incident in {i.number: i for i in (*stored, *evaluated)}.values():
+        pages[incident.page].append(incident)
+    stories = []
+    for twins in pages.values():
+        incident = max(twins, key=_urgency)
+        end = history.cycle(incident.ended).position if incident.ended else _NEVER
+        if end < since:
             continue
-        home = next((story for story in stories if _same_cause(story.lead, account)), None)
-        if home:
-            home.others.append(account)
-        else:
-            stories.append(Story(account))
-    return sorted(stories, key=urgency, reverse=True)
+        incident = _redated(incident, history)
+        numbers = [one.number for one in twins if one.number in known]
+        story = Story(
+            incident,
+            ids=tuple(known[number].id for number in numbers),
+            end_unstored=not incident.active and any(known[number].active for number in numbers),
+            start=history.cycle(incident.onset_interval[0]).position,
+            end=end,
+            actions=tuple(action for action in actions if action.incident in numbers),
+        )
+        stories.append(story)
+    return sorted(stories, key=lambda story: (*_urgency(story.incident), story.start), reverse=True)
 
 
-def _same_cause(one: Account, other: Account) -> bool:
-    """Two modes see one cause if they see the same thing at once, or a shared onset and canary."""
-    if one.incident.inference == other.incident.inference:
-        return False
-    if one.end < other.start or other.end < one.start:
-        return False
-    if one.incident.active != other.incident.active and not _same_onset(one, other):
-        return False  # what came and went during a longer incident is news of its own
-    ours, theirs = footprint(one.incident.marks), footprint(other.incident.marks)
-    shared_canary = {canary for _, canary in ours} & {canary for _, canary in theirs}
-    return bool(ours & theirs or (shared_canary and _same_onset(one, other)))
+def _urgency(incident: Incident) -> tuple[bool, bool]:
+    return incident.state == "open", incident.active
 
 
-def _same_onset(one: Account, other: Account) -> bool:
-    return one.start <= other.latest_onset and other.start <= one.latest_onset
+def _redated(incident: Incident, history: History) -> Incident:
+    """Fixed mode cannot date an onset far back. Anytime mode may have seen it begin."""
+    dated = [mark.finding for mark in causes(incident.telling) if mark.finding.onset_interval]
+    if incident.inference != "fixed" or not dated:
+        return incident
+    lead = max(dated, key=lambda finding: finding.log_wealth or 0)
+    assert lead.onset_interval
+    earliest, latest = map(history.cycle, lead.onset_interval)
+    if latest.position >= history.cycle(incident.onset).position:
+        return incident
+    return replace(
+        incident,
+        onset=lead.onset,
+        onset_interval=lead.onset_interval,
+        onset_ts=history.cycle(lead.onset).ts,
+        config_events=events_near(history, earliest, latest),
+    )

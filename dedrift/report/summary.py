@@ -76,6 +76,10 @@ def verdict_notes(report: Report) -> list[Note]:
 
 def _other_mode(chosen: CheckResult, other: CheckResult) -> str:
     mode = f"{other.inference.capitalize()} mode"
+    if chosen.verdict == "drift":
+        modes = {mark.inference for i in other.incidents if i.active for mark in i.standing}
+        if modes.isdisjoint((other.inference, None)):
+            return f"{mode} has no alert of its own."
     if other.verdict == chosen.verdict:
         return f"{mode} agrees."
     if other.verdict == "drift":
@@ -86,7 +90,7 @@ def _other_mode(chosen: CheckResult, other: CheckResult) -> str:
 
 
 def _tally(report: Report) -> str:
-    states = Counter(case.story.lead.incident.state for case in report.cases)
+    states = Counter(case.story.incident.state for case in report.cases)
     counts = [(number, f"{state} incident") for state, number in states.items()]
     counts += [
         (len(report.availability.outages), "outage"),

@@ -106,7 +106,7 @@ def _blips(report: Report) -> Iterator[_Event]:
 
 def _incidents(report: Report) -> Iterator[_Event]:
     for case in reversed(report.cases):
-        name, incident, what = title(case.story), case.story.lead.incident, subject(case.finding)
+        name, incident, what = title(case.story), case.story.incident, subject(case.finding)
         if incident.onset == incident.opened:
             yield incident.opened, "incident", f"{name} began, and was raised: {what}."
         else:

@@ -1,5 +1,6 @@
 """`report`: both modes evaluated in memory, and the period around them. It stores nothing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -19,9 +20,10 @@ from dedrift.report.examples import Examples, evidence_of
 from dedrift.report.incidents import MOST_DETAILED, title
 from dedrift.report.period import Period
 from dedrift.report.result import Case, Report, trajectories_of
-from dedrift.report.stories import Story, accounts_of, stories_of
+from dedrift.report.stories import Story, stories_of
 from dedrift.report.survey import Roster, survey
 from dedrift.times import parse_duration
+from dedrift.workflows.feed import after_restoring
 from dedrift.workflows.files import write_atomically
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import Workspace, open_workspace
@@ -78,26 +80,32 @@ def _period(workspace: Workspace, seconds: float) -> Period:
 
 def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Progress) -> Report:
     store, config = workspace.store, workspace.config
-    sessions = Session(workspace, "fixed"), Session(workspace, "anytime")
-    fixed, anytime = (session.evaluate(progress) for session in sessions)
-    if failure := store.failed_run():
-        fixed, anytime = (
-            replace(one, reasons=(*one.reasons, failed_run(*failure))) for one in (fixed, anytime)
-        )
-    reference, watch = sessions[1].reference, sessions[1].anytime
-    evaluated = (*fixed.incidents, *anytime.incidents)
-    accounts = accounts_of(store.incidents.all(), evaluated, store.incidents.actions(), workspace)
-    stories = stories_of(accounts, mode, period.cycles[0].position) if period.cycles else []
+    # The chosen mode goes first, and so says just what its check would.
+    first = Session(workspace, mode)
+    chosen = first.evaluate(progress)
+    second = Session(workspace, "anytime" if mode == "fixed" else "fixed", after=first)
+    other = second.evaluate(progress, _SECOND_OPINION_CYCLES)
+    failure = store.failed_run()
+    doubts = *([failed_run(*failure)] if failure else []), *after_restoring(store)
+    chosen, other = (replace(one, reasons=(*one.reasons, *doubts)) for one in (chosen, other))
+    reference, watch = second.reference, first.anytime or second.anytime
+    stories = stories_of(
+        store.incidents.all(),
+        (*chosen.incidents, *other.incidents),
+        store.incidents.actions(),
+        workspace,
+        period.cycles[0].position if period.cycles else (math.inf, 1),
+    )
     cases = [_case(workspace, story, n < MOST_DETAILED) for n, story in enumerate(stories)]
     findings = [case.finding for case in cases[:MOST_DETAILED]]
     found = survey(period, workspace, reference, findings, config, progress)
     baseline = reference.baseline if reference else None
-    remarks = _remarks(fixed.coverage, found.roster)
+    remarks = _remarks(chosen.coverage, found.roster)
     unsaved = {bet.cycle.id: bet for bet in watch.bets} if watch else {}
     return Report(
         config=config,
-        chosen=fixed if mode == "fixed" else anytime,
-        other=anytime if mode == "fixed" else fixed,
+        chosen=chosen,
+        other=other,
         period=period,
         cases=tuple(cases),
         config_events=period.config_events(),
@@ -111,12 +119,12 @@ def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Pro
         availability=availability_of(period, store.records.of, found.trends, stories),
         trends=found.trends,
         wealth=trajectories_of([unsaved.get(c.id) or store.epochs.bet(c) for c in period.cycles]),
-        abridged=False,
+        abridged=second.skipped,
     )
 
 
 def _case(workspace: Workspace, story: Story, detailed: bool) -> Case:
-    marks = telling_first(story.lead.incident.telling)
+    marks = telling_first(story.incident.telling)
     if not detailed:
         return Case(story, marks[0].finding, ())
     named = lru_cache(_CYCLES_OF_RECORDS_KEPT)(
@@ -130,10 +138,10 @@ def _case(workspace: Workspace, story: Story, detailed: bool) -> Case:
 def _alerted(stories: Sequence[Story]) -> dict[str, str]:
     """By canary, its most urgent incident. One about the whole suite singles out no canary."""
     return {
-        canary: title(story) if story.lead.stored else "changed"
+        canary: title(story) if story.ids else "changed"
         for story in reversed(stories)
-        if story.lead.incident.active
-        for mark in story.lead.incident.telling
+        if story.incident.active
+        for mark in story.incident.telling
         if not mark.echo and mark.finding.scope != "suite"
         for canary in mark.canaries
     }

@@ -61,11 +61,11 @@ def test_a_regression_is_told_once_with_its_answers(dedrift, feed, watched, refu
     assert " refuse | 0% | 25% | 9.4% | 6 of 16 |" in text  # 6 x 7 of 16 x 28 answers
 
 
-def test_incidents_stored_by_both_modes_share_a_story(dedrift, feed, watched, refuses):
+def test_an_incident_that_both_modes_checked_is_told_once(dedrift, feed, watched, refuses):
     feed(range(10, 16), refuses)
     dedrift("check", "--inference", "anytime", code=2)
     dedrift("check", code=2)
-    assert titles(dedrift("report").out) == ["INC-2, INC-1: open"]
+    assert titles(dedrift("report").out) == ["INC-1: open"]
 
 
 def test_two_causes_stay_two_stories(dedrift, feed, watched, refuses):
@@ -247,6 +247,18 @@ def test_without_time_stamps_it_names_cycles_and_no_dates(dedrift, feed, refuses
     assert "cycle c0 to cycle c4: 5 cycles" in text
     assert "since cycle c4" in text
     assert "UTC" not in text
+
+
+def test_without_an_anytime_check_the_second_opinion_reads_recent_cycles_alone(
+    dedrift, feed, watched, refuses, monkeypatch
+):
+    monkeypatch.setattr("dedrift.workflows.report._SECOND_OPINION_CYCLES", 12)
+    feed(range(10, 30))
+    feed(range(30, 35), refuses)
+    text = dedrift("report").out
+    assert "Seen in anytime mode too." in text
+    assert "this report bet on recent cycles alone" in text
+    assert "recent cycles alone" not in dedrift("report", "--inference", "anytime").out
 
 
 def test_a_bad_period_is_named(dedrift, watched):

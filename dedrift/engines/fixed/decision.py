@@ -79,7 +79,9 @@ def _references(
     """The golden cycles, and the rolling window, which they fill while the history is short."""
     past = len(golden.tables) + len(recent)
 
-    def reference(name: Literal["golden", "rolling"], tables: Sequence[Table], end: int) -> Yardstick:
+    def reference(
+        name: Literal["golden", "rolling"], tables: Sequence[Table], end: int
+    ) -> Yardstick:
         contrast = np.append(np.zeros(past), np.full(current, 1 / current))
         contrast[end - len(tables) : end] = -1 / len(tables)
         return Yardstick(name, Window(tables, golden.layout), contrast)
