@@ -43,6 +43,7 @@ def told(case: Case, answer_chars: int) -> Told:
     if len(others) > _MOST_CHANGES:
         notes.append(Note(f"And {counted(len(others) - _MOST_CHANGES, 'more change')}."))
     actions = _actions(story)
+    notes += [Note(incident.judge_note)] if incident.judge_note else []
     notes += [Note(_course(incident)), *actions]
     examples = [example(affected, answer_chars) for affected in case.affected]
     headline = f"{capitalised(first)}, {wording.timing(incident)}."
