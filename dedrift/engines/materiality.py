@@ -3,7 +3,7 @@
 import numpy as np
 
 from dedrift.config import MaterialitySettings
-from dedrift.signatures.registry import unit_of
+from dedrift.signatures.registry import entry_of, unit_of
 from dedrift.stats.arrays import Floats
 
 _GATES = {
@@ -23,11 +23,13 @@ def gates_crossed(
     """The size of each change in plain units, as a multiple of its gate: material from 1 up.
 
     A percentage is of the smaller value, so that a change and its reversal are equally large.
-    Distances count only when they grow, and answers that vary much have less room to.
+    Answers that vary much have less room for their distance to grow.
     """
     unit = unit_of(signature)
     gate = settings.signatures.get(signature, getattr(settings, _GATES[unit]))
-    change = np.maximum(current - baseline, 0) if unit == "distance" else np.abs(current - baseline)
+    change = np.maximum(
+        current - baseline, (baseline - current) * (not entry_of(signature).rises_only)
+    )
     if _GATES[unit].endswith("percent"):
         gate = gate / 100 * np.minimum(np.abs(baseline), np.abs(current))
     elif unit == "rate":

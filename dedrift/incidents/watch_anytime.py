@@ -2,9 +2,11 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 from typing import Any
 
 from dedrift.baseline.grant import Epoch, Grant
@@ -22,6 +24,7 @@ from dedrift.records.cycle import Cycle
 # A finding carried over from an earlier epoch gains 1 for each cycle back at the baseline, and
 # loses 1 for each cycle at its changed level. It is over at this total.
 _RECOVERED = 2.75
+REBUILT_CYCLES = 256  # the most that the default model gathers its evidence from again
 _CAUSES = {
     "suite": "the suite changed",
     "extractor": "the signature extractor changed",
@@ -56,7 +59,7 @@ class AnytimeWatch(Watch):
         self.opened: list[Epoch] = []
         self.bets: list[Bet] = []
         self._signatures = signatures
-        self._state = state
+        self._state, self._moved = state, False
         self._monitor: Monitor | None = None
         if epoch is None:
             golden = reference.last_golden
@@ -74,24 +77,66 @@ class AnytimeWatch(Watch):
             chain([newest], self.history.before(newest)),
         )
         self._head = next((cycle for cycle in since if cycle.id not in waiting), self._head)
-        if self._terms(self.epoch.terms["suite"]) != self.epoch.terms:
-            self.declare(newest)
+        # Nobody chose an upgrade for what the waiting cycles show, so they need not be passed over.
+        self.declare(
+            self._head if self._goes_on(self._terms(self.epoch.terms["suite"])) else newest
+        )
 
     def declare(self, after: Cycle, suite: str = "") -> None:
         """Open an epoch after this cycle, if the terms then in force differ from the old ones."""
         self.reference.reach(after)
         old = self.epoch.terms
         terms = self._terms(suite or old["suite"])
-        if terms == old:
+        if all(old[key] == value for key, value in terms.items()):
             return
         terms["suite"] = suite or after.suite or old["suite"]
         cause = "; ".join(self._causes(old, terms))
+        goes_on = self._goes_on(terms)
+        same_signatures = all(old[key] == value for key, value in self._signatures.items())
+        self._state = self.state() or self._state if goes_on and same_signatures else None
+        self._moved = True
+        if goes_on:
+            terms["since"] = old.get("since", self.epoch.after)
         self.epoch = Epoch(self.epoch.number + 1, after.id, cause, terms)
         self.opened.append(self.epoch)
-        self._head, self._monitor, self._state = after, None, None
+        self._head, self._monitor = after, None
         for mark in self.tracker.standing:
             mark.calm = mark.calm or 0.0
         self._drop_regranted()
+
+    def _goes_on(self, terms: Mapping[str, Any]) -> bool:
+        """Whether the evidence outlives the epoch: it does unless a person chose new terms for it."""
+        old = self.epoch.terms
+        return bool(
+            self.config.anytime.rate_model == "changepoint"
+            and old["baseline"][0] == terms["baseline"][0]
+            and all(old[key] == terms[key] for key in ("ignore", "anytime"))
+            and all(_as_chosen(old[key]) == _as_chosen(terms[key]) for key in self._signatures)
+        )
+
+    def _resumed(self) -> Monitor:
+        """From its state or, where that cannot serve, from the cycles that it had seen."""
+        golden, config = self.reference.baseline.golden, self.config
+        times = [self.history.cycle(name).ts for name in self.reference.grants[0].cycles]
+        gap = (
+            (times[-1] - times[0]) / (len(times) - 1) if times[1:] and times[0] and times[-1] else 0
+        )
+        terms = golden, config.anytime, config.materiality, self.epoch.number
+        day = round(86400 / max(gap, 3600))
+        if self._state is not None:
+            with suppress(ValueError):
+                return Monitor(*terms, self._state, day=day)
+        start = self.history.cycle(self.epoch.terms.get("since", self.epoch.after)).position
+        back = takewhile(
+            lambda cycle: cycle.position > start,
+            chain([self._head], self.history.before(self._head)),
+        )
+        most = REBUILT_CYCLES if config.anytime.rate_model == "changepoint" else None
+        seen = list(islice(back, most))
+        monitor = Monitor(*terms, recent={cycle.id for cycle in seen}, day=day)
+        for cycle in reversed(seen):
+            monitor.absorb(self.reference.table(cycle))
+        return monitor
 
     def advance(self, cycle: Cycle) -> None:
         if cycle.position <= self.history.cycle(self.epoch.after).position:
@@ -102,10 +147,7 @@ class AnytimeWatch(Watch):
         if in_order and cycle.suite and self.epoch.terms["suite"] not in ("", cycle.suite):
             # The suite was chosen before this cycle ran, so the new epoch may bet on it.
             self.declare(next(self.history.before(cycle)), cycle.suite)
-        if self._monitor is None:
-            settings = self.config.anytime, self.config.materiality
-            golden = self.reference.baseline.golden
-            self._monitor = Monitor(golden, *settings, self.epoch.number, self._state)
+        self._monitor = self._monitor or self._resumed()
         table = self.reference.table(cycle)
         evidence = self._monitor.step(table)
         number = self.epoch.number
@@ -132,7 +174,7 @@ class AnytimeWatch(Watch):
 
     def state(self) -> bytes | None:
         """The monitor's state, if it has moved."""
-        return self._monitor.dump() if self._monitor else None
+        return self._monitor.dump() if self._monitor else self._state if self._moved else None
 
     def _outlasts(self, mark: Mark, share: float) -> bool:
         if mark.calm is None:
@@ -162,6 +204,11 @@ class AnytimeWatch(Watch):
             details = "; ".join(grant.reason for grant in added if grant.reason)
             causes.append("the baseline changed" + (f" ({details})" if details else ""))
         return causes
+
+
+def _as_chosen(identity: str) -> str:
+    """The extractor or the embedder, without the version that comes with a release."""
+    return re.sub(r"(^| )v\d[^,]*", "", identity)
 
 
 def _fingerprint(grant: Grant) -> str:

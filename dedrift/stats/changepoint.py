@@ -27,13 +27,16 @@ class Wobble(NamedTuple):
 
 NO_WOBBLE = (Wobble(0.0, 0.0, 1.0),)
 WOBBLES = (
-    Wobble(0.0, 0.0, 0.76),
+    Wobble(0.0, 0.0, 0.79),
     Wobble(0.45, 0.0, 0.04),
     Wobble(1.0, 0.0, 0.04),
-    Wobble(1.7, 0.2, 0.04),
-    Wobble(0.45, 0.9, 0.04),
-    Wobble(1.0, 0.6, 0.04),
-    Wobble(1.0, 0.9, 0.04),
+    Wobble(1.7, 0.2, 0.02),
+    Wobble(4.0, 0.0, 0.01),
+    Wobble(0.45, 0.9, 0.03),
+    Wobble(1.0, 0.6, 0.02),
+    Wobble(1.0, 0.9, 0.03),
+    Wobble(1.0, 0.97, 0.01),
+    Wobble(3.0, 0.7, 0.01),
 )
 CANDIDATES = 4  # onsets of a step. One more place, the last, is for a trend since the start.
 
@@ -77,9 +80,14 @@ def _observe(moments: Floats, scores: Scores) -> tuple[Floats, Floats, Floats, F
 
 
 class StepFilter:
-    """Learns from the `golden` cycles, then takes `open` and `update` once for each later one."""
+    """Learns from the `golden` cycles, then takes `open` and `update` once for each later one.
 
-    def __init__(self, golden: list[Scores], wobbles: tuple[Wobble, ...]) -> None:
+    `whole` gives each channel the one that it is part of, or itself. A part sees too little to tell
+    how much it wobbles, so it also goes by what its whole has shown.
+    """
+
+    def __init__(self, golden: list[Scores], wobbles: tuple[Wobble, ...], whole: Ints) -> None:
+        self._whole, self._is_part = whole, whole != np.arange(len(whole))
         sigma, self._phi, prior = np.array(wobbles, np.float32).T[:, :, None]
         self._spread, self._wobble_prior = sigma**2, np.log(prior)
         shape = len(wobbles), len(golden[0].score)
@@ -136,7 +144,8 @@ class StepFilter:
 
     def _evidence(self) -> Floats:
         _, _, cross, square = self.steps
-        gain, base = 0.5 * cross * cross, self.fit + self._wobble_prior
+        fit = self.fit + self.fit[:, self._whole] * self._is_part
+        gain, base = 0.5 * cross * cross, fit - fit.max(axis=0) + self._wobble_prior
         shrinks = [1 / (square + deviation**-2) for deviation, _ in _STEPS]
         exponents = [base + gain * shrink for shrink in shrinks]
         top = exponents[-1].max(axis=1, keepdims=True)
@@ -147,10 +156,12 @@ class StepFilter:
         evidence: Floats = top[:, 0] + np.log(total)
         return evidence
 
-    def likeliest(self, channels: Ints) -> Ints:
-        """The place of each one's likeliest step."""
-        places: Ints = self.evidence[:-1, channels].argmax(axis=0)
-        return places
+    def expected(self, scores: Scores) -> tuple[Floats, Floats]:
+        """The coming score and its deviation, under each channel's likeliest wobble."""
+        best = self.fit.argmax(axis=0)
+        level, wobble, level_var, *_ = self.moments[:, best, np.arange(len(best))]
+        variance = level_var + self._spread[best, 0] * scores.unit**2 + scores.variance
+        return level + self._phi[best, 0] * wobble, np.sqrt(variance)
 
     def fit_with_change(self, channels: Ints) -> Floats:
         """What `fit` would be, had the likeliest step or trend been allowed for."""

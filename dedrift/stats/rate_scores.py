@@ -5,7 +5,7 @@ import numpy as np
 from dedrift.stats.arrays import Floats
 
 _OFFSET = 0.25
-_LEAST_VARIANCE = 0.1  # of 1 / trials
+_LEAST_VARIANCE = 0.5  # of 1 / trials
 _WOBBLE = 0.25  # the largest ordinary wobble, on the probit scale
 _OVERSHOOT = 2.0  # the recent rate lags behind the true one
 

@@ -119,11 +119,12 @@ class _Agents:
     def alerts(self, change: _Change, cycles: int) -> Iterator[Bools]:
         """After each changed cycle, the agents with an alert on the changed signature."""
         model: Model = deepcopy(self._model)
-        watching = model.pool.signature == change.column
         agents = [self._population.changed(change, self._repetitions) for _ in self._scorers]
-        for cycle in range(self._quiet, self._quiet + cycles if watching.any() else 0):
+        for cycle in range(
+            self._quiet, self._quiet + cycles if change.column in model.pool.signature else 0
+        ):
             standing = model.step(cycle, self._totals(list(map(next, agents))))
-            yield np.logical_or.reduce(standing[:, watching], axis=1)
+            yield standing[:, change.column]
 
 
 def study_suite(

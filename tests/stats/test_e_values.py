@@ -141,7 +141,7 @@ def test_the_filters_give_the_ratio_of_gaussian_densities():
     x = 5 + rng.normal(0, variance**0.5) + 0.5 * (np.arange(size) > 6)
     seen = np.arange(size) != 5
     cycles = [Scores(*np.atleast_1d(*row, unit)) for row in zip(seen, x, variance, strict=True)]
-    process = StepFilter(cycles[:golden], WOBBLES)
+    process = StepFilter(cycles[:golden], WOBBLES, np.array([0]))
     for number, scores in enumerate(cycles[golden:]):
         process.open(number, scores.present)
         found = process.update(number, scores)

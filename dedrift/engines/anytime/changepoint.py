@@ -1,17 +1,23 @@
-"""`rate_model = "changepoint"`: a step detector for every signature, at every scope.
+"""`rate_model = "changepoint"`: steps in every signature, and surges on steady canaries.
 
 docs/anytime.md gives the method and the proof.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from dedrift.baseline.finding import CANARY, SUITE
+from dedrift.engines.anytime.blips import Blips
 from dedrift.engines.anytime.excursions import CYCLES, RECORDS, SCORE, VALUE, Excursions, mean
 from dedrift.engines.anytime.landmarks import widened
 from dedrift.engines.anytime.mix import Means, Mix
-from dedrift.engines.anytime.model import Shift, State, Terms, Totals
+from dedrift.engines.anytime.model import Shift, State, Terms, Totals, per_channel
 from dedrift.engines.anytime.pool import Pool
-from dedrift.engines.anytime.weights import weights
-from dedrift.signatures.registry import unit_of
+from dedrift.engines.anytime.published import RATES
+from dedrift.engines.anytime.steady import Surges
+from dedrift.engines.anytime.weights import step_weights
+from dedrift.signatures.registry import entry_of
 from dedrift.stats import binomial_step, rate_scores
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.changepoint import CANDIDATES, NO_WOBBLE, WOBBLES, Scores, StepFilter
@@ -20,36 +26,62 @@ from dedrift.stats.twosample import Counts
 
 _PRIOR_EVENTS = 2  # a lucky baseline must not make a rate look steadier than it is
 _RECENT = 0.15  # the weight of the newest cycle in a rate's recent level
-_DISCOUNT = 1.3  # rare events have heavier tails than their scores' variance says
+_CREDIT = 1.25  # on a rate's Gaussian wealth, which its exact one keeps within the budget
+_LEAP = 0.5  # no wobble moves a rate this far
+_OUTRIGHT = np.array([0.5, 0.8, np.inf])  # by scope, the share of failures that is grave
+_DAILY_SWING = np.log(3.5)  # how far latency may move with the time of day
 _PLAUSIBLE = 3.0  # an onset within this log likelihood of the best is inside the interval
 _REACH = 11.0  # Bai (1997): 95% of onset errors are below this over the squared standard step
+_NEVER = -1e30
+
+
+def _pool(terms: Terms) -> Pool:
+    """Every channel that steps are looked for in."""
+    layout = terms.layout
+    records, value, _ = np.sum(terms.golden, axis=0)
+    rigid = np.logical_and.reduce(np.atleast_2d(terms.scalars.rigid) > 0)
+    pool = Pool.of(layout, records.any(axis=0), rigid, terms.late).distinct()
+    # One canary's minor rate that never varied is left to the surges, which need far less state.
+    minor = [e.unit == "rate" and e.shares == 1 for e in map(entry_of, layout.signatures)]
+    varies = pool.total(1.0 * ((value > 0) & (value < records)).any(axis=0)) > 0
+    alone = pool.scope[pool.suite] != SUITE
+    return pool.only((pool.scope != CANARY) | varies | alone | ~np.array(minor)[pool.signature])
 
 
 class Changepoint:
     def __init__(self, terms: Terms) -> None:
-        seen = np.any([totals.records.any(axis=0) for totals in terms.golden], axis=0)
-        rigid = np.logical_and.reduce(np.atleast_2d(terms.scalars.rigid) > 0)
-        self.pool = pool = Pool.of(terms.layout, seen, rigid).distinct()
+        self.pool = pool = _pool(terms)
         self._mix = Mix(terms, pool)
         runs, size = len(self._mix.known), self._mix.known.size
-        budget = terms.share * terms.settings.alpha * weights(pool, self._mix.known)
+        budget = terms.share * terms.settings.alpha * step_weights(pool, self._mix.known)
         with np.errstate(divide="ignore"):
             self.log_threshold: Floats = -np.log(budget)
-        is_rate = np.array([unit_of(name) == "rate" for name in terms.layout.signatures])
-        self._is_rate = np.tile(is_rate[pool.signature], runs)
+        self._surges = Surges(terms, np.any([totals.records for totals in terms.golden], axis=0))
 
-        golden = [self._mix.means(totals) for totals in terms.golden]
+        entries = [entry_of(name) for name in terms.layout.signatures]
+        of_signature = [
+            (e.unit == "rate", e.unit == "latency", e.failure or e.name in RATES, e.worse == "down")
+            for e in entries
+        ]
+        flags = np.tile(np.array(of_signature, bool)[pool.signature].T, runs)
+        self._is_rate, self._is_latency, fails, self._bad_is_low = flags
+        self._outright = np.where(fails, np.tile(_OUTRIGHT[pool.scope], runs), np.inf)
+        self._day = terms.day
+
         self._stretch = np.zeros((4, size))  # all since the process last started, golden included
+        golden = [self._mix.means(totals) for totals in terms.golden]
         self._stretch[RECORDS] = np.sum([means.records for means in golden], axis=0)
         self._stretch[VALUE] = np.sum([means.records * means.value for means in golden], axis=0)
-        self._recent = self._stretch[VALUE] / np.maximum(self._stretch[RECORDS], 1)
+        self._recent = mean(self._stretch, VALUE)
         scores = [self._scores(means) for means in golden]
         self._stretch = np.sum(list(map(_as_stretch, golden, scores)), axis=0)
-        self._filter = StepFilter(scores, WOBBLES if terms.settings.wobble == "auto" else NO_WOBBLE)
+        wobbles = WOBBLES if terms.settings.wobble == "auto" else NO_WOBBLE
+        suites = (pool.suite + len(pool) * np.arange(runs)[:, None]).ravel()
+        self._filter = StepFilter(scores, wobbles, suites)
         if terms.epoch:
             self._filter.skip_ahead(scores[-1].unit)
-
-        self._excursions = Excursions(pool, self._stretch, terms.materiality)
+        self._blips = Blips(pool, mean(self._stretch, SCORE))
+        self._excursions = Excursions(pool, size, terms.materiality)
         self._quiet_fit = np.zeros_like(self._filter.fit)
         self._before = np.zeros((4, CANDIDATES, size))  # the stretch before each candidate
         self._gaussian = np.zeros(size)
@@ -69,21 +101,22 @@ class Changepoint:
         return Scores(present, *parts)
 
     def step(self, cycle: int, totals: Totals) -> Bools:
+        excursions, shape = self._excursions, self.log_threshold.shape
         means = self._mix.means(totals)
         scores = self._scores(means)
         self._recent += _RECENT * scores.present * (means.value - self._recent)
-        opened = self._filter.open(cycle, scores.present)
+        opened = self._filter.open(cycle, scores.present & ~self._blips.waiting)
+        tamed = self._blips.tamed(scores, *self._filter.expected(scores), ~excursions.displaced)
         np.copyto(self._before, self._stretch[:, None], where=opened[:-1])
         self._stretch += _as_stretch(means, scores)
-        np.copyto(self._gaussian, self._filter.update(cycle, scores), where=scores.present)
+        np.copyto(self._gaussian, self._filter.update(cycle, tamed), where=tamed.present)
 
-        excursions = self._excursions
         self._follow(scores)
         self._reject(cycle, scores)
-        moved = np.flatnonzero(excursions.displaced & scores.present)
-        excursions.judge(moved, means.value[moved])
-        self._mix.learn(totals, excursions.displaced.reshape(self.log_threshold.shape))
-        return excursions.standing.reshape(self.log_threshold.shape).copy()
+        excursions.judge(np.flatnonzero(excursions.displaced & scores.present))
+        self._mix.learn(totals, excursions.displaced.reshape(shape))
+        surging = self._surges.step(cycle, totals, self._blips.patience)
+        return surging | self.pool.any_of_signature(excursions.standing.reshape(shape))
 
     def _follow(self, scores: Scores) -> None:
         """End the excursions that are over, as if they had never been."""
@@ -99,62 +132,83 @@ class Changepoint:
         variance = scores.variance[at] + self._filter.wobble_variance(at, scores.unit[at])
         return np.maximum(variance, self._excursions.least_variance(at))
 
+    def _fits(self, at: Ints) -> Floats:
+        """Per candidate, the squares that a step there takes out of these channels' scores."""
+        before = self._before[:, :, at]
+        after = self._stretch[:, None, at] - before
+        weight = before[CYCLES] * after[CYCLES] / np.maximum(self._stretch[CYCLES, at], 1)
+        squares = weight * (mean(after, SCORE) - mean(before, SCORE)) ** 2
+        return np.where(self._filter.onsets[:-1, at] >= 0, squares, _NEVER)
+
     def _cut(self, at: Ints) -> tuple[Floats, Floats]:
         """These channels' stretches before and after their likeliest steps."""
-        before = self._before[:, self._filter.likeliest(at), at]
+        before = self._before[:, self._fits(at).argmax(axis=0), at]
         return before, self._stretch[:, at] - before
 
     def _reject(self, cycle: int, scores: Scores) -> None:
         """Weighted e-BH, in the runs where some process reaches its threshold alone."""
         shape, threshold = self.log_threshold.shape, self.log_threshold.ravel()
-        margin = np.where(self._returning(scores), -np.inf, self._gaussian - threshold).reshape(
-            shape
-        )
-        # The Gaussian wealth bounds the rest, which are only worked out where they could matter.
-        near = (margin >= -np.log(shape[1])) & (margin >= 0).any(axis=1, keepdims=True)
-        if not near.any():
+        # The Gaussian wealth bounds all but a leap's. The rest is worked out only if it matters.
+        near = self._gaussian + _CREDIT - threshold >= -np.log(shape[1])
+        near |= self._leaps(slice(None)).any(axis=0)
+        at = np.flatnonzero(near & scores.present)
+        at = at[self._is_news(at, scores)] if at.size else at
+        if not at.size:
             return
         wealth = np.full(shape, -np.inf)
-        wealth[near] = self._log_wealth(np.flatnonzero(near))
+        wealth.flat[at] = self._log_wealth(at)
         alone = (wealth >= self.log_threshold).any(axis=1, keepdims=True)
-        rejected = e_bh(wealth, self.log_threshold) & alone
-        at = np.flatnonzero(rejected.ravel() & scores.present)
+        at = np.flatnonzero(e_bh(wealth, self.log_threshold) & alone) if alone.any() else at[:0]
         if at.size:
             self._split(cycle, at, wealth.ravel()[at], scores)
 
-    def _returning(self, scores: Scores) -> Bools:
-        """Where the likeliest step leads back to the anchor, which is left to the excursion."""
-        returning: Bools = self._excursions.displaced & (self._gaussian > 0)
-        at = np.flatnonzero(returning)
-        if at.size:
-            variance = self._cycle_variance(at, scores)
-            returning[at] = self._excursions.at_anchor(at, self._cut(at)[1], variance)
-        return returning
+    def _leaps(self, at: Ints | slice) -> Bools:
+        """Per candidate, whether a rate has since moved too far for wobble to be the cause."""
+        trials, events = self._before[RECORDS][:, at], self._before[VALUE][:, at]
+        since = self._stretch[VALUE, at] - events, self._stretch[RECORDS, at] - trials
+        leaps: Bools = np.abs(since[0] * trials - events * since[1]) > _LEAP * trials * since[1]
+        return leaps & self._is_rate[at] & (self._filter.onsets[:-1, at] >= 0)
+
+    def _is_news(self, at: Ints, scores: Scores) -> Bools:
+        """Whether the likeliest step is lasting or grave, and is not an excursion's end."""
+        before, after = self._cut(at)
+        old, new = mean(before, VALUE), mean(after, VALUE)
+        patience = self._blips.patience[:, self.pool.signature].ravel()[at]
+        failing = np.where(self._bad_is_low[at], [1 - old, 1 - new], [old, new])
+        grave = (failing[1] > self._outright[at]) & (failing[1] > failing[0])
+        # Latency has a daily rhythm, which the filter must see once to know it for wobble.
+        first_day = self._is_latency[at] & (self._stretch[CYCLES, at] < 1.125 * self._day)
+        first_day &= (np.abs(new - old) < _DAILY_SWING) & ~self._excursions.displaced[at]
+        returning = self._excursions.at_anchor(at, after, self._cycle_variance(at, scores))
+        step = mean(after, SCORE) - mean(before, SCORE)
+        shown = (self._blips.lately()[:, at] - mean(before, SCORE)) * step > step**2 / 3
+        leapt = self._is_rate[at] & (np.abs(new - old) > _LEAP / 2)
+        lasting = (after[CYCLES] >= patience) & (shown.all(axis=0) | ~leapt)
+        news: Bools = (grave | lasting) & ~first_day & ~returning
+        return news
 
     def _log_wealth(self, at: Ints) -> Floats:
-        """For a rate, the least of the Gaussian wealth, its discounted form and the exact one."""
+        """For a rate, the exact wealth: after a leap, or as far as the Gaussian one bears it out."""
         wealth, candidates = self._gaussian[at], self._filter.onsets[:-1, at] >= 0
         is_rate = self._is_rate[at] & candidates.any(axis=0)
-        rates, gaussian = at[is_rate], wealth[is_rate]
-        log_prior = np.where(candidates[:, is_rate], self._filter.log_prior[:-1, rates], -1e30)
+        rates = at[is_rate]
         counts = _counts(self._before[:, :, rates]), _counts(self._stretch[:, rates])
+        log_prior = np.where(candidates[:, is_rate], self._filter.log_prior[:-1, rates], _NEVER)
         exact = binomial_step.log_wealth(*counts, log_prior)
-        before, _ = self._cut(rates)
-        sparse = rate_scores.sparseness(mean(before, VALUE), before[RECORDS] / before[CYCLES])
-        wealth[is_rate] = np.min([gaussian, gaussian / (1 + _DISCOUNT * sparse), exact], axis=0)
+        leapt = self._leaps(rates)[self._fits(rates).argmax(axis=0), np.arange(len(rates))]
+        wealth[is_rate] = np.where(leapt, exact, np.minimum(wealth[is_rate] + _CREDIT, exact))
         return wealth
 
     def _split(self, cycle: int, at: Ints, wealth: Floats, scores: Scores) -> None:
         """Cut these channels' histories at their likeliest onsets, and go on from there."""
-        evidence, onsets = self._filter.evidence[:, at], self._filter.onsets[:, at]
-        onset, (before, after) = self._filter.onsets[self._filter.likeliest(at), at], self._cut(at)
+        fits, onsets = self._fits(at) / (2 * scores.variance[at]), self._filter.onsets[:-1, at]
+        onset, (before, after) = onsets[fits.argmax(axis=0), np.arange(len(at))], self._cut(at)
         fit = self._filter.fit_with_change(at)
         displaced = self._excursions.displaced[at]
         self._quiet_fit[:, at] = np.where(displaced, self._quiet_fit[:, at], fit)
-
         step = np.maximum((mean(after, SCORE) - mean(before, SCORE)) ** 2, 1e-6)
         reach = (_REACH * scores.variance[at] / step).astype(int)
-        plausible = np.where(evidence >= evidence.max(axis=0) - _PLAUSIBLE, onsets, onset)
+        plausible = np.where(fits >= fits.max(axis=0) - _PLAUSIBLE, onsets, onset)
         first, last = widened(onset - reach, onset + reach, cycle)
         interval = np.minimum(first, plausible.min(axis=0)), np.maximum(last, plausible.max(axis=0))
         self._excursions.begin(at, before, after, np.stack([onset, *interval]), wealth)
@@ -162,6 +216,7 @@ class Changepoint:
 
     def _restart(self, at: Ints, stretch: Floats, fit: Floats, scores: Scores) -> None:
         self._filter.restart(at, mean(stretch, SCORE), stretch[CYCLES], fit, scores)
+        self._blips.forget(at)
         self._stretch[:, at] = stretch
         self._recent[at] = mean(stretch, VALUE)
         self._before[:, :, at] = self._gaussian[at] = 0
@@ -172,23 +227,29 @@ class Changepoint:
         wealth = np.where(excursions.standing, excursions.log_wealth, running)
         return wealth.reshape(self.log_threshold.shape)
 
-    def change(self, channel: int) -> Shift:
-        return self._excursions.change(channel)
+    def shifts(self) -> Iterator[Shift]:
+        """Where a step and a surge say the same, the step's values are the whole group's."""
+        found: dict[tuple[int, int, bool], Shift] = {}
+        for shift in (*self._excursions.shifts(), *self._surges.shifts()):
+            found.setdefault((shift.signature, shift.group, shift.current > shift.baseline), shift)
+        return (found[key] for key in sorted(found))
 
     def cycles_in_use(self) -> Ints:
-        return np.concatenate([self._filter.onsets, self._excursions.onset])
+        onsets = self._filter.onsets, self._excursions.onset, self._surges.cycles_in_use()
+        return np.concatenate(onsets, axis=None)
 
     def state(self) -> State:
-        return {
-            "stretch": self._stretch,
-            "quiet_fit": self._quiet_fit,
-            "recent": self._recent,
-            "before": self._before,
-            "gaussian": self._gaussian,
+        own = per_channel(
+            stretch=self._stretch,
+            quiet_fit=self._quiet_fit,
+            recent=self._recent,
+            before=self._before,
+            gaussian=self._gaussian,
             **self._filter.state(),
-            **self._mix.state(),
-            **self._excursions.state(),
-        }
+        )
+        for part in (self._mix, self._excursions, self._blips, self._surges):
+            own |= part.state()
+        return own
 
 
 def _as_stretch(means: Means, scores: Scores) -> Floats:

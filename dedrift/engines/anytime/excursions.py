@@ -5,13 +5,15 @@ anchor. An alert stands while the new level is materially far from the anchor, s
 and no change becomes normal. The excursion ends when enough cycles have been back at the anchor.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from dedrift.config import MaterialitySettings
-from dedrift.engines.anytime.model import Shift, State
+from dedrift.engines.anytime.model import Shift, State, per_channel
 from dedrift.engines.anytime.pool import Pool
 from dedrift.engines.materiality import gates_crossed
-from dedrift.signatures.registry import to_plain, unit_of
+from dedrift.signatures.registry import to_plain
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 # A stretch of cycles is summed up in these rows. All but the first are weighted by records.
@@ -24,23 +26,19 @@ _FAR = 3.5  # and this far disproves it
 _SAME = 3.0  # in standard errors: a stretch this near the anchor is no new level
 _WIDEST_STEP = 12  # in deviations of one cycle
 _KEEPS_STANDING = 0.5  # of the materiality gate
-_SLOW_CYCLES = 3  # a change in latency must last so many cycles,
-_SLOW = 0.75  # each at this share of the gate
 
 
 def mean(stretch: Floats, row: int) -> Floats:
-    average: Floats = stretch[row] / stretch[RECORDS]
+    average: Floats = stretch[row] / np.maximum(stretch[RECORDS], 1e-9)
     return average
 
 
 class Excursions:
-    def __init__(self, pool: Pool, golden: Floats, materiality: MaterialitySettings) -> None:
-        """`golden` is the stretch of the golden cycles, for the channels of all runs."""
-        self._golden = golden[VALUE] / np.maximum(golden[RECORDS], 1e-9)
-        self._names = pool.layout.signatures
-        self._signature = np.resize(pool.signature, golden.shape[1])
+    def __init__(self, pool: Pool, size: int, materiality: MaterialitySettings) -> None:
+        """`size` counts the channels of all runs."""
+        self._pool = pool
+        self._signature = np.resize(pool.signature, size)
         self._materiality = materiality
-        size = len(self._signature)
         self.displaced = np.zeros(size, bool)
         self.standing = np.zeros(size, bool)
         self.anchor = np.zeros((4, size))  # the quiet stretch
@@ -50,7 +48,6 @@ class Excursions:
         self.log_wealth = np.zeros(size)  # when it was rejected
         # How far out the latest cycles were, in deviations. A partial return brings this in.
         self._lately = np.zeros(size)
-        self._streaks = np.zeros((2, size), np.int32)  # cycles of changed, and of usual, latency
 
     def begin(self, at: Ints, before: Floats, after: Floats, onset: Ints, wealth: Floats) -> None:
         """A step was found on these channels, between the stretches `before` and `after`."""
@@ -73,7 +70,7 @@ class Excursions:
     def at_anchor(self, at: Ints, stretch: Floats, variance: Floats) -> Bools:
         """Whether these stretches could be at the anchor, given the variance of one cycle."""
         near: Bools = self._shift(stretch, at, SCORE) ** 2 * stretch[CYCLES] < _SAME**2 * variance
-        return near
+        return near & self.displaced[at]
 
     def follow(self, at: Ints, stretch: Floats, score: Floats, variance: Floats) -> Ints:
         """Weigh a new cycle's `score` on these displaced channels. Returns those that are back."""
@@ -91,63 +88,44 @@ class Excursions:
         )
         back: Ints = at[calm >= needed]
         self.displaced[back] = self.standing[back] = False
-        self.calm[back] = self._streaks[:, back] = 0
+        self.calm[back] = 0
         return back
 
-    def judge(self, at: Ints, value: Floats) -> None:
-        """Decide which of these displaced channels stand, after a cycle with this mean `value`."""
+    def judge(self, at: Ints) -> None:
+        """Decide which of these displaced channels stand."""
         for signature in np.unique(self._signature[at]).tolist():
-            own = self._signature[at] == signature
-            self._judge(self._names[signature], at[own], value[own])
-
-    def _judge(self, name: str, at: Ints, value: Floats) -> None:
-        level = self.level[:, at]
-        baseline = to_plain(name, mean(self.anchor[:, at], VALUE))
-        current = to_plain(name, np.stack([mean(level, VALUE), value]))
-        overall, newest = gates_crossed(name, baseline, current, self._materiality)
-        # One wild record can move a plain mean against the scores, which it barely touches.
-        overall *= self._shift(level, at, VALUE) * self._shift(level, at, SCORE) > 0
-        rises = (overall >= 1) & (self.calm[at] == 0)
-        stays = self.standing[at] & (overall >= _KEEPS_STANDING)
-        if unit_of(name) == "latency":
-            shift = self._shift(level, at, VALUE)
-            usual = (value - mean(level, VALUE) + shift / 2) * shift < 0  # nearer to the anchor
-            streaks = (self._streaks[:, at] + 1) * [(newest >= _SLOW) & ~usual, usual]
-            self._streaks[:, at] = streaks
-            rises &= streaks[0] >= _SLOW_CYCLES
-            stays &= streaks[1] < _SLOW_CYCLES
-        home = ~stays & self._came_home(name, at, baseline, current[0])
-        self.displaced[at[home]] = False
-        self.standing[at] = stays | (rises & ~home)
-
-    def _came_home(self, name: str, at: Ints, anchor: Floats, level: Floats) -> Bools:
-        """A change that a channel never detected gets into its anchor. Its end is no new change."""
-        golden = to_plain(name, self._golden[at])
-        low, high = (bound(golden, [anchor, level]) for bound in (np.minimum, np.maximum))
-        was, now = gates_crossed(name, low, high, self._materiality)
-        if unit_of(name) == "latency":  # the daily wave may carry the end of a slowdown further
-            now *= level > anchor
-        towards = (anchor - golden) * (level - anchor) < 0
-        home: Bools = towards & (was >= _KEEPS_STANDING) & (now < np.maximum(was, 1))
-        return home
+            own, name = (
+                at[self._signature[at] == signature],
+                self._pool.layout.signatures[signature],
+            )
+            level = self.level[:, own]
+            values = (
+                to_plain(name, mean(stretch, VALUE)) for stretch in (self.anchor[:, own], level)
+            )
+            gates = gates_crossed(name, next(values), next(values), self._materiality)
+            # One wild record can move a plain mean against the scores, which it barely touches.
+            gates *= self._shift(level, own, VALUE) * self._shift(level, own, SCORE) > 0
+            rises = (gates >= 1) & (self.calm[own] == 0)
+            self.standing[own] = rises | (self.standing[own] & (gates >= _KEEPS_STANDING))
 
     def _shift(self, stretch: Floats, at: Ints, row: int) -> Floats:
         return mean(stretch, row) - mean(self.anchor[:, at], row)
 
-    def change(self, channel: int) -> Shift:
-        onset, first, last = self.onset[:, channel].tolist()
-        baseline, current = (float(mean(s[:, channel], VALUE)) for s in (self.anchor, self.level))
-        return Shift(baseline, current, onset, (first, last))
+    def shifts(self) -> Iterator[Shift]:
+        for at in np.flatnonzero(self.standing[: len(self._pool)]):
+            onset, first, last = self.onset[:, at].tolist()
+            place = int(self._pool.signature[at]), int(self._pool.group[at])
+            old, new = (float(mean(s[:, at], VALUE)) for s in (self.anchor, self.level))
+            yield Shift(*place, old, new, onset, (first, last), float(self.log_wealth[at]))
 
     def state(self) -> State:
-        return {
-            "displaced": self.displaced,
-            "standing": self.standing,
-            "anchor": self.anchor,
-            "level": self.level,
-            "calm": self.calm,
-            "excursion_onset": self.onset,
-            "rejected_at": self.log_wealth,
-            "lately": self._lately,
-            "streaks": self._streaks,
-        }
+        return per_channel(
+            displaced=self.displaced,
+            standing=self.standing,
+            anchor=self.anchor,
+            level=self.level,
+            calm=self.calm,
+            excursion_onset=self.onset,
+            rejected_at=self.log_wealth,
+            lately=self._lately,
+        )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedrift.engines.anytime.model import State, Terms, Totals
+from dedrift.engines.anytime.model import State, Terms, Totals, per_cell
 from dedrift.engines.anytime.pool import Pool
 from dedrift.engines.anytime.scores import LIMIT
 from dedrift.signatures.registry import unit_of
@@ -113,4 +113,4 @@ class Mix:
         np.copyto(self._jumps[:2], [mean, records], where=records > 0)
 
     def state(self) -> State:
-        return {"cell_sums": self._sums, "cell_jumps": self._jumps}
+        return per_cell(self._pool.layout, cell_sums=self._sums, cell_jumps=self._jumps)

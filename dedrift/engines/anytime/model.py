@@ -1,7 +1,8 @@
 """What a rate model is given, and what it must provide. Every model runs many agents at once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -10,7 +11,21 @@ from dedrift.config import AnytimeSettings, MaterialitySettings
 from dedrift.engines.anytime.pool import Pool
 from dedrift.stats.arrays import Bools, Floats, Ints
 
-State = dict[str, NDArray[Any]]
+Axis = Literal["channel", "canary", "group", "signature", "rate"]
+State = dict[str, tuple[NDArray[Any], tuple[Axis, ...]]]
+"""Arrays of one run by name, each with what its last axes count. Writing into them resumes it."""
+
+
+def per_channel(**arrays: NDArray[Any]) -> State:
+    return {name: (array, ("channel",)) for name, array in arrays.items()}
+
+
+def per_cell(layout: Layout, **arrays: NDArray[Any]) -> State:
+    shape = len(layout.canaries), len(layout.signatures)
+    return {
+        name: (array.reshape(*array.shape[:-1], *shape), ("canary", "signature"))
+        for name, array in arrays.items()
+    }
 
 
 class Totals(NamedTuple):
@@ -39,6 +54,8 @@ class Terms:
     settings: AnytimeSettings
     materiality: MaterialitySettings
     epoch: int = 0
+    late: Bools | None = None  # the cells that joined after the evidence began
+    day: int = 24  # in cycles
 
     @property
     def share(self) -> float:
@@ -48,12 +65,16 @@ class Terms:
 
 
 class Shift(NamedTuple):
-    """What stands on a channel. Cycles are numbered from 0 within the epoch."""
+    """An alert that stands. Cycles are numbered from 0, where the evidence begins."""
 
+    signature: int
+    group: int
     baseline: float  # on the scale where the signature is averaged
     current: float
     onset: int
     interval: tuple[int, int] | None
+    log_wealth: float
+    steady: bool = False  # the values are those of the group's steady canaries alone
 
 
 class Model(Protocol):
@@ -63,16 +84,16 @@ class Model(Protocol):
     log_threshold: Floats  # runs x channels; infinite where a run has no golden data
 
     def step(self, cycle: int, totals: Totals) -> Bools:
-        """Bet on a cycle. Returns, as runs x channels, where an alert stands."""
+        """Bet on a cycle. Returns, as runs x signatures, where an alert stands."""
 
     def log_wealth(self) -> Floats:
         """As runs x channels."""
 
-    def change(self, channel: int) -> Shift:
-        """Of a channel on which an alert stands."""
+    def shifts(self) -> Iterator[Shift]:
+        """The alerts that stand in the first run."""
 
     def cycles_in_use(self) -> Ints:
-        """The cycles that a later `change` may name, besides landmarks."""
+        """The cycles that a later shift may name, besides landmarks."""
 
     def state(self) -> State:
-        """The arrays that `step` changes. Writing saved values into them resumes the model."""
+        """The arrays that `step` changes."""

@@ -1,8 +1,7 @@
 """One epoch of one agent: cycles in, findings out."""
 
-import io
-import json
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,13 +10,14 @@ import numpy as np
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.table import Golden, Table
 from dedrift.config import AnytimeSettings, MaterialitySettings
+from dedrift.engines.anytime import saved
 from dedrift.engines.anytime.changepoint import Changepoint
 from dedrift.engines.anytime.landmarks import landmarks
-from dedrift.engines.anytime.model import Model, Terms
+from dedrift.engines.anytime.model import Model, Shift, State, Terms, per_cell
 from dedrift.engines.anytime.published import FrozenCP, TwoSample
 from dedrift.engines.anytime.scores import Scorer
-from dedrift.errors import DedriftError
 from dedrift.signatures.registry import to_plain
+from dedrift.stats.arrays import Bools, Ints
 
 MODELS: dict[str, Callable[[Terms], Model]] = {
     "changepoint": Changepoint,
@@ -45,7 +45,12 @@ class Evidence:
 
 
 class Monitor:
-    """The pool is frozen from what has golden data. `state`, from `dump`, resumes the epoch."""
+    """The pool is frozen from what has golden data.
+
+    `state`, from `dump`, resumes the evidence, also after canaries have joined or left. It raises
+    ValueError if the evidence must be gathered again: the state is damaged or of another version, or
+    some canary has other golden cycles. `recent` names the golden cycles that it would then pass.
+    """
 
     def __init__(
         self,
@@ -54,42 +59,79 @@ class Monitor:
         materiality: MaterialitySettings,
         epoch: int,
         state: bytes | None = None,
+        *,
+        recent: Collection[str] = (),
+        day: int = 24,
     ) -> None:
+        layout = golden.layout
         self._scorer = scorer = Scorer(golden, settings)
         totals = [scorer.totals(table) for table in golden.tables]
-        terms = Terms(golden.layout, totals, scorer.scalars, settings, materiality, epoch)
+        self._head = {
+            key: list(getattr(layout, key)) for key in ("canaries", "families", "signatures")
+        }
+        # Per cell, a mark of its last golden cycle, and whether that came after the evidence began.
+        self._origin: Ints = np.zeros(totals[0].records.size, np.uint32)
+        self._late: Bools = np.zeros(len(self._origin), bool)
+        for table, (records, _, _) in zip(golden.tables, totals, strict=True):
+            self._origin[records[0] > 0] = zlib.crc32(ascii(table.cycle).encode())
+            self._late[records[0] > 0] = table.cycle in recent
+        late, known = (
+            cells.reshape(len(layout.canaries), -1) for cells in (self._late, self._origin > 0)
+        )
+        late &= 2 * late.sum(axis=0) <= known.sum(axis=0)  # a majority sets the mix itself
+        earlier = saved.Saved(state) if state is not None else None
+        if earlier:
+            origin = self._origin.copy()
+            self._late[:] = True
+            earlier.restore(self._head, per_cell(layout, origin=origin, late=self._late))
+            if (origin != self._origin).any():
+                raise ValueError("a canary has other golden cycles")
+        terms = Terms(layout, totals, scorer.scalars, settings, materiality, epoch, self._late, day)
         self._model = build_model(terms)
-        self._names: dict[int, str] = {}  # of cycles, by their number in the epoch
-        self._now = -1
-        if state is not None:
-            self._load(state)
+        self._names: dict[int, str] = {}  # of cycles, by their number
+        if earlier:
+            earlier.restore(self._head, self._model.state(), self._channels())
+            self._names = dict(earlier.head["cycles"])
+        self._now = max(self._names, default=-1)
 
-    def step(self, table: Table) -> Evidence:
-        """Bet on one cycle."""
-        model = self._model
-        if not len(model.pool):
-            return Evidence((), ())
+    def _channels(self) -> Ints:
+        """A channel goes on only with the very canaries that it had."""
+        pool = self._model.pool
+        marks = [zlib.crc32(ascii(name).encode()) for name in pool.layout.canaries]
+        members = pool.total(np.repeat(marks, len(pool.layout.signatures)))
+        return np.stack([pool.signature, pool.group, members]).astype(np.int64)
+
+    def absorb(self, table: Table) -> None:
+        """Bet on one cycle, without asking what stands."""
         self._now += 1
         self._names[self._now] = table.cycle
-        standing = np.flatnonzero(model.step(self._now, self._scorer.totals(table))).tolist()
+        if len(self._model.pool):
+            self._model.step(self._now, self._scorer.totals(table))
+
+    def step(self, table: Table) -> Evidence:
+        self.absorb(table)
+        model, pool = self._model, self._model.pool
+        if not len(pool):
+            return Evidence((), ())
         wealth, threshold = model.log_wealth()[0], model.log_threshold[0]
         margin = wealth - threshold
-        nearest = [part.start + int(margin[part].argmax()) for part in model.pool.by_signature]
+        nearest = [part.start + int(margin[part].argmax()) for part in pool.by_signature]
         return Evidence(
-            tuple(self._finding(channel, float(wealth[channel])) for channel in standing),
+            tuple(map(self._finding, model.shifts())),
             tuple(
                 Wealth(
-                    *model.pool.named(channel)[1], float(wealth[channel]), float(threshold[channel])
+                    *pool.named(pool.signature[at], pool.group[at])[1],
+                    float(wealth[at]),
+                    float(threshold[at]),
                 )
-                for channel in nearest
+                for at in nearest
             ),
         )
 
-    def _finding(self, channel: int, log_wealth: float) -> Finding:
-        scope, (signature, family, canary) = self._model.pool.named(channel)
-        change, names = self._model.change(channel), self._names
-        baseline, current = to_plain(signature, np.array(change[:2])).tolist()
-        interval = change.interval
+    def _finding(self, shift: Shift) -> Finding:
+        scope, (signature, family, canary) = self._model.pool.named(shift.signature, shift.group)
+        baseline, current = to_plain(signature, np.array([shift.baseline, shift.current])).tolist()
+        interval, names = shift.interval, self._names
         return Finding(
             signature,
             scope,
@@ -98,30 +140,16 @@ class Monitor:
             "up" if current > baseline else "down",
             baseline,
             current,
-            onset=names[change.onset],
+            onset=names[shift.onset],
             onset_interval=(names[interval[0]], names[interval[1]]) if interval else None,
-            log_wealth=log_wealth,
+            log_wealth=shift.log_wealth,
+            steady=shift.steady,
         )
 
     def dump(self) -> bytes:
         """All that is needed to go on. Its size grows with the logarithm of the history at most."""
         needed = np.union1d(self._model.cycles_in_use(), landmarks(max(self._now, 0))).tolist()
         names = [(cycle, self._names[cycle]) for cycle in needed if cycle in self._names]
-        buffer = io.BytesIO()
-        np.save(buffer, np.frombuffer(json.dumps(names).encode(), np.uint8))
-        for array in self._model.state().values():
-            np.save(buffer, array)
-        return buffer.getvalue()
-
-    def _load(self, state: bytes) -> None:
-        try:
-            buffer = io.BytesIO(state)
-            self._names = dict(json.loads(np.load(buffer).tobytes()))
-            for array in self._model.state().values():
-                array[...] = np.load(buffer).reshape(array.shape)
-        except (ValueError, EOFError) as error:
-            raise DedriftError(
-                "The stored state of anytime mode is damaged, or does not fit the baseline."
-                " Another baseline, or another anytime.alpha, starts a new epoch."
-            ) from error
-        self._now = max(self._names, default=-1)
+        state: State = per_cell(self._model.pool.layout, origin=self._origin, late=self._late)
+        state |= {"channels": (self._channels(), ())} | self._model.state()
+        return saved.dump({**self._head, "cycles": names}, state)

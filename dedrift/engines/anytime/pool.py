@@ -26,16 +26,23 @@ class Pool:
     cells: Ints  # those of the first channel, then those of the second, and so on
 
     @classmethod
-    def of(cls, layout: Layout, known: Bools, apart: Bools | None = None) -> "Pool":
-        """Every channel with a cell that is `known`. Those `apart` join no family and no suite."""
+    def of(
+        cls, layout: Layout, known: Bools, apart: Bools | None = None, late: Bools | None = None
+    ) -> "Pool":
+        """Every channel with a cell that is `known`. Those `apart` join no family and no suite.
+
+        Nor do `late` ones change the mix of a group that has a history without them.
+        """
         cells = np.flatnonzero(known)
         canary, signature = np.divmod(cells, len(layout.signatures))
         groups = Groups(layout)
         keys = (signature * groups.count + groups.of_canary[:, canary]).ravel()
         members = np.tile(cells, len(SCOPES))
-        if apart is not None:
-            kept = ~apart[members] | (groups.scope[keys % groups.count] == CANARY)
-            keys, members = keys[kept], members[kept]
+        narrow = groups.scope[keys % groups.count] == CANARY
+        kept = np.ones(len(keys), bool) if apart is None else narrow | ~apart[members]
+        if late is not None:
+            kept &= ~late[members] | (np.bincount(keys, kept & ~late[members])[keys] < 2)
+        keys, members = keys[kept], members[kept]
         channels, size = np.unique(keys, return_counts=True)
         members = members[np.argsort(keys, kind="stable")]
         return cls(layout, groups, channels % groups.count, size, members)
@@ -53,8 +60,8 @@ class Pool:
 
     def distinct(self) -> "Pool":
         """Without the channels that repeat another: lone canaries' groups, and a lone family."""
-        whole = self.size[self.scope == SUITE][np.cumsum(self.scope == SUITE) - 1]
-        repeats_suite = (self.scope == FAMILY) & (self.size == whole)
+        families = np.bincount(self.suite, self.scope == FAMILY)[self.suite]
+        repeats_suite = (self.scope == FAMILY) & (families == 1)
         return self.only((self.scope == CANARY) | ((self.size > 1) & ~repeats_suite))
 
     @cached_property
@@ -70,10 +77,23 @@ class Pool:
         edges = np.flatnonzero(np.diff(self.signature, prepend=-1, append=-1)).tolist()
         return [slice(*pair) for pair in pairwise(edges)]
 
+    @cached_property
+    def suite(self) -> Ints:
+        """For each channel, that of its signature across the suite, or itself if there is none."""
+        first = np.searchsorted(self.signature, self.signature)
+        return np.where(self.scope[first] == SUITE, first, np.arange(len(self)))
+
     def total(self, per_cell: Floats) -> Floats:
         """From cells to channels, on the last axis."""
         return np.add.reduceat(per_cell[..., self.cells], self._starts, axis=-1)
 
-    def named(self, channel: int) -> tuple[Scope, Channel]:
-        scope, family, canary = self.groups.named(int(self.group[channel]))
-        return scope, (self.layout.signatures[self.signature[channel]], family, canary)
+    def any_of_signature(self, flags: Bools) -> Bools:
+        """From runs x channels to runs x signatures."""
+        found = np.zeros((len(flags), len(self.layout.signatures)), bool)
+        runs, channels = np.nonzero(flags)
+        found[runs, self.signature[channels]] = True
+        return found
+
+    def named(self, signature: int, group: int) -> tuple[Scope, Channel]:
+        scope, family, canary = self.groups.named(group)
+        return scope, (self.layout.signatures[signature], family, canary)

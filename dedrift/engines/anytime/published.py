@@ -1,11 +1,12 @@
 """The two published models, `twosample` and `frozen_cp`, and what they share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
 from dedrift.baseline.finding import CANARY, SUITE
-from dedrift.engines.anytime.model import Shift, State, Terms, Totals
+from dedrift.engines.anytime.model import Shift, State, Terms, Totals, per_cell, per_channel
 from dedrift.engines.anytime.pool import Pool
 from dedrift.stats import frozen_cp, twosample
 from dedrift.stats.arrays import Bools, Floats, Ints
@@ -36,6 +37,7 @@ class PublishedModel(ABC):
         self._wealth = np.zeros(live.shape)
         self._lowest = np.zeros(live.shape)
         self._onset = np.zeros(live.shape, int)
+        self._standing = np.zeros(live.shape, bool)
         # Since the onset: successes, trials, and the successes that the golden rates would give.
         self._since = np.zeros((3, *live.shape))
 
@@ -59,7 +61,8 @@ class PublishedModel(ABC):
         self._lowest[at_lowest] = self._wealth[at_lowest]
         self._onset[at_lowest] = cycle + 1
         self._since *= ~at_lowest
-        return e_bh(self._wealth, self.log_threshold) & ~at_lowest
+        self._standing = e_bh(self._wealth, self.log_threshold) & ~at_lowest
+        return self.pool.any_of_signature(self._standing)
 
     def _comparable(self, records: Floats) -> Bools:
         """The cells that count in this cycle, and so in what it is compared with.
@@ -75,21 +78,20 @@ class PublishedModel(ABC):
     def log_wealth(self) -> Floats:
         return self._wealth
 
-    def change(self, channel: int) -> Shift:
-        successes, trials, expected = self._since.reshape(3, -1)[:, channel].tolist()
-        return Shift(expected / trials, successes / trials, int(self._onset.flat[channel]), None)
+    def shifts(self) -> Iterator[Shift]:
+        for at in np.flatnonzero(self._standing[0]):
+            successes, trials, expected = self._since[:, 0, at].tolist()
+            place = int(self.pool.signature[at]), int(self.pool.group[at])
+            rates = expected / trials, successes / trials
+            yield Shift(*place, *rates, int(self._onset[0, at]), None, float(self._wealth[0, at]))
 
     def cycles_in_use(self) -> Ints:
         return self._onset
 
     def state(self) -> State:
-        return {
-            "earlier": self._earlier,
-            "wealth": self._wealth,
-            "lowest": self._lowest,
-            "onset": self._onset,
-            "since": self._since,
-        }
+        return per_cell(self.pool.layout, earlier=self._earlier) | per_channel(
+            wealth=self._wealth, lowest=self._lowest, onset=self._onset, since=self._since
+        )
 
 
 class TwoSample(PublishedModel):
