@@ -1,7 +1,6 @@
 """Anytime mode: one bet per cycle, in epochs."""
 
 import hashlib
-import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -15,15 +14,11 @@ from dedrift.config import Config
 from dedrift.engines.anytime import Monitor, Wealth
 from dedrift.incidents.coverage import NO_BET, THIN_BASELINE
 from dedrift.incidents.incident import Mark
-from dedrift.incidents.rules import apply_rules
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult, Coverage, Reason, Verdict
-from dedrift.incidents.watch import Watch
+from dedrift.incidents.watch import RECOVERED, Watch, calmer
 from dedrift.records.cycle import Cycle
 
-# A finding carried over from an earlier epoch gains 1 for each cycle back at the baseline, and
-# loses 1 for each cycle at its changed level. It is over at this total.
-_RECOVERED = 2.75
 REBUILT_CYCLES = 256  # the most that the default model gathers its evidence from again
 _CAUSES = {
     "suite": "the suite changed",
@@ -105,7 +100,7 @@ class AnytimeWatch(Watch):
         self._drop_regranted()
 
     def _goes_on(self, terms: Mapping[str, Any]) -> bool:
-        """Whether the evidence outlives the epoch: it does unless a person chose new terms for it."""
+        """Whether the evidence outlives the epoch: it does, unless a person chose new terms."""
         old = self.epoch.terms
         return bool(
             self.config.anytime.rate_model == "changepoint"
@@ -154,9 +149,8 @@ class AnytimeWatch(Watch):
         self._track(cycle, table, evidence.findings)
         if in_order:
             self._head = cycle
-            apply_rules(self.tracker, cycle)
         verdict: Verdict = "inconclusive" if self._survey(self._head)[1] else "ok"
-        if any(mark.standing for i in self.tracker.active if i.state == "open" for mark in i.marks):
+        if self.tracker.alerting:
             verdict = "drift"
         self.bets.append(Bet(cycle, number, verdict, evidence.wealth))
         self.declare(self._head)
@@ -179,9 +173,8 @@ class AnytimeWatch(Watch):
     def _outlasts(self, mark: Mark, share: float) -> bool:
         if mark.calm is None:
             return False
-        if not math.isnan(share):
-            mark.calm = max(0.0, mark.calm + 1 - 2 * min(max(share, 0.0), 1.5))
-        return mark.calm < _RECOVERED
+        mark.calm = calmer(mark.calm, share)
+        return mark.calm < RECOVERED
 
     def _terms(self, suite: str) -> dict[str, Any]:
         return {

@@ -132,7 +132,7 @@ def test_a_new_canary_warms_up_only_in_cycles_in_which_it_answers(dedrift):
     onboard(dedrift, 4)
     suite = {**CANARIES, "new-1": "fresh"}
     feed(dedrift, range(5, 10), on("new-1", error="HTTP 500"), canaries=suite)
-    assert check(dedrift)["coverage"]["warming"] == {"new-1": 0}
+    assert check(dedrift, code=2)["coverage"]["warming"] == {"new-1": 0}
     feed(dedrift, range(10, 14), canaries=suite)
     assert check(dedrift)["epoch"] == 1
     assert "c010, c011, c012" in dedrift("baseline", "show").out
@@ -194,7 +194,8 @@ class Interleavings(RuleBasedStateMachine):
 
     def teardown(self):
         at_once = self.start("at-once")
-        assert self.project.check("anytime").findings == at_once.check("anytime").findings
+        live, whole = (project.check("anytime").findings for project in (self.project, at_once))
+        assert tuple(f for f in live if f.log_wealth is not None) == whole
         assert ledger(self.project.directory) == ledger(at_once.directory)
         self.root.cleanup()
 

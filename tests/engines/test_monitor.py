@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.special import betaln
 
-from dedrift import DedriftError, replay_counts
+from dedrift import replay_counts
 from dedrift.baseline.table import Golden, Layout, Table
 from dedrift.config import AnytimeSettings, MaterialitySettings
 from dedrift.engines.anytime import Monitor
@@ -84,7 +84,7 @@ def test_geometric_allocation_halves_the_budget_each_epoch(model):
         agent.monitor(golden, 2, rate_model=model, epoch_allocation=how).step(table).wealth[0]
         for how in ("per_epoch", "geometric")
     )
-    level = {"changepoint": 0.05, "twosample": 0.05 / 2, "frozen_cp": 0.03 / 2}[model]
+    level = {"changepoint": 0.05 * 0.85, "twosample": 0.05 / 2, "frozen_cp": 0.03 / 2}[model]
     assert whole.log_threshold == pytest.approx(-np.log(level))
     assert third.log_threshold == pytest.approx(-np.log(level / 8))
 
@@ -116,12 +116,12 @@ def test_resuming_after_every_cycle_changes_nothing(model):
     assert found
 
 
-def test_damaged_state_is_refused():
+def test_state_that_is_damaged_or_of_another_shape_is_never_read():
     agent = Agent(["refusal"])
     golden = [agent.flips(0.1)]
     other = agent.monitor(golden, wobble="none").dump()
     for state in (b"junk", other):
-        with pytest.raises(DedriftError, match="damaged"):
+        with pytest.raises(ValueError, match=r"pickled|shape"):
             agent.monitor(golden, state=state)
 
 

@@ -29,7 +29,7 @@ _RECENT = 0.15  # the weight of the newest cycle in a rate's recent level
 _CREDIT = 1.25  # on a rate's Gaussian wealth, which its exact one keeps within the budget
 _LEAP = 0.5  # no wobble moves a rate this far
 _OUTRIGHT = np.array([0.5, 0.8, np.inf])  # by scope, the share of failures that is grave
-_DAILY_SWING = np.log(3.5)  # how far latency may move with the time of day
+_DAILY_SWING = np.log(2.8)  # how far latency may move with the time of day
 _PLAUSIBLE = 3.0  # an onset within this log likelihood of the best is inside the interval
 _REACH = 11.0  # Bai (1997): 95% of onset errors are below this over the squared standard step
 _NEVER = -1e30
@@ -81,7 +81,7 @@ class Changepoint:
         if terms.epoch:
             self._filter.skip_ahead(scores[-1].unit)
         self._blips = Blips(pool, mean(self._stretch, SCORE))
-        self._excursions = Excursions(pool, size, terms.materiality)
+        self._excursions = Excursions(pool, mean(self._stretch, VALUE), terms.materiality)
         self._quiet_fit = np.zeros_like(self._filter.fit)
         self._before = np.zeros((4, CANDIDATES, size))  # the stretch before each candidate
         self._gaussian = np.zeros(size)
@@ -113,7 +113,8 @@ class Changepoint:
 
         self._follow(scores)
         self._reject(cycle, scores)
-        excursions.judge(np.flatnonzero(excursions.displaced & scores.present))
+        moved = np.flatnonzero(excursions.displaced & scores.present)
+        excursions.judge(moved, means.value[moved])
         self._mix.learn(totals, excursions.displaced.reshape(shape))
         surging = self._surges.step(cycle, totals, self._blips.patience)
         return surging | self.pool.any_of_signature(excursions.standing.reshape(shape))
@@ -167,7 +168,8 @@ class Changepoint:
         trials, events = self._before[RECORDS][:, at], self._before[VALUE][:, at]
         since = self._stretch[VALUE, at] - events, self._stretch[RECORDS, at] - trials
         leaps: Bools = np.abs(since[0] * trials - events * since[1]) > _LEAP * trials * since[1]
-        return leaps & self._is_rate[at] & (self._filter.onsets[:-1, at] >= 0)
+        leaps &= self._is_rate[at] & (self._filter.onsets[:-1, at] >= 0)
+        return leaps
 
     def _is_news(self, at: Ints, scores: Scores) -> Bools:
         """Whether the likeliest step is lasting or grave, and is not an excursion's end."""
@@ -188,7 +190,7 @@ class Changepoint:
         return news
 
     def _log_wealth(self, at: Ints) -> Floats:
-        """For a rate, the exact wealth: after a leap, or as far as the Gaussian one bears it out."""
+        """For a rate, the exact wealth: after a leap, or as far as the Gaussian one agrees."""
         wealth, candidates = self._gaussian[at], self._filter.onsets[:-1, at] >= 0
         is_rate = self._is_rate[at] & candidates.any(axis=0)
         rates = at[is_rate]

@@ -13,7 +13,8 @@ from dedrift.config import MaterialitySettings
 from dedrift.engines.anytime.model import Shift, State, per_channel
 from dedrift.engines.anytime.pool import Pool
 from dedrift.engines.materiality import gates_crossed
-from dedrift.signatures.registry import to_plain
+from dedrift.signatures.registry import entry_of, to_plain
+from dedrift.signatures.signature import Signature
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 # A stretch of cycles is summed up in these rows. All but the first are weighted by records.
@@ -34,11 +35,12 @@ def mean(stretch: Floats, row: int) -> Floats:
 
 
 class Excursions:
-    def __init__(self, pool: Pool, size: int, materiality: MaterialitySettings) -> None:
-        """`size` counts the channels of all runs."""
-        self._pool = pool
+    def __init__(self, pool: Pool, golden: Floats, materiality: MaterialitySettings) -> None:
+        """`golden` is the golden mean of the channels of all runs."""
+        self._pool, self._golden, self._materiality = pool, golden, materiality
+        size = len(golden)
         self._signature = np.resize(pool.signature, size)
-        self._materiality = materiality
+        self._usual = np.zeros(size, np.int32)  # cycles in a row of latency that is usual again
         self.displaced = np.zeros(size, bool)
         self.standing = np.zeros(size, bool)
         self.anchor = np.zeros((4, size))  # the quiet stretch
@@ -91,22 +93,31 @@ class Excursions:
         self.calm[back] = 0
         return back
 
-    def judge(self, at: Ints) -> None:
-        """Decide which of these displaced channels stand."""
+    def judge(self, at: Ints, value: Floats) -> None:
+        """Decide which of these displaced channels stand, after a cycle with this mean `value`."""
         for signature in np.unique(self._signature[at]).tolist():
-            own, name = (
-                at[self._signature[at] == signature],
-                self._pool.layout.signatures[signature],
-            )
-            level = self.level[:, own]
-            values = (
-                to_plain(name, mean(stretch, VALUE)) for stretch in (self.anchor[:, own], level)
-            )
-            gates = gates_crossed(name, next(values), next(values), self._materiality)
-            # One wild record can move a plain mean against the scores, which it barely touches.
-            gates *= self._shift(level, own, VALUE) * self._shift(level, own, SCORE) > 0
-            rises = (gates >= 1) & (self.calm[own] == 0)
-            self.standing[own] = rises | (self.standing[own] & (gates >= _KEEPS_STANDING))
+            own = self._signature[at] == signature
+            self._judge(entry_of(self._pool.layout.signatures[signature]), at[own], value[own])
+
+    def _judge(self, entry: Signature, at: Ints, value: Floats) -> None:
+        def gates(old: Floats, new: Floats) -> Floats:
+            plain = to_plain(entry.name, np.stack([old, new]))
+            return gates_crossed(entry.name, plain[0], plain[1], self._materiality)
+
+        anchor, level = mean(self.anchor[:, at], VALUE), mean(self.level[:, at], VALUE)
+        # One wild record can move a plain mean against the scores, which it barely touches.
+        size = gates(anchor, level) * (
+            (level - anchor) * self._shift(self.level[:, at], at, SCORE) > 0
+        )
+        # A move that is not for the worse must also have left the golden level.
+        worse = np.where(level > anchor, entry.worse == "up", entry.worse == "down")
+        rises = (size >= 1) & (self.calm[at] == 0) & (worse | (gates(self._golden[at], level) >= 1))
+        stands = rises | (self.standing[at] & (size >= _KEEPS_STANDING))
+        if entry.unit == "latency":  # the daily wave may keep it from the anchor for hours
+            usual = (np.abs(value - anchor) < np.abs(value - level)) & (gates(anchor, value) < 1)
+            self._usual[at] = (self._usual[at] + 1) * usual
+            stands &= self._usual[at] < np.where(self.standing[at], _RETURN_CYCLES, 1)
+        self.standing[at] = stands
 
     def _shift(self, stretch: Floats, at: Ints, row: int) -> Floats:
         return mean(stretch, row) - mean(self.anchor[:, at], row)
@@ -128,4 +139,5 @@ class Excursions:
             excursion_onset=self.onset,
             rejected_at=self.log_wealth,
             lately=self._lately,
+            usual=self._usual,
         )

@@ -47,9 +47,9 @@ class Evidence:
 class Monitor:
     """The pool is frozen from what has golden data.
 
-    `state`, from `dump`, resumes the evidence, also after canaries have joined or left. It raises
-    ValueError if the evidence must be gathered again: the state is damaged or of another version, or
-    some canary has other golden cycles. `recent` names the golden cycles that it would then pass.
+    `state`, from `dump`, resumes the evidence, also after canaries have joined or left. That raises
+    ValueError if the evidence must be gathered again: the state is damaged or of another version,
+    or a canary has other golden cycles. `recent` names the cycles that it is then gathered from.
     """
 
     def __init__(

@@ -9,8 +9,10 @@ side: events are the ones, or else the zeros.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dedrift.baseline.finding import CANARY, FAMILY, SUITE
 from dedrift.baseline.groups import Groups
@@ -63,7 +65,9 @@ class Surges:
 
         worse = np.array([entries[rate].worse or "" for rate in self._rates], str)
         up = np.select([worse == "up", worse == "down"], [_WORSE_SHARE, 1 - _WORSE_SHARE], 0.5)
-        of_rate = signature_shares(layout, known.reshape(self._shape).any(axis=1))[:, self._rates]
+        of_rate = signature_shares(
+            layout, np.logical_or.reduce(known.reshape(self._shape), axis=1)
+        )[:, self._rates]
         self._known: Bools = np.tile(self._by_lane(known), 2)
         weight = (
             group_shares(self._groups, self._known)
@@ -80,7 +84,7 @@ class Surges:
         self._wealth = np.zeros(groups, np.float32)
         self._onset = np.zeros((3, *groups), np.int32)  # the likeliest, earliest and latest
 
-    def _by_lane(self, per_cell: "Floats | Bools") -> "Floats | Bools":
+    def _by_lane(self, per_cell: NDArray[Any]) -> NDArray[Any]:
         rates = per_cell.reshape(self._shape)[:, :, self._rates]
         return rates.swapaxes(0, 1).reshape(self._shape[1], -1)
 
@@ -142,7 +146,7 @@ class Surges:
         rejected: Bools,
         patience: int,
     ) -> None:
-        """Of one lane's rejected groups, each with its `best` window, let the lasting ones stand."""
+        """Of one lane's rejected groups, each at its `best` window, let the lasting stand."""
         groups, each = self._groups, np.arange(self._groups.count)
         steady = (before[EVENTS] <= _FLAKY * before[ANSWERS]) | (before[BAD_CYCLES] <= 1)
         steady &= before[ANSWERS] > 0
@@ -189,7 +193,7 @@ class Surges:
         ages = np.arange(_RING)[:, None]
         events, answers = (self._groups.total(row.T)[found] for row in recent[:2] * (ages < spans))
         age = (ages.T * (events > 1e-6)).max(axis=1)
-        since = events.sum(axis=1), (answers * (ages.T <= age[:, None])).sum(axis=1), age + 1
+        since = events.sum(axis=1), (answers * (age[:, None] >= ages.T)).sum(axis=1), age + 1
         reach = (3 * since[2] / np.maximum(since[0], 1)).astype(int)  # the usual wait for three
         self._onset[:, found, lane] = cycle - age, *widened(cycle - age - reach, cycle - age, cycle)
         self._since[:, found, lane] = since
@@ -245,21 +249,22 @@ class Surges:
         return self._onset[:, self._standing].ravel()
 
     def state(self) -> State:
-        def by_side(array: "Floats | Bools | Ints") -> Floats:
+        def by_side(array: NDArray[Any]) -> NDArray[Any]:
             return np.moveaxis(array.reshape(*array.shape[:-1], 2, len(self._rates)), -2, 0)
 
-        of_groups = {
+        of_groups: dict[str, NDArray[Any]] = {
             "standing": self._standing,
             "since": self._since,
             "calm": self._calm,
             "wealth": self._wealth,
             "onset": self._onset,
         }
-        return {
-            "surge_past": (by_side(self._past), ("canary", "rate")),
-            "surge_held": (by_side(self._held), ("canary", "rate")),
-            "surge_ring": (self._ring, ("canary", "rate")),
-        } | {f"surge_{name}": (by_side(a), ("group", "rate")) for name, a in of_groups.items()}
+        state: State = {"surge_ring": (self._ring, ("canary", "rate"))}
+        for name, array in (("past", self._past), ("held", self._held)):
+            state[f"surge_{name}"] = by_side(array), ("canary", "rate")
+        for name, array in of_groups.items():
+            state[f"surge_{name}"] = by_side(array), ("group", "rate")
+        return state
 
 
 def _both(ones: Floats, answers: Floats) -> tuple[Floats, Floats]:
