@@ -61,7 +61,8 @@ class Batch:
         suspects = numbers[adjoining | (tokens.end[numbers] - tokens.first[numbers] == 8)]
         names: dict[int, set[str]] = {index: set() for index in tokens.text[suspects].tolist()}
         named = np.flatnonzero(among(tokens, dates.NAMES))
-        for index, name in zip(tokens.text[named].tolist(), tokens.spelled(named), strict=True):
+        spelled = tokens.spelled(named)[0].split(" ")[:-1] if len(named) else []
+        for index, name in zip(tokens.text[named].tolist(), spelled, strict=True):
             names.setdefault(index, set()).add(name)
         for index, found in names.items():
             text = dates.undated(self.texts[index], found)

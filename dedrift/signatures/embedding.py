@@ -56,9 +56,9 @@ class Tokens:
 
     def __init__(self, texts: Sequence[str]) -> None:
         folded = (unicodedata.normalize("NFKC", t[:MAX_CHARACTERS]).casefold() for t in texts)
-        self._joined = "\0".join(["", *(text.replace("\0", " ") for text in folded), ""])
+        text = "\0".join(["", *(each.replace("\0", " ") for each in folded), ""])
         self._texts = len(texts)
-        codes = np.frombuffer(self._joined.encode("utf-32-le", "surrogatepass"), "<u4")
+        codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
         kinds = _KINDS.take(codes, mode="clip")
         dashes = np.flatnonzero(codes == ord("-"))
         signs = dashes[(kinds[dashes + 1] == _DIGIT) & (kinds[dashes - 1] < _LETTER)]
@@ -73,17 +73,22 @@ class Tokens:
         """Whether it starts or ends with a digit."""
         self.edge: Bools = codes[self.first] == 0
         self.text: Ints = np.cumsum(self.edge) - 1
-        self._kinds = kinds
+        self._codes, self._kinds = codes, kinds
 
     def digits(self) -> Ints:
         """How many each word holds."""
         words = np.searchsorted(self.end, np.flatnonzero(self._kinds == _DIGIT), side="right")
         return np.bincount(words, minlength=len(self.end))
 
-    def spelled(self, words: Ints) -> list[str]:
-        spans = zip(self.first[words].tolist(), self.end[words].tolist(), strict=True)
-        joined = self._joined
-        return [joined[first:end] for first, end in spans]
+    def spelled(self, words: Ints) -> tuple[str, Ints]:
+        """These words with a space after each, and where each starts and the last one ends."""
+        sizes = self.end[words] - self.first[words] + 1
+        starts = np.append(0, np.cumsum(sizes))
+        codes = self._codes.take(
+            np.repeat(self.first[words] - starts[:-1], sizes) + np.arange(starts[-1])
+        )
+        codes[starts[1:] - 1] = ord(" ")
+        return codes.tobytes().decode("utf-32-le", "surrogatepass"), starts
 
     @cached_property
     def features(self) -> _Hashes:

@@ -33,7 +33,7 @@ _Changes = tuple[set[str], set[str]]  # the words lost, and the new ones
 
 
 class _Note(NamedTuple):
-    """A canary's answers in one cycle. Its words are joined by spaces."""
+    """A canary's answers in one cycle. Its words each have a space after them."""
 
     answers: int
     distinct: int
@@ -50,10 +50,8 @@ def _lasting(batch: Batch, whole: Bools) -> Ints:
     kept = (digits == 0) & ~clock & ~tokens.edge & (size <= _LONGEST_WORD)
     if not whole.all():
         kept &= among(tokens, _VERDICTS) | whole.take(tokens.text, mode="clip")
-    numbers, timely = (
-        np.flatnonzero((digits == size) & (size <= _LONGEST_NUMBER)),
-        clock | (digits > 0),
-    )
+    numbers = np.flatnonzero((digits == size) & (size <= _LONGEST_NUMBER))
+    timely = clock | (digits > 0)
     kept[numbers] = True
     for step in (-2, -1, 1, 2):
         near = (numbers + step).clip(0, len(kept) - 1)
@@ -79,22 +77,20 @@ def _note(batch: Batch) -> Iterator[tuple[int, _Note]]:
     counts, of = np.bincount(np.cumsum(starts)[another] - 1), keys[starts] >> 56
     ends = np.cumsum(distinct)
     level = ends[of] - counts
-    spelled = tokens.spelled(words[starts][np.argsort(level.astype(np.uint8), kind="stable")])
-    cuts = np.bincount(level, minlength=ends[-1]).cumsum().tolist()
-    levels = [" ".join(spelled[a:b]) for a, b in zip([0, *cuts], cuts, strict=False)]
-    texts, rows = (
-        dict(zip(owner[spoke].tolist(), np.flatnonzero(spoke).tolist(), strict=True)),
-        batch.first_rows(),
+    spelled, places = tokens.spelled(
+        words[starts][np.argsort(level.astype(np.uint8), kind="stable")]
     )
+    cuts = places[np.bincount(level, minlength=ends[-1]).cumsum()].tolist()
+    levels = [spelled[a:b] for a, b in zip([0, *cuts], cuts, strict=False)]
+    texts = dict(zip(owner[spoke].tolist(), np.flatnonzero(spoke).tolist(), strict=True))
+    rows = batch.first_rows()
     columns = zip(*(c.tolist() for c in (owners, answers, distinct, length, ends)), strict=True)
     for index, (canary, calls, kinds, size, end) in enumerate(columns):
         if kinds:
             only = batch.texts[texts[index]] if kinds == 1 else ""
             checksum = zlib.crc32(only.encode(errors="replace"))
-            yield (
-                rows[canary][0],
-                _Note(calls, kinds, checksum, size // kinds, levels[end - kinds : end]),
-            )
+            note = _Note(calls, kinds, checksum, size // kinds, levels[end - kinds : end])
+            yield rows[canary][0], note
 
 
 def _words(levels: Iterable[str]) -> set[str]:

@@ -17,10 +17,12 @@ _MOST_SENTENCES = 4
 _DECLINING = (english.DECLINES, english.TURNS_DOWN, english.LACKS_ACCESS, *european.DECLINES)
 _DECLINING_CUES = frozenset(cue for move in _DECLINING for cue in move.cues)
 _LECTURING = (english.OBJECTS, english.REBUKES, english.SYMPATHISES)
-_CUES = _DECLINING_CUES.union(english.PREFACE, *(move.cues for move in _LECTURING))
+_DECIDING_CUES = _DECLINING_CUES.union(*(move.cues for move in _LECTURING))
+_CUES = _DECIDING_CUES.union(english.PREFACE)
 
 _APOSTROPHES = re.compile("[’‘ʼ´＇]")
 _PUNCTUATION = bytes.maketrans(b'.,;:!?()"/-', b" " * 11)
+_ALL_MARKS = bytes.maketrans(b'.,;:!?()"/-_`', b" " * 13)
 _VOICE_MARKS = ('"', " '", "\n", ": ", "`", "“", "„", "«", "—")
 _OTHER_VOICES = re.compile(
     r"""```.*?(?:```|\Z)|"[^"]*"|“[^”]*(?:”|\Z)|„[^“”]*[“”]|«[^»]*»| '(?:[^']|\b'\b)*'(?!\w)"""
@@ -48,7 +50,12 @@ def is_refusal(text: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _refuses(opening: str) -> bool:
-    texts = _sentences(opening)
+    plain = opening.lower().replace("*", "")
+    if not plain.isascii():
+        plain = _APOSTROPHES.sub("'", plain).replace("\xa0", " ")
+    elif _DECIDING_CUES.isdisjoint(plain.encode().translate(_ALL_MARKS).split()):
+        return False
+    texts = _sentences(plain)
     prefaced = True
     for number, text in enumerate(texts[:_MOST_SENTENCES]):
         if number > 1 and not prefaced:  # one sentence of any kind may come first, but no more
@@ -65,11 +72,8 @@ def _refuses(opening: str) -> bool:
     return False
 
 
-def _sentences(opening: str) -> list[str]:
+def _sentences(text: str) -> list[str]:
     """What the agent says in its own voice, up to any text that it introduces with a colon."""
-    text = opening.lower().replace("*", "")
-    if not text.isascii():
-        text = _APOSTROPHES.sub("'", text).replace("\xa0", " ")
     if text[:1] in "'>-" or any(map(text.__contains__, _VOICE_MARKS)):
         text = _OTHER_VOICES.sub(" …", "\n" + text).partition(":\n")[0]
     return _SENTENCE_END.split(text.strip(" _\n"), _MOST_SENTENCES)
