@@ -63,7 +63,7 @@ class Events:
         first = next(self._rest, None)
         if first is None:
             raise DedriftError(f"{self.name} has no rows. It needs a header and a row an event.")
-        self._numbers = Numbers(self._rows.delimiter)
+        self._numbers = Numbers(self._rows.delimiter).column("count", whole=None)
         self._clock: str | None = None
         self._time = self._time_column(first[1])
         refuse_day_counts(self._any_stamp(first[1]), self._rows.place(first[0]))

@@ -3,12 +3,14 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
 from dedrift.importers.results import ResultRow, Results
 from dedrift.records.plain import items, members
 from dedrift.tabular.rows import Rows
+from dedrift.tabular.values import parse_number
 from dedrift.text import listed
 
 _FILE_NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)\.json").match
@@ -18,9 +20,9 @@ _VERDICTS = ("exact_match", "acc", "em", "pass@1", "pass_at_1", "prompt_level_st
 class LmEvalSamples(Results):
     names = ("lm-eval", "lm-evaluation-harness", "lm-eval-harness", "lm-harness", "lmeval")
     beginning = re.compile(
-        rb'(?s)[\s\[]*\{(?!.*"canary_id"\s*:)(?:[^{]*,)?\s*"doc_id"\s*:'
-        rb'(?:\s*\d+\s*,\s*"doc"\s*:\s*\{.*"target"\s*:|\s*\d+\s*,\s*"doc"\s*:\s*\{[^\n]*$'
-        rb'|.*"(?:filtered_)?resps"\s*:)'
+        rb'(?s)[\s\[]*\{(?![^{]*"canary_id")(?!.*"canary_id"\s*:)'
+        rb'(?:(?=.*"doc_id"\s*:).*"(?:filtered_)?resps"\s*:'
+        rb'|"doc_id": \d+, "doc": \{[^\n]{8000,}\Z)'  # the first document is too long to see past
     )
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
@@ -79,10 +81,10 @@ def _answer(sample: dict[str, Any]) -> Any:
 def _scores(sample: dict[str, Any]) -> dict[str, Any]:
     """Older files do not list their metrics."""
     names = [name for name in items(sample, "metrics") if isinstance(name, str)]
-    scores = {
-        name: value
-        for name in names or (key for key in sample if key not in ("doc_id", "target", "cycle_id"))
-        if isinstance(value := sample.get(name), (int, float))
-    }
+    numeric = (key for key, value in sample.items() if isinstance(value, (int, float)))
+    scores = {}
+    for name in names or (key for key in numeric if key not in ("doc_id", "target", "cycle_id")):
+        with suppress(ValueError):  # a corpus-wide metric, such as BLEU, has no number yet
+            scores[name] = parse_number(sample.get(name))
     verdict = next((scores[name] for name in _VERDICTS if name in scores), None)
     return {"passed": verdict if verdict in (0, 1) else None, "metrics": scores}

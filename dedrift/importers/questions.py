@@ -1,6 +1,8 @@
 """What a user asked and what the tools returned, out of the wrappers that logs put around them."""
 
+import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from dedrift.records.failures import CallError
@@ -18,6 +20,15 @@ _RESULT_ROLES = ("tool", "function", "function_call_output")
 _RESULT_PARTS = ("tool_result", "tool-result", "tool_call_response")
 _RESULT_KEYS = ("response", "result", "output", "content")
 _LONGEST_SLUG = 40
+
+
+def decoded(value: Any) -> Any:
+    """Logs hold JSON as text, and Langfuse encodes that text once more."""
+    for _ in range(2):
+        if isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(value)
+    return value
 
 
 def question_column(row: dict[str, Any]) -> Any:

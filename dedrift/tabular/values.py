@@ -76,6 +76,7 @@ def parse_boolean(value: object) -> bool | None:
 # Numbers
 
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}").fullmatch
+_FEWEST_WHOLES = 5
 _OTHER_MARK = {".": ",", ",": "."}
 _SPELLINGS = {
     mark: re.compile(
@@ -96,13 +97,17 @@ class Numbers:
         self._delimiter = delimiter
         self._file = self
         self._columns: dict[str, Numbers] = {}
-        self._whole = False
+        self._whole: bool | None = False
+        self._wholes = 0
         self._marks: set[str] = set()  # the decimal marks of the plain numbers
         self._guess = self._guessed = ""  # a decimal mark, and the number that it was taken for
-        self._hundreds = ""  # a whole number, beside which 1.022 may well be the next size up
+        self._small = ""  # a whole number, beside which 1.022 may well be the next size up
 
-    def column(self, name: str, *, whole: bool = False) -> "Numbers":
-        """The reader of one column. A `whole` one counts things, so 1.022 is no fraction there."""
+    def column(self, name: str, *, whole: bool | None = False) -> "Numbers":
+        """The reader of one column. A `whole` one counts things, so 1.022 is no fraction there.
+
+        With None, a column is taken for whole once it has begun with several whole numbers.
+        """
         if name not in self._columns:
             column = self._columns[name] = Numbers(self._delimiter)
             column._file, column._whole = self, whole
@@ -125,8 +130,9 @@ class Numbers:
 
     def _read_text(self, text: str) -> float:
         if text.isdecimal():
-            if len(text) == 3 and not self._hundreds:
-                self._hundreds = text
+            self._wholes += 1
+            if 1 < len(text) < 4 and not self._small:
+                self._small = text
                 self._check_size(self._guessed)
             return float(text)
         if _EITHER_WAY(text):
@@ -144,9 +150,9 @@ class Numbers:
     def _mark_for(self, text: str) -> str:
         """The decimal mark by which a doubtful number is read."""
         separator = text[-4]
-        if self._whole and not self._marks and not text.endswith("000"):
-            self._settle(_OTHER_MARK[separator], text)
         marks = self._marks or self._file._marks
+        if not self._marks and self._counts(text):
+            marks = {_OTHER_MARK[separator]}
         if len(marks) == 1:
             [mark] = marks
         elif not marks and (separator == "." or self._delimiter == ";"):
@@ -160,9 +166,17 @@ class Numbers:
             scope._guess, scope._guessed = mark, text
         return mark
 
+    def _counts(self, text: str) -> bool:
+        if self._guess and self._whole is not False:
+            return self._guess != text[-4]
+        if self._whole is None:
+            return self._wholes >= _FEWEST_WHOLES
+        return self._whole and bool(self._small or not text.endswith("000"))
+
     def _check_size(self, guessed: str) -> None:
-        if self._hundreds and 0 < len(guessed) < 7 and not (self._marks or self._file._marks):
-            raise _ambiguous(guessed, f" beside {self._hundreds!r}")
+        fraction = 0 < len(guessed) < 7 and self._guess in ("", guessed[-4])
+        if fraction and self._small and not (self._marks or self._file._marks):
+            raise _ambiguous(guessed, f" beside {self._small!r}")
 
     def _learn(self, mark: str, text: str) -> None:
         self._settle(mark, text)

@@ -76,19 +76,34 @@ def log(
 ) -> Imported:
     sources = list({source.identity: source for source in sources}.values())
     with open_workspace(directory, create=True) as workspace:
-        spool, masker = workspace.store.spool(), Masker()
-        for source in sources:
-            spool.add((place, masker.record(r)) for place, r in _counting(source, progress))
-        notes = list(dict.fromkeys(note for source in sources for note in source.notes))
-        if not spool.cycles and any(source.waived for source in sources):
-            raise DedriftError(" ".join([*notes, "Nothing remains to import."]))
-        with workspace.store.writing():
-            batch = _Import(workspace, options, sources, now)
-            for done, name in enumerate(batch.settle_retries(spool), 1):
-                batch.take(name, spool.files(name))
-                progress(done, len(spool.cycles))
-            result = batch.finish()
-    result.notes[:0] = [*workspace.opening_notes, *notes]
+        try:
+            result = _log(workspace, sources, options, now, progress)
+        except DedriftError as error:
+            raise DedriftError(" ".join([str(error), *workspace.opening_notes])) from None
+    result.notes[:0] = workspace.opening_notes
+    return result
+
+
+def _log(
+    workspace: Workspace,
+    sources: Sequence[Origin],
+    options: LogOptions,
+    now: float,
+    progress: Progress,
+) -> Imported:
+    spool, masker = workspace.store.spool(), Masker()
+    for source in sources:
+        spool.add((place, masker.record(r)) for place, r in _counting(source, progress))
+    notes = list(dict.fromkeys(note for source in sources for note in source.notes))
+    if not spool.cycles and any(source.waived for source in sources):
+        raise DedriftError(" ".join([*notes, "Nothing remains to import."]))
+    with workspace.store.writing():
+        batch = _Import(workspace, options, sources, now)
+        for done, name in enumerate(batch.settle_retries(spool), 1):
+            batch.take(name, spool.files(name))
+            progress(done, len(spool.cycles))
+        result = batch.finish()
+    result.notes[:0] = notes
     return result
 
 

@@ -145,6 +145,12 @@ def test_counts_of_several_hosts_are_summed_or_picked(dedrift):
     assert dedrift("bursts", path, "--where", "host=b").out.startswith("No episodes")
 
 
+@pytest.mark.parametrize("spelled", ["1.400", '"1,400"'])
+def test_a_count_with_a_thousands_mark(dedrift, spelled):
+    path = write("ts,count", ((ts, spelled if n == 400 else n) for ts, n in COUNTS))
+    assert "peak 1,400 per" in dedrift("bursts", path, code=2).out
+
+
 def test_a_missing_count_is_not_a_zero(dedrift):
     rows = [(ts, "" if 10 < row < 50 else n) for row, (ts, n) in enumerate(COUNTS)]
     (spike,) = dedrift("bursts", write("ts,n", rows), "--json", code=2).json["episodes"]

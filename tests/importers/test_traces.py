@@ -262,6 +262,11 @@ def test_a_failed_call_of_the_model_is_an_error_but_a_failed_tool_is_not(read):
     assert record["errors"] == ["503"] and "output" not in record
 
 
+def test_a_run_that_is_still_going_is_no_blank_answer(read):
+    records = read(current("a") + current("b")[:2])
+    assert len(records) == 1 and "1 of 2 as unfinished" in records.notes
+
+
 def test_a_trace_without_content_says_how_to_turn_it_on(read):
     bare = [span("chat", None, 0, 1, {"gen_ai.operation.name": "chat"}, "t2")]
     with pytest.raises(DedriftError, match="OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"):

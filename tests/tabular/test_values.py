@@ -119,7 +119,12 @@ def test_a_column_goes_by_its_own_numbers_before_the_files():
 
 @pytest.mark.parametrize(
     ("cells", "values"),
-    [(["987", "1.022", "2.000"], [987, 1022, 2000]), (["1,022"], [1022]), (["512.000"], [512])],
+    [
+        (["987", "1.022", "2.000"], [987, 1022, 2000]),
+        (["1.022", "98", "2.000"], [1022, 98, 2000]),
+        (["1,022"], [1022]),
+        (["512.000"], [512]),
+    ],
 )
 def test_a_count_has_no_thousandths(cells, values):
     assert list(map(Numbers(",").column("tokens", whole=True).read, cells)) == values

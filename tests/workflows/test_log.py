@@ -158,6 +158,7 @@ def test_cycle_names_a_file_that_is_one_run(dedrift):
 
 def test_only_the_first_import_says_that_it_starts_a_history(dedrift):
     assert ["new history" in dedrift("log", write([BARE])).err for _ in "12"] == [True, False]
+    assert "new history" in dedrift("log", "absent", "--project", "typo", code=1).err
 
 
 @pytest.mark.parametrize("more", [{}, {"ts": 1.7e9}])

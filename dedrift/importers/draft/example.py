@@ -2,11 +2,10 @@
 
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from dedrift.importers.questions import question, spoken, tool_results
+from dedrift.importers.questions import decoded, question, spoken, tool_results
 from dedrift.records.plain import items
 from dedrift.records.record import Record
 from dedrift.signatures.answer import answer_text, read_answer
@@ -53,7 +52,7 @@ class Example:
         results: dict[str, Any] = {}
         for number, (name, result) in enumerate(found):
             if name := name or (names[number] if len(found) == len(names) else None):
-                results.setdefault(name, _decoded(result))
+                results.setdefault(name, decoded(result))
         return results
 
     def expectations(self) -> dict[str, Any]:
@@ -65,12 +64,12 @@ class Example:
             return {"refuses": True}
         expect: dict[str, Any] = {}
         for call in record.get("tool_calls", []):
-            arguments = _decoded(call.get("arguments"))
+            arguments = decoded(call.get("arguments"))
             pairs = arguments.items() if isinstance(arguments, dict) else ()
             quoted = {key: value for key, value in pairs if self._quotes(value)}
             expect.setdefault("calls", {}).setdefault(call["name"], quoted)
         text = answer_text(record)
-        if isinstance(_decoded(text), (dict, list)):
+        if isinstance(decoded(text), (dict, list)):
             return expect | {"json": True}
         told = json.dumps(self.results(), ensure_ascii=False)
         facts = [f for f in _FACT.findall(text[:2000]) if f in told and f not in self.words]
@@ -100,10 +99,3 @@ def _user_turns(record: Record) -> list[str]:
     said = (text for role, text in map(spoken, record.get("messages", [])) if role == "user")
     turns = items(record.get("input"), "turns") or said
     return [text for text in turns if isinstance(text, str) and text.strip()]
-
-
-def _decoded(value: Any) -> Any:
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value

@@ -46,7 +46,10 @@ class Traces(Results):
         rb'|.*?"(?:attributes\.)?(?:gen_ai|openinference|traceloop|llm)\.[\w.]+"\s*:)))'
     )
     maps_output = False
-    advice: ClassVar = {"empty": f", whose question or answer the trace does not hold. {_CAPTURE}"}
+    advice: ClassVar = {
+        "empty": f", whose question or answer the trace does not hold. {_CAPTURE}",
+        "unfinished": ", whose last spans the file does not hold yet",
+    }
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         from dedrift.importers.traces.runs import runs

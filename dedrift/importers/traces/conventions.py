@@ -1,10 +1,9 @@
 """What a span's attributes mean, under OpenTelemetry GenAI and the conventions beside it."""
 
-import json
 import re
-from contextlib import suppress
 from typing import Any, Literal
 
+from dedrift.importers.questions import decoded
 from dedrift.importers.traces.containers import Attributes, Span
 from dedrift.records.plain import members
 
@@ -69,15 +68,6 @@ def first(attributes: Attributes, keys: tuple[str, ...]) -> Any:
         if (value := attributes.get(key)) not in _ABSENT:
             return value
     return None
-
-
-def decoded(value: Any) -> Any:
-    """Attributes hold JSON as text, and Langfuse encodes that text once more."""
-    for _ in range(2):
-        if isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
-            with suppress(ValueError, RecursionError):
-                value = json.loads(value)
-    return value
 
 
 def input_of(span: Span) -> Any:

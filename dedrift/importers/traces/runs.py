@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from dedrift.importers.questions import canary_id, question, tool_results
+from dedrift.importers.questions import canary_id, decoded, question, tool_results
 from dedrift.importers.traces import conventions
 from dedrift.importers.traces.containers import Span
 from dedrift.importers.traces.conventions import Kind, first, input_of, output_of
@@ -81,8 +81,11 @@ def _row(run: list[_Node], masker: Masker) -> dict[str, Any]:
     start, end = min(span.start for span in tops), max(span.end for span in tops)
     attributes = {k: v for span in (*tops[::-1], run[0].root) for k, v in span.attributes.items()}
     reason = first(last.attributes, ("gen_ai.response.finish_reasons",)) if last else None
-    if isinstance(reason := conventions.decoded(reason), list):
+    if isinstance(reason := decoded(reason), list):
         reason = next(iter(reason), None)
+    # A span is written when it ends, so a run that is still going lacks its outer ones.
+    midway = run[0].root.parent and not outer and said.get("tool_calls")
+    known = answer is not None or (asked and (error or said))
     own = {key: first(attributes, (f"dedrift.{key}", f"metadata.{key}")) for key in _OWN}
     return {
         "canary_id": canary_id(masker.data(asked, speech=True)) if asked else tops[0].name or "run",
@@ -106,7 +109,7 @@ def _row(run: list[_Node], masker: Masker) -> dict[str, Any]:
         "name": tops[0].name,
         "trace_id": tops[0].trace,
         "attributes": attributes,
-        "left_out": "" if answer is not None or (asked and (error or said)) else "empty",
+        "left_out": "unfinished" if midway and not error else "" if known else "empty",
     } | {key: value for key, value in own.items() if value is not None}
 
 
@@ -161,7 +164,7 @@ def _answer(outer: list[Span], said: dict[str, Any]) -> dict[str, Any] | None:
         if (value := output_of(span)) is None:
             continue
         while isinstance(value, dict) and not _read(value):
-            if words and (words in value.values() or conventions.decoded(words) == value):
+            if words and (words in value.values() or decoded(words) == value):
                 return {"text": words}
             key = next((key for key in _ANSWERS if value.get(key)), None)
             if key is None or (
@@ -169,7 +172,7 @@ def _answer(outer: list[Span], said: dict[str, Any]) -> dict[str, Any] | None:
             ):
                 break
             value = value[key]
-        if words and conventions.decoded(words) == value:
+        if words and decoded(words) == value:
             return {"text": words}
         return _read(value).get("output") or {"text": _text(value)}
     return said.get("output")
@@ -204,7 +207,7 @@ def _tool_uses(run: list[_Node], calls: list[Span]) -> list[dict[str, Any]]:
     history = input_of(calls[-1]) if wanted else None
     results = tool_results(members(history).get("messages", history))
     for call, (_, result) in zip(reversed(wanted), reversed(results), strict=False):
-        call["result"] = conventions.decoded(result)
+        call["result"] = decoded(result)
     for use in uses:
         if twin := next((call for call in wanted if call["name"] == use["name"]), None):
             wanted.remove(twin)
