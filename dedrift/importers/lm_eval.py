@@ -73,7 +73,7 @@ def _answer(sample: dict[str, Any]) -> Any:
     try:
         request = requests[max(range(len(replies)), key=lambda n: float(replies[n][0]))]
         choice = request["arg_1"] if isinstance(request, dict) else request[1]
-    except (ValueError, TypeError, LookupError):
+    except (ValueError, TypeError, LookupError, OverflowError):
         return None
     return {"text": choice} if len(replies) > 1 else None
 

@@ -3,6 +3,7 @@
 import json
 import tracemalloc
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -325,3 +326,44 @@ def test_public_traces(read, data, name, asked, answer, tools, tokens):
         tokens,
     )
     assert not records.notes
+
+
+def holders(value):
+    if isinstance(value, (dict, list)):
+        keys = list(value) if isinstance(value, dict) else range(len(value))
+        for key in keys:
+            yield value, key
+            yield from holders(value[key])
+
+
+ODD = [
+    None,
+    7,
+    -1.5,
+    True,
+    "",
+    "x",
+    "[]",
+    "{}",
+    '[{"role": 1}]',
+    '{"content": 1}',
+    [],
+    {},
+    [[]],
+    [{}],
+    {"a": []},
+]
+
+
+def test_any_damage_gives_records_or_a_message(read):
+    rng, outcomes = Random(0), set()
+    for _ in range(300):
+        convention = rng.choice([current, numbered, in_events, openinference])
+        file = CONTAINERS[rng.choice(["list", "otlp", "jaeger"])](convention())
+        for holder, key in rng.sample(list(holders(file[0])), 3):
+            holder[key] = rng.choice(ODD)
+        try:
+            outcomes.add(bool(read(file)))
+        except DedriftError:
+            outcomes.add(False)
+    assert outcomes == {True, False}

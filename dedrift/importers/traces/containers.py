@@ -40,7 +40,7 @@ def spans(stream: JsonStream) -> Iterator[Span]:
         for part in _parts(stream, 0):
             try:
                 yield from _within(part)
-            except ValueError as error:
+            except (ValueError, OverflowError) as error:
                 raise stream.text.error(stream.line, f"a span is malformed: {error}") from None
             except RecursionError:
                 raise stream.text.error(stream.line, f"a span is {TOO_DEEP}") from None

@@ -1,6 +1,7 @@
 """The spans of one trace as runs of an agent: the question, the tool calls and the answer."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -188,7 +189,7 @@ def _error(tops: list[Span], last: Span | None, root: Span, answered: bool) -> s
 
 def _tokens(spans: list[Span], keys: tuple[str, ...]) -> float | None:
     counts = [first(span.attributes, keys) for span in spans]
-    known = [int(float(count)) for count in counts if str(count).removesuffix(".0").isdecimal()]
+    known = [float(count) for count in counts if re.fullmatch(r"\d{1,12}(\.0)?", str(count))]
     return sum(known) if known else None
 
 
