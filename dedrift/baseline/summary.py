@@ -7,6 +7,7 @@ import numpy as np
 
 from dedrift.baseline.golden import Baseline
 from dedrift.signatures.frame import Frame
+from dedrift.signatures.registry import is_relative
 from dedrift.signatures.tools import NEW_TOOL, TOOL, Called, most_called, tool_calls
 
 Grouping = Literal["family", "canary"]
@@ -29,7 +30,8 @@ def summarise(
     for tool in most_called(tool_calls([(frame, frame.canary)]), len(frame.canaries)):
         columns[TOOL + tool] = Called(tool).read(frame, frame.canary, None)
     if baseline:
-        columns |= {s: c for s, c in baseline.relative(cycle, frame).items() if s != NEW_TOOL}
+        relative = baseline.relative(cycle, frame)
+        columns |= {s: c for s, c in relative.items() if is_relative(s) and s != NEW_TOOL}
     keys = [(info.family, info.id if by == "canary" else None) for info in frame.canaries]
     numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
     group = np.array([numbers[key] for key in keys])[frame.canary]

@@ -10,6 +10,7 @@ from dedrift.signatures import (
     blank,
     formats,
     gibberish,
+    lengths,
     loop,
     semantic,
     slow_call,
@@ -96,6 +97,7 @@ _ENTRIES = (
         "output_chars",
         "length",
         _output_chars,
+        ruler=partial(lengths.cached_length, "output_chars"),
         trait=TEXT,
         rank=10,
         shares=3,
@@ -105,6 +107,7 @@ _ENTRIES = (
         "tokens_out",
         "length",
         _recorded("tokens_out"),
+        ruler=partial(lengths.cached_length, "tokens_out"),
         trait=TEXT,
         rank=11,
         worse="up",
@@ -168,7 +171,8 @@ def entry_of(name: str) -> Signature:
 
 def is_relative(name: str) -> bool:
     """Whether it is measured against the baseline, so that a frame need not hold it."""
-    return name.startswith(TOOL) or entry_of(name).ruler is not None
+    entry = entry_of(name)
+    return name.startswith(TOOL) or (entry.ruler is not None and entry.unit != "length")
 
 
 def unit_of(name: str) -> Unit:

@@ -138,6 +138,16 @@ def _mutual(sums: Floats, count: Floats) -> Floats:
     return (_dots(sums, sums) - count) / np.where(count > 1, count * (count - 1), np.nan)
 
 
+def one_free_text(golden: GoldenRows) -> Bools:
+    """The canaries whose golden answers are all the same, and neither short nor JSON."""
+    vectors = golden.shared(_GoldenVectors)
+    one_text = _mutual(vectors.sums, vectors.counts) > 1 - 1e-4
+    for frame, canary in golden.cycles:
+        fixed = (frame.column("output_chars") < _FREE_TEXT) | (frame.column("format_valid") > 0)
+        one_text[canary[fixed & (canary >= 0)]] = False
+    return one_text
+
+
 class _Semantic(Ruler):
     """The mean cosine distance from the canary's golden answers.
 
@@ -147,11 +157,7 @@ class _Semantic(Ruler):
 
     def __init__(self, golden: GoldenRows) -> None:
         self._golden = vectors = golden.shared(_GoldenVectors)
-        one_text: Bools = _mutual(vectors.sums, vectors.counts) > 1 - 1e-4
-        for frame, canary in golden.cycles:
-            fixed = (frame.column("output_chars") < _FREE_TEXT) | (frame.column("format_valid") > 0)
-            one_text[canary[fixed & (canary >= 0)]] = False
-        self._allowed = one_text * (
+        self._allowed = golden.shared(one_free_text) * (
             _REWORDED if vectors.sums.shape[1] == DIMENSIONS else _PARAPHRASED
         )
 

@@ -124,6 +124,29 @@ def test_a_cached_baseline_still_sees_another_answer(cached, later, signature):
     assert golden == 0 and current > 0.3
 
 
+@pytest.mark.parametrize(
+    ("factors", "read"),
+    [
+        ([1.15, 0.85, 1, 1, 1, 1], [1] * 6),
+        ([0.8] * 6, [0.8] * 6),
+        ([0.5, 1, 1, 1, 1, 1], [0.5, 1, 1, 1, 1, 1]),
+    ],
+)
+def test_a_cached_length_moves_with_the_suite_unless_it_is_far_off(factors, read):
+    def cycle(factors):
+        texts = ((TEXT * 2)[: round(200 * factor) - 1] + "." for factor in factors)
+        return Extractor().frame(
+            [
+                {"cycle_id": "c", "canary_id": str(n), "output": {"text": t}}
+                for n, t in enumerate(texts)
+            ]
+        )
+
+    baseline = Baseline.of(dict.fromkeys("abc", cycle([1] * 6)))
+    values = baseline.table("d", cycle(factors)).values
+    assert values[:, baseline.layout.signatures.index("output_chars")] / 200 == pytest.approx(read)
+
+
 def calling(**arguments):
     def fields(rng):
         return {"tool_calls": [{"name": "find", "arguments": {"id": rng.random(), **arguments}}]}
