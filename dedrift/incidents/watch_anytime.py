@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice, takewhile
@@ -10,6 +10,7 @@ from typing import Any
 
 from dedrift.baseline.grant import Epoch, Grant
 from dedrift.baseline.reference import Reference
+from dedrift.baseline.table import Table
 from dedrift.config import Config
 from dedrift.engines.anytime import Monitor, Wealth
 from dedrift.incidents.coverage import NO_BET, THIN_BASELINE
@@ -39,7 +40,10 @@ class Bet:
 
 
 class AnytimeWatch(Watch):
-    """Resumes `epoch` from its monitor's `state`, or opens the first epoch."""
+    """Resumes `epoch` from its monitor's `state`, or opens the first epoch.
+
+    `rounds` gives the extra rounds of a cycle, in which its suspects were asked again.
+    """
 
     def __init__(
         self,
@@ -49,11 +53,13 @@ class AnytimeWatch(Watch):
         signatures: Mapping[str, str],
         epoch: Epoch | None = None,
         state: bytes | None = None,
+        rounds: Callable[[Cycle], Iterable[Cycle]] = lambda cycle: (),
     ) -> None:
         super().__init__(config, reference, tracker)
         self.opened: list[Epoch] = []
         self.bets: list[Bet] = []
-        self._signatures = signatures
+        self.suspects: tuple[str, ...] = ()  # after the last bet
+        self._signatures, self._rounds = signatures, rounds
         self._state, self._moved = state, False
         self._monitor: Monitor | None = None
         if epoch is None:
@@ -130,8 +136,11 @@ class AnytimeWatch(Watch):
         seen = list(islice(back, most))
         monitor = Monitor(*terms, recent={cycle.id for cycle in seen}, day=day)
         for cycle in reversed(seen):
-            monitor.absorb(self.reference.table(cycle))
+            monitor.absorb(self.reference.table(cycle), self._extra(cycle))
         return monitor
+
+    def _extra(self, cycle: Cycle) -> list[Table]:
+        return [self.reference.table(each) for each in self._rounds(cycle)]
 
     def advance(self, cycle: Cycle) -> None:
         if cycle.position <= self.history.cycle(self.epoch.after).position:
@@ -144,7 +153,8 @@ class AnytimeWatch(Watch):
             self.declare(next(self.history.before(cycle)), cycle.suite)
         self._monitor = self._monitor or self._resumed()
         table = self.reference.table(cycle)
-        evidence = self._monitor.step(table)
+        evidence = self._monitor.step(table, self._extra(cycle))
+        self.suspects = evidence.suspects
         number = self.epoch.number
         self._track(cycle, table, evidence.findings)
         if in_order:

@@ -3,7 +3,7 @@
 docs/anytime.md gives the method and the proof.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -100,7 +100,8 @@ class Changepoint:
         )
         return Scores(present, *parts)
 
-    def step(self, cycle: int, totals: Totals) -> Bools:
+    def step(self, cycle: int, totals: Totals, rounds: Sequence[Totals] = ()) -> Bools:
+        """Rounds have another mix, and share their cycle's wobble, so only surges see them."""
         excursions, shape = self._excursions, self.log_threshold.shape
         means = self._mix.means(totals)
         scores = self._scores(means)
@@ -116,7 +117,7 @@ class Changepoint:
         moved = np.flatnonzero(excursions.displaced & scores.present)
         excursions.judge(moved, means.value[moved])
         self._mix.learn(totals, excursions.displaced.reshape(shape))
-        surging = self._surges.step(cycle, totals, self._blips.patience)
+        surging = self._surges.step(cycle, totals, rounds, self._blips.patience)
         return surging | self.pool.any_of_signature(excursions.standing.reshape(shape))
 
     def _follow(self, scores: Scores) -> None:
@@ -228,6 +229,9 @@ class Changepoint:
         excursions, running = self._excursions, self._log_wealth(np.arange(self._gaussian.size))
         wealth = np.where(excursions.standing, excursions.log_wealth, running)
         return wealth.reshape(self.log_threshold.shape)
+
+    def suspects(self) -> Ints:
+        return np.flatnonzero(self._surges.suspects)
 
     def shifts(self) -> Iterator[Shift]:
         """Where a step and a surge say the same, the step's values are the whole group's."""

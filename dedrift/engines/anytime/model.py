@@ -1,6 +1,6 @@
 """What a rate model is given, and what it must provide. Every model runs many agents at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -83,8 +83,14 @@ class Model(Protocol):
     pool: Pool
     log_threshold: Floats  # runs x channels; infinite where a run has no golden data
 
-    def step(self, cycle: int, totals: Totals) -> Bools:
-        """Bet on a cycle. Returns, as runs x signatures, where an alert stands."""
+    def step(self, cycle: int, totals: Totals, rounds: Sequence[Totals] = ()) -> Bools:
+        """Bet on a cycle, and on the extra rounds in which its suspects were asked again.
+
+        Returns, as runs x signatures, where an alert stands.
+        """
+
+    def suspects(self) -> Ints:
+        """The canaries that are worth another round, in a model of one run."""
 
     def log_wealth(self) -> Floats:
         """As runs x channels."""

@@ -1,7 +1,7 @@
 """One epoch of one agent: cycles in, findings out."""
 
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,6 +42,7 @@ class Wealth(NamedTuple):
 class Evidence:
     findings: tuple[Finding, ...]  # what stands after this cycle
     wealth: tuple[Wealth, ...]  # for each signature, the process nearest its threshold
+    suspects: tuple[str, ...] = ()  # the canaries that are worth asking again at once
 
 
 class Monitor:
@@ -101,15 +102,16 @@ class Monitor:
         members = pool.total(np.repeat(marks, len(pool.layout.signatures)))
         return np.stack([pool.signature, pool.group, members]).astype(np.int64)
 
-    def absorb(self, table: Table) -> None:
+    def absorb(self, table: Table, rounds: Sequence[Table] = ()) -> None:
         """Bet on one cycle, without asking what stands."""
         self._now += 1
         self._names[self._now] = table.cycle
         if len(self._model.pool):
-            self._model.step(self._now, self._scorer.totals(table))
+            totals, *extra = map(self._scorer.totals, (table, *rounds))
+            self._model.step(self._now, totals, extra)
 
-    def step(self, table: Table) -> Evidence:
-        self.absorb(table)
+    def step(self, table: Table, rounds: Sequence[Table] = ()) -> Evidence:
+        self.absorb(table, rounds)
         model, pool = self._model, self._model.pool
         if not len(pool):
             return Evidence((), ())
@@ -126,6 +128,7 @@ class Monitor:
                 )
                 for at in nearest
             ),
+            tuple(pool.layout.canaries[canary] for canary in model.suspects()),
         )
 
     def _finding(self, shift: Shift) -> Finding:

@@ -1,7 +1,7 @@
 """The two published models, `twosample` and `frozen_cp`, and what they share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class PublishedModel(ABC):
     def log_e_value(self, cycle: Counts, earlier: Counts, golden: Counts) -> Floats:
         """Each channel's bet on this cycle."""
 
-    def step(self, cycle: int, totals: Totals) -> Bools:
+    def step(self, cycle: int, totals: Totals, rounds: Sequence[Totals] = ()) -> Bools:
         used = self._comparable(totals.records)
         counts = np.stack([totals.value, totals.records]) * used
         now, earlier, golden = self.pool.total(
@@ -74,6 +74,10 @@ class PublishedModel(ABC):
         np.maximum.at(fullest, (np.arange(len(share))[:, None], self._family), share)
         used: Bools = (share > 0) & (2 * share >= fullest[:, self._family])
         return used
+
+    def suspects(self) -> Ints:
+        """The published method has no extra rounds."""
+        return np.zeros(0, int)
 
     def log_wealth(self) -> Floats:
         return self._wealth
