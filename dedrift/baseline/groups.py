@@ -25,7 +25,7 @@ class Groups:
         self.distinct = (self.scope == CANARY) | (sizes > 1)
         self.distinct[self.scope == FAMILY] &= sizes[self.scope == FAMILY] < self.canaries
 
-    def total(self, per_canary: Floats) -> Floats:
+    def total(self, per_canary: Floats | Bools) -> Floats:
         """Per group, the sum over its canaries, which are on the first axis."""
         per_family = np.zeros((len(self._layout.families), *per_canary.shape[1:]))
         np.add.at(per_family, self._layout.family_of, per_canary)

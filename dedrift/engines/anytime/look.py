@@ -18,8 +18,8 @@ from dedrift.stats.surge import Tally
 
 STEADY = 0.0025  # events per answer, as are the next two
 SURGES = np.array([0.03, 0.12, 0.9])
-_FLAKY = 0.03
-_FOLD = 7  # no wobble multiplies a rare rate so many times
+FLAKY = 0.03
+FOLD = 7  # no wobble multiplies a rare rate so many times
 _LASTS = 6.0  # the log evidence that must be left without the worst cycles,
 _STANDS_OUT = 9.0  # that names a part of a rejected group,
 _REST = 5.0  # that the group needs beyond those parts to be named itself,
@@ -63,13 +63,14 @@ class Look:
         return np.moveaxis(self._groups.total(np.moveaxis(per_canary, -2, 0)), 0, -2)
 
     def _at_best(self, per_window: Floats) -> Floats:
-        return np.take_along_axis(per_window, self._best[None], axis=0)[0]
+        best: Floats = np.take_along_axis(per_window, self._best[None], axis=0)[0]
+        return best
 
     @cached_property
     def _steady(self) -> Bools:
         """Windows x canaries x lanes: those that had hardly any event before."""
         events, answers, bad, cycles = self._before
-        steady: Bools = ((events <= _FLAKY * answers) | (bad <= 1)) & (bad < cycles)
+        steady: Bools = ((events <= FLAKY * answers) | (bad <= 1)) & (bad < cycles)
         return steady
 
     @cached_property
@@ -86,7 +87,7 @@ class Look:
         """Canaries that seem steady may only have been lucky, as their like in the suite shows."""
         events, answers = (self._before[:2] * self._steady).sum(axis=2)
         alike = np.take_along_axis((events + 1) / np.maximum(answers, 1), self._best, axis=0)
-        beyond: Bools = self.rates[1] >= _FOLD * np.maximum(self.rates[0], alike)
+        beyond: Bools = self.rates[1] >= FOLD * np.maximum(self.rates[0], alike)
         return beyond
 
     def _left(self, worst: Ints) -> Floats:
@@ -109,14 +110,14 @@ class Look:
         groups, (by_cycles, by_answers) = self._groups, self._of_canaries
         eligible, left = eligible & self._beyond_wobble(), self._left(patience - 1)
         lasting = rejected & eligible & (left >= _LASTS)
-        inside = groups.total(1.0 * ~lasting[groups.of_canary].any(axis=0)) == 0
+        inside = groups.total(~lasting[groups.of_canary].any(axis=0)) == 0
         whole = self._at_best(self._of_groups(by_cycles, by_answers))
         found: Bools = lasting | (inside & eligible & (whole >= _STANDS_OUT) & (left >= _LASTS / 2))
-        known = np.maximum(groups.total(1.0 * (self._past[CYCLES] > 0)), 1)
+        known = np.maximum(groups.total((self._past[CYCLES] > 0)), 1)
         for scope in (FAMILY, SUITE):
             named = (found & (groups.scope > scope)[:, None])[groups.of_canary].any(axis=0)
             rest = self._at_best(self._of_groups(by_cycles * ~named, by_answers))
-            share = groups.total(1.0 * named) / known
+            share = groups.total(named) / known
             found &= (
                 (groups.scope != scope)[:, None] | (share == 0) | (share > 0.5) | (rest >= _REST)
             )

@@ -101,7 +101,7 @@ class Surges:
         asked = [totals.records.reshape(self._shape).any(axis=(0, 2)) for totals in rounds]
         whole = self._budget[:, lanes] > 0
         for done, share in enumerate(LOOK_SHARES[: len(rounds)]):
-            whole &= (groups.total(1.0 * (asked[0] & ~asked[done])) == 0)[:, None]
+            whole &= (groups.total((asked[0] & ~asked[done])) == 0)[:, None]
             recent = self._recent(cycle, lanes, rounds[done:0:-1])
             look = Look(groups, self._past[..., lanes], recent, WINDOWS + max(done - 1, 0))
             wealth = look.log_e_value + log_onset_prior(cycle)
@@ -185,7 +185,7 @@ class Surges:
         if not self._standing.any():
             return
         anchors = self._anchors()
-        flaky = self._groups.total(1.0 * (self._known & ~self._held)) > 0
+        flaky = self._groups.total((self._known & ~self._held)) > 0
         for group, lane in np.argwhere(self._standing).tolist():
             side, _, rate = np.unravel_index(lane, self._lanes)
             rates = (

@@ -34,7 +34,7 @@ def step_weights(pool: Pool, known: Bools) -> Floats:
 
 def group_shares(groups: Groups, known: Bools) -> Floats:
     """From the canaries that are `known`, on the first axis, to each group's part of a weight."""
-    size = groups.total(1.0 * known)
+    size = groups.total(known)
     live = (size > (groups.scope != CANARY)[:, None]) & groups.distinct[:, None]
     return _by_scope(groups.scope, live.T).T
 
