@@ -13,6 +13,7 @@ START = 1_780_000_000
 ANYTIME = ("--inference", "anytime")
 MODES = ("fixed", "anytime")
 CANARIES = {f"{family}-{n}": family for family in ("billing", "orders", "faq") for n in (1, 2, 3)}
+HOOK = "[notify]\nwebhook_env = 'HOOK'\n"
 REFUSAL = "I'm sorry, but I can't help with that request."
 
 
@@ -73,6 +74,14 @@ def onboard(dedrift, cycles=8):
 
 def check(dedrift, mode="anytime", code=0):
     return dedrift("check", "--inference", mode, "--json", code=code).json
+
+
+def states(result):
+    return {incident["id"]: incident["state"] for incident in result["incidents"]}
+
+
+def events(webhook):
+    return [message["event"] for message in webhook.messages]
 
 
 def configure(text):

@@ -16,7 +16,6 @@ from dedrift.baseline.grant import Grant
 from dedrift.baseline.reference import WARM_UP_CYCLES, Reference
 from dedrift.baseline.table import Table
 from dedrift.incidents.incident import WARMING, Mark, causes, is_grave
-from dedrift.incidents.marks import shown
 from dedrift.incidents.rules import has_left
 from dedrift.incidents.tracker import Tracker
 from dedrift.records.cycle import Cycle
@@ -168,11 +167,12 @@ class Screen:
             if mark.finding.basis == "statistical" and mark.finding.aspect == "level"
             if not mark.echo and canary in mark.canaries and strangers.issuperset(mark.canaries)
         ]
-        return any(
-            shown(finding, self._baseline, [self._as_before(cycle.id) for cycle in cycles])
-            > _STILL_SHOWN
-            for finding in list(filter(is_grave, own)) or own
-        )
+        for finding in list(filter(is_grave, own)) or own:
+            tables = [self._as_before(cycle.id) for cycle in cycles]
+            shares = np.nan_to_num(self._baseline.levels.shares(finding, tables))
+            if shares.mean() > _STILL_SHOWN or shares.max() > 2 * _STILL_SHOWN:
+                return True
+        return False
 
     def _find_strangers(self, name: str) -> set[str]:
         return {info.id for info in self._frame(name).canaries if not self._baseline.knows(info)}

@@ -11,6 +11,7 @@ from tests.histories import (
     on,
     onboard,
     refuses,
+    states,
 )
 
 pytestmark = pytest.mark.parametrize("mode", MODES)
@@ -22,10 +23,6 @@ def opened(dedrift, mode):
     onboard(dedrift)
     feed(dedrift, [9, 10, 11], BROKEN)
     assert states(check(dedrift, mode, code=2)) == {"INC-1": "open"}
-
-
-def states(result):
-    return {incident["id"]: incident["state"] for incident in result["incidents"]}
 
 
 def run(dedrift, mode, numbers, change=None):

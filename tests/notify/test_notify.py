@@ -9,11 +9,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.histories import (
     ANYTIME,
     CANARIES,
+    HOOK,
     MODES,
     OUTAGE,
     REFUSAL,
     check,
     configure,
+    events,
     feed,
     on,
     onboard,
@@ -21,12 +23,7 @@ from tests.histories import (
     sql,
 )
 
-HOOK = "[notify]\nwebhook_env = 'HOOK'\n"
 HOSTILE = '<b>x</b> [red]*y*|`z`\n\x1b[2J"@here"\\'
-
-
-def events(webhook):
-    return [message["event"] for message in webhook.messages]
 
 
 @pytest.fixture
