@@ -68,10 +68,12 @@ class Project:
         map: Mapping[str, str] | None = None,
         where: Mapping[str, str] | None = None,
         date_format: str | None = None,
+        cycle: str | None = None,
+        format: str | None = None,
         **options: bool,
     ) -> Imported:
         """`options` are the command's flags: keep_open, replace, skip_closed and mixed_models."""
-        reading = ImportOptions(map or {}, where or {}, date_format)
+        reading = ImportOptions(map or {}, where or {}, date_format, cycle, format)
         sources = [Source(os.fspath(path), reading) for path in files]
         return log.log(self.directory, sources, log.LogOptions(**options), time.time())
 

@@ -27,6 +27,11 @@ class Epoch:
     cause: str
     terms: dict[str, Any] = field(repr=False)  # everything whose change ends it
 
+    @property
+    def keeps_evidence(self) -> bool:
+        """Whether the canaries that the change left alone go on from where they were."""
+        return "since" in self.terms
+
 
 @dataclass(frozen=True)
 class Frozen:

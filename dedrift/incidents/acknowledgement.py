@@ -24,7 +24,7 @@ _MUCH_WORSE = {"suite": 0.2, "family": 0.4, "canary": 0.4}
 _CHANCE = 1.5  # over the root of the answers: three deviations at least
 _CYCLES_SEEN = 5
 _TURN_CYCLES = 2
-_MOST, _TRACE = 0.5, 0.2  # shares of a change
+_OUTRIGHT, _MOST, _TRACE = 0.95, 0.5, 0.2  # shares of a change
 
 
 class Acknowledgement:
@@ -51,11 +51,32 @@ class Acknowledgement:
             return False
         if not wider and not same:
             return mark.critical or not self._was_there(mark)
-        if same and not self._much_worse(finding, max(same)):
+        if not self._much_worse(finding, max(same, default=0.0)) or self._is_side_effect(mark):
             return False
-        then = self._shown(finding) * _size(finding)
-        known = max(same or wider) if math.isnan(then) else max([*same, then, 0.0])
-        return self._much_worse(finding, known)
+        known, then = max([*same, *wider]), self._shown(finding) * _size(finding)
+        if not same and is_grave(finding) and known >= _MOST and then < _TRACE * known:
+            known = 0.0  # the wider change was that of other canaries
+        known = known if math.isnan(then) else max(known, then)
+        return self._much_worse(finding, known) and self._lasts(mark, known)
+
+    def _is_side_effect(self, mark: Mark) -> bool:
+        """Where some calls fail, the text of a few canaries swings with how many of theirs did."""
+        finding = mark.finding
+        if finding.scope == "suite" or trait_of(finding.signature) != TEXT:
+            return False
+        grave = (k for k in self._known if is_grave(k.finding) and _of_answers(k.finding))
+        return set(mark.canaries) <= {name for known in grave for name in known.canaries}
+
+    def _lasts(self, mark: Mark, known: float) -> bool:
+        """Some family is always the unluckiest. Short of failing outright, it must be so twice."""
+        finding = mark.finding
+        outright = is_grave(finding) and _size(finding) >= _OUTRIGHT
+        if self._reference is None or finding.scope == "suite" or outright or not mark.inference:
+            return True
+        history = self._reference.history
+        before = islice(history.before(history.cycle(mark.seen)), 1)
+        share = shown(finding, self._reference.baseline, list(map(self._reference.table, before)))
+        return math.isnan(share) or self._much_worse(finding, known, share)
 
     def claims(self, mark: Mark) -> bool:
         """Whether a finding that seems to have another cause is one more side of this change."""
@@ -124,8 +145,8 @@ class Acknowledgement:
         """It came with a later release, so nobody can have overlooked it."""
         return signature not in self._incident.watched and not signature.startswith(TOOL)
 
-    def _much_worse(self, finding: Finding, known: float) -> bool:
-        size = _size(finding)
+    def _much_worse(self, finding: Finding, known: float, share: float = 1.0) -> bool:
+        size = share * _size(finding)
         if unit_of(finding.signature) not in ("rate", "distance"):
             return size > (known + math.log(2) if is_logarithmic(finding.signature) else 2 * known)
         if size > known + _MUCH_WORSE[finding.scope]:

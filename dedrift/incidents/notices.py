@@ -1,11 +1,16 @@
 """Notices: what is worth knowing, and is no reason to wake anybody."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, islice, takewhile
 
 from dedrift.baseline.reference import Reference
+from dedrift.baseline.shift import wording_shift
+from dedrift.incidents.incident import Mark
+from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import Notice
 from dedrift.records.cycle import Cycle
+from dedrift.signatures.registry import trait_of
+from dedrift.signatures.signature import TEXT
 
 # The fields of the stack that say who answered or judged, each with its kind of notice.
 _SERVED_BY = {
@@ -16,14 +21,37 @@ _SERVED_BY = {
     "judge": "judge",
     "judge_python": "judge",
 }
+_ECHO_CYCLES = 30  # for so long, the cycles of an incident are among those that count as quiet
 _SILENT_CYCLES = 24  # a field that so many cycles have not reported is no longer known
 
 
-def notices_at(reference: Reference, newest: Cycle, earlier: Sequence[Notice]) -> list[Notice]:
-    """Those that stand at this cycle. `earlier` stood at the last look, and keep their onsets."""
+def notices_at(reference: Reference, tracker: Tracker, newest: Cycle) -> list[Notice]:
+    """Those that stand at this cycle. The tracker's stood at the last look."""
     if not reference.follows_baseline(newest):
         return []
-    return [*_served_by(reference, newest, earlier), *_joined_refusing(reference)]
+    return [
+        *_served_by(reference, newest, tracker.notices),
+        *_wording(reference, tracker, newest),
+        *_joined_refusing(reference),
+    ]
+
+
+def _wording(reference: Reference, tracker: Tracker, newest: Cycle) -> Iterator[Notice]:
+    """A faint shift, unless it is only the beginning or the end of what an incident has told."""
+
+    def of_text(marks: Iterable[Mark]) -> bool:
+        return any(trait_of(mark.finding.signature) == TEXT for mark in marks)
+
+    known = next((notice.onset for notice in tracker.notices if notice.kind == "wording"), None)
+    if of_text(tracker.every_standing) or not (onset := wording_shift(reference, newest, known)):
+        return
+    if onset != known:
+        lately = {cycle.id for cycle in islice(reference.history.before(newest), _ECHO_CYCLES)}
+        marks = (mark for incident in tracker.remembered() for mark in incident.marks)
+        if of_text(mark for mark in marks if mark.seen in lately and mark.times > 1):
+            return
+    text = f"the wording of the answers has shifted since cycle {onset}, by too little to alert on"
+    yield Notice("wording", onset, text)
 
 
 def _joined_refusing(reference: Reference) -> Iterator[Notice]:

@@ -1,5 +1,6 @@
 """Grouping findings into incidents that open, widen and resolve."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
@@ -42,6 +43,7 @@ class Tracker:
         self.notices: Sequence[Notice] = ()  # those that stood at the last look
         self.ruled: Position | None = None  # critical canaries have been judged up to here
         self.untold: set[Key] = set()  # the rules that were broken since the last snapshot
+        self.ended: deque[Incident] = deque(maxlen=100)  # at a snapshot, the latest first
         self._recall = cache(recall)
 
     @property
@@ -70,8 +72,13 @@ class Tracker:
         """Copies of the incidents, with what became of them since the last snapshot."""
         copies = tuple(replace(i, marks=[copy(mark) for mark in i.marks]) for i in self.incidents)
         changes = tuple(self.changes.items())
+        self.ended.extendleft(incident for incident in self.incidents if not incident.active)
         self.incidents, self.changes, self.untold = self.active, {}, set()
         return copies, changes
+
+    def remembered(self) -> list[Incident]:
+        """The active incidents, and those that have lately ended."""
+        return [*reversed(self.incidents), *self.ended, *self._recall()]
 
     def lapse(self, now: float) -> None:
         for incident in self.active:
@@ -168,7 +175,7 @@ class Tracker:
             return None
         position = self.history.cycle(_lead(group).finding.onset).position
         touched = footprint(group)
-        for incident in (*reversed(self.incidents), *self._recall()):
+        for incident in self.remembered():
             theirs = incident.state == "accepted" or not all(map(self._follows, incident.marks))
             if theirs and incident.ended and touched & footprint(incident.marks):
                 start, end = map(self.history.cycle, (incident.onset_interval[0], incident.ended))

@@ -113,7 +113,7 @@ class Watch(ABC):
         self._drop_regranted()
         self._review_other_mode(newest)
         self._review_acknowledged(newest)
-        tracker.notices = notices_at(self.reference, newest, tracker.notices)
+        tracker.notices = notices_at(self.reference, tracker, newest)
         result = conclude(self.config, tracker, newest, reasons, coverage)
         return replace(result, notices=tuple(tracker.notices))
 

@@ -70,7 +70,12 @@ def check(result: CheckResult) -> Document:
         "incidents": [incident(found) for found in result.incidents],
         "notices": [notice(found) for found in result.notices],
         "new_epochs": [
-            {"epoch": epoch.number, "after": epoch.after, "cause": epoch.cause}
+            {
+                "epoch": epoch.number,
+                "after": epoch.after,
+                "cause": epoch.cause,
+                "keeps_evidence": epoch.keeps_evidence,
+            }
             for epoch in result.new_epochs
         ],
         "coverage": asdict(result.coverage) if result.coverage else None,

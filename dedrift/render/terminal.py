@@ -60,10 +60,12 @@ def check(result: CheckResult) -> list[str]:
 
 
 def new_epoch(epoch: Epoch) -> str:
-    return (
-        f"NEW EPOCH {epoch.number} after cycle {wording.name(epoch.after)}: {epoch.cause}."
-        " Every e-process restarts at log-wealth 0."
+    kept, lost = (
+        "Untouched canaries keep their evidence.",
+        "Every e-process restarts at log-wealth 0.",
     )
+    opening = f"NEW EPOCH {epoch.number} after cycle {wording.name(epoch.after)}: {epoch.cause}."
+    return f"{opening} {kept if epoch.keeps_evidence else lost}"
 
 
 def _incident(incident: Incident) -> list[str]:

@@ -2,13 +2,11 @@
 
 import math
 import time
-from copy import deepcopy
 from dataclasses import astuple, replace
 from itertools import islice
 
 from dedrift.baseline.reference import Reference
 from dedrift.config import Inference
-from dedrift.incidents.incident import Incident
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult, Notice, Reason
 from dedrift.incidents.watch import check_without_baseline
@@ -58,13 +56,12 @@ class Session:
         self.store = store = workspace.store
         self.reference = workspace.reference()
         self.newest = store.cycles.newest()
-        ended = after._ended if after else []
         self.tracker: Tracker = Tracker(
             inference,
             workspace,
             after.tracker.active if after else store.incidents.active(),
             after.tracker.next_number if after else store.incidents.next_number(),
-            lambda: [*deepcopy(ended), *store.incidents.lately_ended()],
+            after.tracker.remembered if after else store.incidents.lately_ended,
         )
         self.tracker.notices = after.tracker.notices if after else stored_notices(store)
         self.tracker.ruled = after.tracker.ruled if after else self._ruled()
@@ -72,7 +69,6 @@ class Session:
         self.skipped = False  # whether `evaluate` left out cycles that await a bet
         self._stored_grants = len(self.reference.grants) if self.reference else 0
         self._settled: list[Cycle] = []
-        self._ended: list[Incident] = []
 
     def _ruled(self) -> Position:
         """Up to where critical canaries have been judged. A first check looks a little way back."""
@@ -92,11 +88,6 @@ class Session:
     ) -> CheckResult:
         """With `most`, anytime mode bets on only the newest so many cycles: never save that."""
         self.tracker.lapse(time.time() if now is None else now)
-        result = self._evaluate(progress, most)
-        self._ended = [incident for incident in result.incidents if not incident.active]
-        return result
-
-    def _evaluate(self, progress: Progress, most: int | None) -> CheckResult:
         config = self.workspace.config
         if self.reference is None or self.newest is None:
             return check_without_baseline(config, self.tracker, self.newest)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 CONFIG_FILE = "dedrift.toml"
 STORE_FILE = ".dedrift/state.db"
 BEGUN_UNASKED = "begun beside a config"  # so there may have been a store before this one
-_FRAMES_KEPT = 64
+_FRAMES_KEPT, _ROWS_KEPT = 64, 120_000
 
 
 class NoStoreError(DedriftError):
@@ -54,7 +54,7 @@ class Workspace:
         self.store = store
         self.signatures = identity(config, directory)
         self._extractor_key = json.dumps(self.signatures, sort_keys=True)
-        self._frames = lru_cache(_FRAMES_KEPT)(self._load_frame)
+        self._frames: dict[tuple[str, float], Frame] = {}  # the last used comes last
         self._cycles: dict[str, Cycle] = {}
 
     @property
@@ -82,10 +82,16 @@ class Workspace:
         return self.store.cycles.backwards(cycle.position)
 
     def frame(self, cycle: Cycle) -> Frame:
-        return self._frames(cycle.id, cycle.stored_at)
+        frames, key = self._frames, (cycle.id, cycle.stored_at)
+        if key in frames:
+            return frames.setdefault(key, frames.pop(key))
+        while (
+            len(frames) >= _FRAMES_KEPT or sum(len(f.canary) for f in frames.values()) > _ROWS_KEPT
+        ):
+            del frames[next(iter(frames))]
+        return frames.setdefault(key, self._load_frame(cycle))
 
-    def _load_frame(self, name: str, stored_at: float) -> Frame:
-        cycle = self.cycle(name)
+    def _load_frame(self, cycle: Cycle) -> Frame:
         stored = self.store.records.frame(cycle, self._extractor_key)
         frame = stored or self.extractor.frame(self.store.records.of(cycle))
         return without_moved_verdicts(self.store, cycle, frame)
