@@ -63,6 +63,7 @@ class Receiver(BaseHTTPRequestHandler):
         self.send_response(self.server.status)
         self.send_header("Location", self.path)
         self.end_headers()
+        self.wfile.write(b'{"requestId": "1"}')  # as Opsgenie replies
 
     def log_message(self, *arguments):
         pass

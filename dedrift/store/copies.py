@@ -6,6 +6,7 @@ from pathlib import Path
 from dedrift.errors import DedriftError
 from dedrift.store.codec import unpack
 from dedrift.store.database import explained, format_of, opened, transaction
+from dedrift.store.migrations import APPLICATION_ID
 
 _PACKED = {
     "records": "body",
@@ -14,6 +15,12 @@ _PACKED = {
     "ledger": "wealth",
     "epochs": "monitor",
 }
+
+
+def is_store(path: Path) -> bool:
+    """By its header alone, so a damaged copy is still known for one."""
+    with path.open("rb") as file:
+        return file.read(72)[68:] == APPLICATION_ID.to_bytes(4, "big")
 
 
 def copy(source: Path, target: Path) -> None:

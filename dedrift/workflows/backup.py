@@ -33,7 +33,7 @@ def backup(directory: Path, file: Path) -> Copied:
     store = directory / STORE_FILE
     with open_workspace(directory):
         _refuse_the_store(store, file)
-        if exists(file) and not (file.is_file() and _is_sqlite(file)):
+        if exists(file) and not (file.is_file() and copies.is_store(file)):
             raise DedriftError(f"{file} exists, and is not a backup. Choose another name.")
         with drafting(file) as draft:
             copies.copy(store, draft)
@@ -62,11 +62,6 @@ def restore(directory: Path, file: Path, now: float) -> Copied:
 def _refuse_the_store(store: Path, file: Path) -> None:
     if file.exists() and store.exists() and file.samefile(store):
         raise DedriftError(f"{file} is the store itself. Name another file.")
-
-
-def _is_sqlite(file: Path) -> bool:
-    with file.open("rb") as opened:
-        return opened.read(15) == b"SQLite format 3"
 
 
 @contextmanager

@@ -116,3 +116,25 @@ def test_the_python_api_mirrors_the_commands(dedrift):
         project.log_records([{"cycle_id": "x"}])
     with pytest.raises(package.DedriftError, match="inference"):
         project.check("sometimes")
+
+
+def test_status_gives_a_line_for_each_project_and_the_worst_exit_code(dedrift):
+    for name, options in (("calm", ()), ("broken", ("--change-cycle", 8)), ("torn", ())):
+        dedrift("sim", "--cycles", 12, "--canaries", 6, *options, "--project", name)
+        dedrift("baseline", "set", "--first", 3, "--project", name)
+    dedrift("check", "--project", "calm")
+    dedrift("init", "--project", "new")
+    Path("torn/.dedrift/state.db").write_text("torn" * 999)
+    before = Path("broken/.dedrift/state.db").read_bytes()
+    names = "torn", "calm", "absent", "new", "broken"
+    lines = dedrift("status", *names, code=2).out.splitlines()
+    assert [line.split()[0] for line in lines] == ["ERROR", "OK", "ERROR", "INCONCLUSIVE", "DRIFT"]
+    assert "Not yet checked: refusal rose" in lines[-1]
+    listed = dedrift("status", "--json", *names[:4], code=1).json
+    assert [(one["directory"], one["verdict"].upper()) for one in listed] == [
+        (name, line.split()[0]) for name, line in zip(names[:4], lines, strict=False)
+    ]
+    dedrift("status", "calm", "new", code=3)
+    dedrift("status", "calm")
+    dedrift("status", "--project", "broken")
+    assert Path("broken/.dedrift/state.db").read_bytes() == before

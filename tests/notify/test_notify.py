@@ -1,11 +1,16 @@
 import json
+import os
+import socket
+from contextlib import suppress
 from pathlib import Path
+from threading import Event, Thread
 from xml.etree import ElementTree
 
 import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from dedrift.notify import channels
 from tests.histories import (
     ANYTIME,
     CANARIES,
@@ -88,18 +93,6 @@ def test_apprise_delivers_and_an_unset_variable_waits(dedrift, broken, webhook, 
     assert "refusal rose from 0% to 100% on faq-1" in message["message"]
 
 
-def test_pagerduty_is_resolved_and_not_paged_again(dedrift, broken, webhook, monkeypatch):
-    post, local = requests.post, f"http://127.0.0.1:{webhook.server_port}"
-    monkeypatch.setattr(requests, "post", lambda url, **options: post(local, **options))
-    monkeypatch.setenv("PAGER", "pagerduty://integration@key")
-    configure("[notify]\napprise_env = ['PAGER']")
-    check(dedrift, "fixed", code=2)
-    feed(dedrift, 12)
-    check(dedrift, "fixed")
-    assert [message["event_action"] for message in webhook.messages] == ["trigger", "resolve"]
-    assert len({message["dedup_key"] for message in webhook.messages}) == 1
-
-
 def test_outside_text_stays_text_in_every_output_of_check(dedrift, webhook):
     configure(HOOK)
     suite = {**CANARIES, HOSTILE: HOSTILE}
@@ -164,3 +157,94 @@ def test_a_month_in_cron_tells_each_event_once(dedrift, webhook, mode):
     report = dedrift("report", "--since", "31d").out.replace("\\", "")
     for expected in ("INC-1", "INC-2", "INC-3", "HTTP 503", "friendlier prompt", "gift-cards"):
         assert expected in report
+
+
+@pytest.fixture
+def pager(webhook, monkeypatch):
+    """What Apprise and dedrift would send to a paging service goes to the loopback server."""
+    post, local, urls = requests.post, f"http://127.0.0.1:{webhook.server_port}", []
+
+    def redirected(url, **options):
+        urls.append((url, options.get("params")))
+        return post(local, **options)
+
+    monkeypatch.setattr(requests, "post", redirected)
+    configure("[notify]\napprise_env = ['PAGER']")
+    return urls
+
+
+def pages_of_a_bad_day(dedrift):
+    """An incident that is acknowledged and widens, and a stale feed. All of it passes."""
+    check(dedrift, "fixed", code=2)
+    dedrift("incident", "ack", "INC-1")
+    feed(dedrift, 12, refuses(None))
+    sql("UPDATE cycles SET stored_at = stored_at - 86400")
+    check(dedrift, "fixed", code=2)
+    feed(dedrift, 13)
+    check(dedrift, "fixed")
+
+
+def test_pagerduty_is_woken_for_news_and_left_with_nothing_open(
+    dedrift, broken, webhook, pager, monkeypatch
+):
+    monkeypatch.setenv("PAGER", "pagerduty://integration@key")
+    pages_of_a_bad_day(dedrift)
+    by_key = {}
+    for message in webhook.messages:
+        by_key.setdefault(message["dedup_key"], []).append(message["event_action"])
+    assert list(by_key.values()) == [["trigger", "resolve"]] * 3
+
+
+def test_opsgenie_alerts_are_closed_by_their_alias(dedrift, broken, webhook, pager, monkeypatch):
+    monkeypatch.setenv("PAGER", "opsgenie://key?region=eu")
+    pages_of_a_bad_day(dedrift)
+    aliases = [message["alias"] for message in webhook.messages if "alias" in message]
+    assert len(set(aliases)) == len(aliases) == 3
+    assert sorted(url for url, query in pager if query == {"identifierType": "alias"}) == [
+        f"https://api.eu.opsgenie.com/v2/alerts/{alias}/close" for alias in sorted(aliases)
+    ]
+
+
+def test_an_alert_that_is_already_over_opens_nothing(dedrift, broken, webhook, pager, monkeypatch):
+    monkeypatch.setenv("PAGER", "pagerduty://integration@key")
+    feed(dedrift, range(12, 18))
+    check(dedrift)
+    assert [message["event_action"] for message in webhook.messages] == ["resolve"]
+
+
+def test_notify_test_tries_every_channel_and_needs_no_store(dedrift, webhook):
+    assert "No channel is set" in dedrift("notify", "test", code=1).err
+    configure(HOOK + "apprise_env = ['CHAT']")
+    done = dedrift("notify", "test", code=1)
+    assert ("$HOOK" in done.out, "$CHAT failed" in done.err) == (True, True)
+    assert events(webhook) == ["test"]
+    assert not Path(".dedrift").exists()
+
+
+@pytest.mark.parametrize("scheme", ["http", "json"])
+def test_a_reply_that_trickles_cannot_hold_up_a_check(dedrift, broken, monkeypatch, scheme):
+    monkeypatch.setattr(channels, "TIMEOUT_SECONDS", 0.3)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    configure(HOOK if scheme == "http" else "[notify]\napprise_env = ['HOOK']")
+    checked = Event()
+
+    def trickle(server):
+        with server.accept()[0] as connection, suppress(OSError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+            while not checked.wait(0.05):
+                connection.sendall(b".")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setenv("HOOK", f"{scheme}://127.0.0.1:{server.getsockname()[1]}/")
+        Thread(target=trickle, args=(server,), daemon=True).start()
+        assert "TimeoutError. The next check retries" in dedrift("check", code=2).err
+        checked.set()
+
+
+def test_the_node_exporter_can_read_its_file_whatever_the_umask(dedrift, broken):
+    before = os.umask(0o077)
+    try:
+        dedrift("check", "--prometheus", "m.prom", code=2)
+    finally:
+        os.umask(before)
+    assert Path("m.prom").stat().st_mode & 0o777 == 0o644

@@ -200,3 +200,17 @@ def test_a_store_of_format_1_opens_whole(dedrift):
     assert check(dedrift)["incidents"][0]["id"] == "INC-1"
     assert ledger()[:-1] == stored
     assert "faq-1" in dedrift("report").out
+
+
+def test_a_read_only_store_of_format_1_can_still_be_read(dedrift, monkeypatch):
+    STORE.parent.mkdir()
+    with closing(sqlite3.connect(STORE)) as db:
+        db.executescript(FIXTURE.read_text())
+    connect = sqlite3.connect
+
+    def read_only(path, **more):
+        return connect(f"file:{path}?mode=ro" if path else "", uri=True, **more)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    assert "INC-1 [acknowledged]" in dedrift("incident", "list").out
+    assert "read-only" in dedrift("check", code=1).err
