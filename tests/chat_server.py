@@ -1,4 +1,4 @@
-"""A chat-completions server on loopback, whose answers a test scripts."""
+"""A server on loopback, for chat completions or any JSON, whose answers a test scripts."""
 
 import json
 import threading
@@ -37,6 +37,19 @@ def completion(content="Hello.", finish_reason="stop", **message):
     }
 
 
+def tool_call(name, **arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    call = {"id": f"id-{name}", "type": "function", "function": function}
+    return completion(None, "tool_calls", tool_calls=[call])
+
+
+def events(*data):
+    """Server-sent events."""
+    lines = (f"data: {item if isinstance(item, str) else json.dumps(item)}" for item in data)
+    body = "\r\n\r\n".join([": keep-alive", *lines, ""]).encode()
+    return Response(body, headers={"Content-Type": "text/event-stream"})
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -44,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        question = body["messages"][-1]["content"]
+        question = str(body["messages"][-1]["content"] if "messages" in body else body)
         headers = {name.lower(): value for name, value in self.headers.items()}
         with server.lock:
             server.asked[question] += 1

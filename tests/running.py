@@ -24,6 +24,13 @@ def project(canaries=2, repetitions=1, directory=".", **agent):
     Path(directory, "dedrift.toml").write_text(config)
 
 
+def configure(canaries, repetitions=1, **sections):
+    """A suite of these canaries, and a config with these sections."""
+    Path("canaries.yaml").write_text(json.dumps({"canaries": canaries}))
+    sections["project"] = {"canary_repetitions": repetitions}
+    Path("dedrift.toml").write_text("".join(f"{k} = {toml(v)}\n" for k, v in sections.items()))
+
+
 def python_agent(source, directory=".", **settings):
     """`source` defines `answer`."""
     header = "import asyncio, os, sys, threading, time\nfrom pathlib import Path\n"

@@ -16,11 +16,16 @@ from dedrift.config.agent import PLACEHOLDER
 from dedrift.records import replies
 from dedrift.records.failures import CallError, from_status
 from dedrift.records.plain import members
+from dedrift.records.reading import asks_json
 from dedrift.records.replies import Fields
 from dedrift.times import parse_duration
 
 _MAX_STREAM_BYTES = 32 << 20  # each token comes in its own envelope
 _PIECES = ("delta", "token", "text", "content", "answer")  # of a stream, without agent.answer
+_UNKNOWN_SHAPE = (
+    "Warning: the service's replies have an unknown shape, so their whole JSON is counted as the"
+    ' answer. Set agent.answer to the path of the answer, or to "" if it is the whole reply.'
+)
 
 
 class Received(NamedTuple):
@@ -97,7 +102,11 @@ class ServiceAgent(Agent):
             row = body if isinstance(body, str) else from_text(reply.text)
         # The provider's own message goes back with a tool's result, as it may hold a signature.
         message = at(body, "choices.0.message")
-        return read_fields(row, prompt.expect) | {"cached": reply.cached, "message": message}
+        fields = read_fields(row, prompt.expect) | {"cached": reply.cached, "message": message}
+        as_it_came = isinstance(body, dict | list) and at(fields, "output.text") == reply.text
+        if as_it_came and not asks_json(prompt.expect):
+            fields["notes"] = [_UNKNOWN_SHAPE]
+        return fields
 
     def _picked(self, body: Any, text: str) -> Fields:
         path = self._settings.answer or ""

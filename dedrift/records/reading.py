@@ -14,6 +14,7 @@ from dedrift.text import listed, printable
 
 _ANSWER = frozenset(["text", "structured"])
 _REQUIRED = ("cycle_id", "canary_id")
+_BLOCKED = {"finish_reason": "content_filter", "refusal": True}
 _BATCH_IDS = frozenset(("custom_id", "recordId", "key", "request"))
 
 
@@ -70,7 +71,7 @@ class Converter:
             failure.transient = False  # the agent has given up, and may have acted
         if failure and failure.blame == "policy" and found.get("refusal", True):
             found.pop("errors", None)
-            return {"finish_reason": "content_filter", **found, "refusal": True}, None
+            return _BLOCKED | {"tool_calls": []} | found, None
         if failure:
             found.setdefault("errors", [str(failure)])
         return found, failure

@@ -98,11 +98,13 @@ def is_unread_envelope(value: Any) -> bool:
         _role(inner) in _ASSISTANT or "choices" in members(inner) for inner in value.values()
     )
     marked = not _MARKS.isdisjoint(value) or len(_WEAK_MARKS.intersection(value) - {"id"}) > 1
-    return wrapped or marked or _role(value) in _ASSISTANT
+    return wrapped or marked or value.get("role") == "assistant"
 
 
 def read_batch_row(row: dict[str, Any]) -> Fields | None:
     """A line of the results of OpenAI's, Anthropic's, Gemini's or Bedrock's batch API."""
+    if "body" in row and not row.keys() <= {"status_code", "body", "request_id", "headers"}:
+        return None
     match row:
         case {"status_code": int(status), "body": body} if not 200 <= status < 300:
             text = body if isinstance(body, str) else _json(body)

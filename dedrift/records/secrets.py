@@ -39,6 +39,7 @@ _LIKELY = re.compile(
     r"|(^|_)(api_?key|secret|password|(api|auth|access)_token)_"
 )
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}|[\w+/=-]{16,}").fullmatch
+_SURELY_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{16,}").fullmatch
 _HINTS = (
     *("key", "token", "secret", "pass", "pwd", "auth", "cookie", "credential", "sig", "://"),
     *("bearer ", "basic ", "sk-", "k_", "aiza", "akia", "asia", "gh", "hf_", "xox", "xai-", "eyj"),
@@ -58,7 +59,7 @@ _NAMED = re.compile(
     r"""(?<![\w-])(?P<name>(?:API )?[\w-]{3,64})"""
     r"""(?P<link>\\*["']?\ ?[:=]\ ?|["'],\ ?(?=b?["'])|\ )"""
     r"""(?=(?P<lead>\[?(?:b?\\*(?P<quote>["']))?(?:(?i:Bearer|Basic|Token|Api-?Key|Key)\ )?)"""
-    r"""(?P<value>(?(quote)(?:(?!(?P=quote))[^\\\n]|\\[^"'\n]){1,4096}"""
+    r"""(?P<value>\[secret\]|(?(quote)(?:(?!(?P=quote))[^\\\n]|\\[^"'\n]){1,4096}"""
     r"""|[^\s"'\\&,;<>(){}\[\]]{1,4096})))"""
 )
 
@@ -77,8 +78,11 @@ def secrecy(name: str) -> int:
 
 
 def _is_secret(value: str, level: int, speech: bool) -> bool:
-    sure = level == 2 and not speech
-    return bool(level and value and (sure or _LOOKS_RANDOM(value)))
+    if not (level and value):
+        return False
+    if level == 2:
+        return not speech or bool(_LOOKS_RANDOM(value))
+    return bool((_SURELY_RANDOM if speech else _LOOKS_RANDOM)(value))
 
 
 def _by_pattern(text: str, speech: bool) -> str:
@@ -103,8 +107,8 @@ def _by_pattern(text: str, speech: bool) -> str:
             level = 2
         elif speech and not found["quote"] and not re.search(r"\d", value):
             level = 0  # a variable in a line of code
-        elif "," in link or not (found["quote"] or link == "=" or link == " " or header):
-            level = 1
+        elif len(value) < 3 or "," in link or not (found["quote"] or link in ("=", " ") or header):
+            level = level if speech else 1  # it must look like a secret too
         if _is_secret(value, level, speech):
             if name.lower() == "cookie" and not found["quote"]:
                 end += len(re.split(r"""[\n"'\\]""", text[end : end + 4096], maxsplit=1)[0])

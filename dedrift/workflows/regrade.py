@@ -59,8 +59,8 @@ def regrade(workspace: Workspace, inference: Inference) -> Regrading:
         name for name, change in result.changes if change in ("opened", "widened", "resolved")
     }
     for incident in result.incidents:
-        if incident.id in changed and (move := _inquire(trial, incident, newest, found.notes)):
-            known.append(move)
+        if incident.id in changed and (moved := _inquire(trial, incident, newest, found.notes)):
+            known.append(moved)
             with store.writing():
                 save_moves(store, known)
     advice = "Put the judge back, or take it on with `dedrift baseline set --last 3`."
@@ -135,7 +135,7 @@ def _inquire(
     except DedriftError as error:
         notes |= dict.fromkeys(asked, f"It may be the judge, which could not regrade: {error}")
         return None
-    then, now = (sum(pair[side] for pair in pairs) for side in (1, 2))
+    then, now = sum(pair[1] for pair in pairs), sum(pair[2] for pair in pairs)
     answers = counted(len(pairs), "golden answer" if incident.active else "earlier answer")
     figures = f"of {answers}, it had passed {then} and now passes {now}"
     if not _has_moved(pairs, rate):

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from pydantic import BaseModel
 
-from dedrift.agents import runner
 from dedrift.errors import DedriftError
 from dedrift.workflows.run import RunRequest, run
 from tests.running import RUN, project, python_agent, records
@@ -21,11 +20,6 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "agent" / "shop_agent.py"
 
 class Order(BaseModel):
     number: int
-
-
-@pytest.fixture(autouse=True)
-def short_backoff(monkeypatch):
-    monkeypatch.setattr(runner, "_FIRST_BACKOFF_SECONDS", 0.001)
 
 
 def run_with(function, **request):

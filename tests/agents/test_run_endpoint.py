@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from dedrift.agents import runner
 from dedrift.agents.agent import MAX_REPLY_BYTES
 from tests.chat_server import Response, chat_server, completion
 from tests.running import RUN, project, records
@@ -20,7 +19,6 @@ CALL = {"id": "1", "type": "function", "function": {"name": "find", "arguments":
 
 @pytest.fixture
 def server(dedrift, monkeypatch):
-    monkeypatch.setattr(runner, "_FIRST_BACKOFF_SECONDS", 0.001)
     monkeypatch.setenv("TEST_CREDENTIAL", KEY)
     with chat_server() as server:
         server.configure = lambda **more: project(
