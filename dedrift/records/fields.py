@@ -82,7 +82,7 @@ def _shared(read: Reader) -> Reader:
 
 def _optional_name(value: Any) -> str | None:
     text = name(value)
-    return None if text is None or text.lower() in MISSING_WORDS else text
+    return None if text is None or (len(text) < 5 and text.lower() in MISSING_WORDS) else text
 
 
 def _repetition(value: Any) -> int | str | None:
@@ -162,6 +162,9 @@ def _input(value: Any) -> Any:
 
 def _output(value: Any) -> Any:
     """What it says is read once the whole row is known."""
+    text = value.get("text") if value.__class__ is dict else None
+    if text.__class__ is str and len(value) == 1 + (value.get("structured", 0) is None):
+        return {"text": text}
     value = plain(value)
     return value if value is None or isinstance(value, (str, dict, list)) else json.dumps(value)
 
@@ -173,6 +176,8 @@ def _messages(value: Any) -> list[Any] | None:
 
 
 def _tool_calls(value: Any) -> list[ToolCall] | None:
+    if value.__class__ is list and not value:
+        return value
     if not isinstance(value, list):
         if isinstance(value, str) and not is_missing(value) and _TOOL_NAMES(value.strip()):
             if value.strip().replace(".", "").isdecimal():

@@ -144,13 +144,15 @@ def _read_envelope(reply: dict[str, Any]) -> Fields | None:
         case {"candidates": [dict(first), *_]} if _get(first, "finish_reason") or items(
             first, "content", "parts"
         ):
-            return _read_message({"parts": items(first, "content", "parts")}, first, reply)
+            ended = _get(first, "finish_reason") in ("STOP", "MAX_TOKENS")  # perhaps in silence
+            parts = items(first, "content", "parts") or ([] if ended else None)
+            return _read_message({"parts": parts}, first, reply)
         case {"object": "response"} | {"output": list(), "status": _, "usage": _}:
             reason = members(reply, "incomplete_details").get("reason") or reply.get("status")
             if reason in ("cancelled", "queued", "in_progress"):
                 raise malformed(f"its status is {reason}", reply)
             return _read_message(_joined(items(reply, "output")), {"finish_reason": reason}, reply)
-        case {"output": {"message": {"role": "assistant"} as message}}:  # Bedrock Converse
+        case {"output": {"message": {"role": "assistant"} as message, **rest}} if not rest:  # Bedrock
             return _read_message(message, reply)
         case {"output": dict(), "stopReason": str()}:
             return _read_message({}, reply)

@@ -40,28 +40,35 @@ _LIKELY = re.compile(
 )
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}|[\w+/=-]{16,}").fullmatch
 _SURELY_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{16,}").fullmatch
-_HINTS = (
-    *("key", "token", "secret", "pass", "pwd", "auth", "cookie", "credential", "sig", "://"),
-    *("bearer ", "basic ", "sk-", "k_", "aiza", "akia", "asia", "gh", "hf_", "xox", "xai-", "eyj"),
+# The patterns are slow, so they are tried only where one of these words stands.
+_NAME_HINTS = (
+    *("key", "token", "secret", "pass", "pwd", "auth", "cookie", "credential", "sig"),
+    *("jwt", "bearer", "pat"),
 )
+_FORMAT_HINTS = ("_", "/", "k-", "i-", "earer ", "Basic ", "AIza", "IA", "eyJ", "xox", "-----")
+_NOT_IN_A_NAME = re.compile(r"[^\w-]")
 _FORMATS = re.compile(
     r"(?<![\w-])(?:(?:sk-|[sr]k_(?:live|test)_|gsk_|xai-|xox[a-z]-|github_pat_|AIza)"
     r"(?:[\w-]{16,}|[\w-]+(?=…))|(?:gh[pousr]|hf)_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}\b"
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
     r"|(?<=[Bb]earer )(?:[\w.~+/=-]{16,}|(?=[\w.~+/-]*\d)[\w.~+/=-]{8,})"
     r"|(?<=Basic )(?=[A-Za-z0-9+/]+?[a-z0-9][A-Z0-9=])(?:[A-Za-z0-9+/=]{4}){3,}(?![\w+/=])"
-    r"|(?<=://)(?:[^\s/@:\"]{0,200}:[^\s/\"]{1,500}|[\w-]{16,200})(?=@)"
+    r"|(?<=://)(?:[^\s/@:\"]{0,200}:(?!\d+\?)[^\s/\"]{1,500}|[\w-]{16,200})(?=@)"
     r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=/api/webhooks/)\d+/[\w-]+"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=\\]*(?:-----END [A-Z ]*-----)?"
 )
-# `name=value`, `name: value`, `"name": "value"`, `('name', 'value')` and `--name value`
+# `name=value`, `name: value`, `"name": "value"`, `('name', 'value')`, `--name value`,
+# and `"name", "value": "value"`. The value may be a list or an object.
 _NAMED = re.compile(
-    r"""(?<![\w-])(?P<name>(?:API )?[\w-]{3,64})"""
-    r"""(?P<link>\\*["']?\ ?[:=]\ ?|["'],\ ?(?=b?["'])|\ )"""
-    r"""(?=(?P<lead>\[?(?:b?\\*(?P<quote>["']))?(?:(?i:Bearer|Basic|Token|Api-?Key|Key)\ )?)"""
-    r"""(?P<value>\[secret\]|(?(quote)(?:(?!(?P=quote))[^\\\n]|\\[^"'\n]){1,4096}"""
-    r"""|[^\s"'\\&,;<>(){}\[\]]{1,4096})))"""
+    r"""(?P<name>(?:API )?[\w-]{3,64})(?: provided)?"""
+    r"""(?P<link>\\*["'](?:,\ ?\\*["']value\\*["'])?\ ?[:=]\s*"""
+    r"""|\ ?[:=]\ ?|\\*["'],\ ?(?=b?\\*["'])|\ )"""
+    r"""(?:b?\\*(?P<quote>["']))?(?:(?i:Bearer|Basic|Token|Api-?Key|Key)\ )?"""
+    r"""(?P<value>\[secret\]|(?(quote)(?:(?!(?P=quote))[^\\\n]|\\[^"'\n\\]){1,4096}"""
+    r"""|(?:[\[{]|[^\s"'\\&,;<>(){}\[\]]{1,4096})))"""
 )
+_INSIDE = re.compile(r"""[\[\]{}]|(?<=["'])[^\s"'\\\[\]{},]+(?=\\*["'](?! ?:))""")
+_LONGEST_VALUE = 4096
 
 
 @lru_cache(maxsize=4096)
@@ -85,35 +92,58 @@ def _is_secret(value: str, level: int, speech: bool) -> bool:
     return bool((_SURELY_RANDOM if speech else _LOOKS_RANDOM)(value))
 
 
+def _named(text: str) -> Iterator[re.Match[str]]:
+    """What may be a secret's name and its value."""
+    lowered = text.encode("ascii", "replace").lower().decode()  # of the same length
+    starts = set()
+    for hint in filter(lowered.__contains__, _NAME_HINTS):
+        at = -1
+        while (at := lowered.find(hint, at + 1)) >= 0:
+            start = at - len(_NOT_IN_A_NAME.split(text[max(0, at - 64) : at][::-1], 1)[0])
+            starts |= {start, start - 4 * text.endswith("API ", 0, start)}
+    return filter(None, (_NAMED.match(text, start) for start in starts))
+
+
+def _level(found: re.Match[str], speech: bool) -> int:
+    """The secrecy of a name in text, which also depends on how its value is attached."""
+    name, link, value, quoted = found.group("name", "link", "value", "quote")
+    level = secrecy(name)
+    if not level or value == MASK:
+        return 0
+    if link == "=" and found.string.endswith(("?", "&"), 0, found.start()):
+        return 2
+    if link == " " and not name.startswith("--"):  # prose, as in "the token 1a2b3c... expired"
+        return int(not speech and len(value) >= 16 and not value.isalpha())
+    if quoted or value in "[{":
+        return level if speech or (len(value) > 2 and link.strip()[-1:] != ",") else 1
+    if link[0] in "\\\"'" or (speech and not re.search(r"\d", value)):
+        return 0  # a JSON number, or a variable in a line of code
+    header = name.lower().endswith(("authorization", "cookie", "-key", "-token"))
+    return level if speech or header or link in ("=", " ") else 1
+
+
+def _spans(found: re.Match[str], speech: bool) -> Iterator[tuple[int, int]]:
+    level, text, (start, end) = _level(found, speech), found.string, found.span("value")
+    if level and found["value"] in "[{" and not found["quote"]:
+        depth = 0
+        for inner in _INSIDE.finditer(text, start, start + _LONGEST_VALUE):
+            if not (depth := depth + (inner[0] in "[{") - (inner[0] in "]}")):
+                return
+            if _is_secret(inner[0], level, speech):
+                yield inner.span()
+    elif _is_secret(found["value"], level, speech):
+        if found["name"].lower() == "cookie" and not found["quote"]:  # all of the line
+            end += len(re.split(r"""[\n"'\\]""", text[end : end + _LONGEST_VALUE], maxsplit=1)[0])
+        yield start, end
+
+
 def _by_pattern(text: str, speech: bool) -> str:
-    lowered = text.lower()
-    if not any(map(lowered.__contains__, _HINTS)):
-        return text
-    text = _FORMATS.sub(MASK, text)
+    if any(map(text.__contains__, _FORMAT_HINTS)):
+        text = _FORMATS.sub(MASK, text)
     kept, position = [], 0
-    for found in _NAMED.finditer(text):
-        name, link, value = found.group("name", "link", "value")
-        level = secrecy(name)
-        start, end = found.span("value")
-        if not level or start < position or text.startswith(MASK, start - 1) or value == MASK:
-            continue
-        if not found["quote"] and ":" in link and link[0] in "\\\"'":
-            continue  # a JSON number or word, such as "max_tokens": 9
-        in_url = text[found.start() - 1 : found.start()] in ("?", "&") and link == "="
-        header = name.lower().endswith(("authorization", "cookie", "-key", "-token"))
-        if link == " " and not name.startswith("--"):  # prose, as in "the token 1a2b3c... expired"
-            level = int(not speech and len(value) >= 16 and not value.isalpha())
-        elif in_url:
-            level = 2
-        elif speech and not found["quote"] and not re.search(r"\d", value):
-            level = 0  # a variable in a line of code
-        elif len(value) < 3 or "," in link or not (found["quote"] or link in ("=", " ") or header):
-            level = level if speech else 1  # it must look like a secret too
-        if _is_secret(value, level, speech):
-            if name.lower() == "cookie" and not found["quote"]:
-                end += len(re.split(r"""[\n"'\\]""", text[end : end + 4096], maxsplit=1)[0])
-            kept += [text[position:start], MASK]
-            position = end
+    for start, end in sorted(span for found in _named(text) for span in _spans(found, speech)):
+        kept += [text[position:start], MASK] if start >= position else []
+        position = max(position, end)
     return "".join([*kept, text[position:]])
 
 
@@ -176,7 +206,9 @@ class Masker:
             if (value := fields.get(field)) is None:
                 continue
             given, masked = self._latest.get(field, (None, None))
-            if value is not given:
+            if field == "output" and len(value) == 1 and value.get("text").__class__ is str:
+                masked = {"text": self._text(value["text"], True)}
+            elif value is not given:
                 masked = self.data(value, speech=field not in ("config", "model"))
                 if field == "expect":  # masked like the answer, so that the two still compare
                     masked |= {key: value[key] for key in _PATTERNS_IN_EXPECT if key in value}

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from dedrift.records.cycle import ConfigEvent
@@ -60,12 +60,12 @@ def stored():
 @settings(max_examples=300)
 @given(planted, st.booleans())
 def test_a_secret_is_masked_at_any_depth_and_masking_twice_changes_nothing(value, speech):
-    masked = Masker().data(value, speech=speech)
+    masked = Masker().data([value, json.dumps(value), json.dumps(json.dumps(value))], speech=speech)
     assert SECRET not in json.dumps(masked)
     assert Masker().data(masked, speech=speech) == masked
 
 
-@settings(max_examples=6, suppress_health_check=list(HealthCheck))
+@settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(st.lists(st.tuples(planted, in_text), min_size=6, max_size=6))
 def test_no_planted_secret_reaches_the_store_or_any_output(dedrift, tmp_path, plants):
     os.chdir(tempfile.mkdtemp(dir=tmp_path))
