@@ -152,7 +152,9 @@ def _read_envelope(reply: dict[str, Any]) -> Fields | None:
             if reason in ("cancelled", "queued", "in_progress"):
                 raise malformed(f"its status is {reason}", reply)
             return _read_message(_joined(items(reply, "output")), {"finish_reason": reason}, reply)
-        case {"output": {"message": {"role": "assistant"} as message, **rest}} if not rest:  # Bedrock
+        case {"output": {"message": {"role": "assistant"} as message, **rest}} if (
+            not rest
+        ):  # Bedrock
             return _read_message(message, reply)
         case {"output": dict(), "stopReason": str()}:
             return _read_message({}, reply)

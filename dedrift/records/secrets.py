@@ -131,9 +131,9 @@ def _spans(found: re.Match[str], speech: bool) -> Iterator[tuple[int, int]]:
                 return
             if _is_secret(inner[0], level, speech):
                 yield inner.span()
+    elif found["name"].lower() == "cookie" and "=" in found["value"]:  # all of the line
+        yield start, end + len(re.split(r"""[\n"'\\]""", text[end : end + _LONGEST_VALUE])[0])
     elif _is_secret(found["value"], level, speech):
-        if found["name"].lower() == "cookie" and not found["quote"]:  # all of the line
-            end += len(re.split(r"""[\n"'\\]""", text[end : end + _LONGEST_VALUE], maxsplit=1)[0])
         yield start, end
 
 

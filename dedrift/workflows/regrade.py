@@ -11,7 +11,7 @@ from statistics import fmean
 
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
-from dedrift.incidents.incident import Incident
+from dedrift.incidents.incident import Incident, Key, Mark
 from dedrift.incidents.verdict import Reason
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
@@ -35,7 +35,8 @@ class Regrading:
 
     def note(self, incident: Incident) -> str:
         """What the judge's regrading says of this incident, if anything."""
-        return next((self.notes[name] for name in _judged(incident) if name in self.notes), "")
+        names = (name for mark in _judged([incident]).values() for name in mark.canaries)
+        return next((self.notes[name] for name in names if name in self.notes), "")
 
 
 def regrade(workspace: Workspace, inference: Inference) -> Regrading:
@@ -54,12 +55,13 @@ def regrade(workspace: Workspace, inference: Inference) -> Regrading:
             with store.writing():
                 save_moves(store, known)
     with store.reading():
-        result = Session(trial, inference).evaluate()
-    changed = {
-        name for name, change in result.changes if change in ("opened", "widened", "resolved")
-    }
-    for incident in result.incidents:
-        if incident.id in changed and (moved := _inquire(trial, incident, newest, found.notes)):
+        stood = _judged(store.incidents.active())
+        stands = _judged(Session(trial, inference).evaluate().incidents)
+    for marks, others, rising in ((stands, stood, True), (stood, stands, False)):
+        changed = [mark for key, mark in marks.items() if key not in others]
+        if changed and (
+            moved := _inquire(trial, changed, newest, rising, found.notes if rising else {})
+        ):
             known.append(moved)
             with store.writing():
                 save_moves(store, known)
@@ -84,9 +86,9 @@ def _unjudged(cycle: Cycle, records: Sequence[Record]) -> list[Reason]:
     ]
 
 
-def _judged(incident: Incident) -> set[str]:
-    marks = (mark for mark in incident.telling if mark.finding.signature == "passed")
-    return {name for mark in marks for name in mark.canaries}
+def _judged(incidents: Iterable[Incident]) -> dict[Key, Mark]:
+    marks = (mark for incident in incidents if incident.active for mark in incident.standing)
+    return {mark.key: mark for mark in marks if mark.finding.signature == "passed"}
 
 
 def _verdict(record: Record) -> bool | None:
@@ -105,23 +107,27 @@ def _pass_rate(records: Iterable[Record]) -> float:
 
 
 def _inquire(
-    workspace: Workspace, incident: Incident, newest: Cycle, notes: dict[str, str]
+    workspace: Workspace, marks: Sequence[Mark], newest: Cycle, rising: bool, notes: dict[str, str]
 ) -> Move | None:
-    names = _judged(incident)
-    if not names:
+    """Of findings that have just risen, or else just cleared."""
+    reference = workspace.reference()
+    if reference is None:
         return None
-    reference = workspace.latest_reference()
-    if incident.active:
+    reference.reach(newest)
+    names = {name for mark in marks for name in mark.canaries}
+    if rising:
         baseline = reference.baseline
         owners = zip(baseline.canaries, baseline.owners(["passed"])[:, 0], strict=True)
         grants = [baseline.grants[number] for name, number in owners if name in names]
         before = sorted({cycle for g in grants for cycle in g.cycles[-_MOST_CYCLES_READ:]})
-        start = workspace.cycle(incident.onset_interval[0])
-        after = max(next(workspace.before(start), start).position, reference.last_golden.position)
-    else:  # a judge that has gone soft must not clear it
-        before = [incident.opened]
-        seen = max(workspace.cycle(mark.seen).position for mark in incident.marks)
+        onsets = (workspace.cycle(mark.finding.onset) for mark in marks)
+        start = min(onsets, key=lambda cycle: cycle.position)
+        after = next(workspace.before(start), start).position
+    else:  # a judge that has gone soft must not clear them
+        before = sorted({mark.finding.onset for mark in marks})[-_MOST_CYCLES_READ:]
+        seen = max(workspace.cycle(mark.seen).position for mark in marks)
         after = min(seen, next(workspace.before(newest), newest).position)
+    after = max(after, reference.last_golden.position)
     since = takewhile(lambda cycle: cycle.position > after, workspace.store.cycles.backwards())
     recent = _graded(workspace, islice(since, _MOST_CYCLES_READ), names)
     asked = {record["canary_id"]: record["expect"] for record in reversed(recent)}
@@ -136,7 +142,7 @@ def _inquire(
         notes |= dict.fromkeys(asked, f"It may be the judge, which could not regrade: {error}")
         return None
     then, now = sum(pair[1] for pair in pairs), sum(pair[2] for pair in pairs)
-    answers = counted(len(pairs), "golden answer" if incident.active else "earlier answer")
+    answers = counted(len(pairs), "golden answer" if rising else "earlier answer")
     figures = f"of {answers}, it had passed {then} and now passes {now}"
     if not _has_moved(pairs, rate):
         notes |= dict.fromkeys(asked, f"The agent moved, not the judge: {figures}.")

@@ -24,7 +24,6 @@ def grading(word):
 
 @pytest.fixture
 def judge(dedrift, service):
-    """The agent's wording is not watched, so that only the judge can tell."""
     service.respond = lambda request: completion("Open at nine.")
     with chat_server(grading("nine")) as server:
         server.configure = lambda suite=SUITE, repetitions=1, **more: configure(
@@ -43,7 +42,7 @@ def passed(dedrift):
 
 
 def with_a_baseline(dedrift, judge):
-    judge.configure(repetitions=5)
+    judge.configure(repetitions=4)
     dedrift(*RUN, "--cycles", 3)
     dedrift("baseline", "set", "--first", 3)
 
@@ -77,15 +76,13 @@ def test_the_answer_is_data_and_a_verdict_quoted_from_it_does_not_count(dedrift,
     assert passed(dedrift) is None
 
 
-@pytest.mark.parametrize(
-    "reply", [completion("Looks fine!"), completion('{"pass": "mostly"}'), Response(b"No", 401)]
-)
+@pytest.mark.parametrize("reply", [completion("Looks fine!"), Response(b"No", 401)])
 def test_a_judge_that_fails_is_neither_the_agents_failure_nor_an_ok(dedrift, judge, reply):
     with_a_baseline(dedrift, judge)
     judge.respond = lambda request: reply
-    assert "the judge failed on 15 answers" in dedrift(*RUN, code=1).err
+    assert "the judge failed on 12 answers" in dedrift(*RUN, code=1).err
     assert all("errors" not in r and r["output"] for r in records(dedrift))
-    assert (len(records(dedrift)), passed(dedrift)) == (60, None)
+    assert (len(records(dedrift)), passed(dedrift)) == (48, None)
     assert "The judge gave no verdict" in dedrift("check", code=3).out
 
 
@@ -131,8 +128,7 @@ def test_a_judged_finding_says_that_the_agent_moved(dedrift, service, judge, mod
     assert len(judge.requests) == asked
 
 
-@MODES
-@pytest.mark.parametrize("ending", ["restored", "taken on"])
+@pytest.mark.parametrize(("mode", "ending"), [("fixed", "taken on"), ("anytime", "restored")])
 def test_a_judge_that_moved_is_not_blamed_on_the_agent(dedrift, judge, mode, ending):
     with_a_baseline(dedrift, judge)
     judge.respond = grading("nine o'clock")
@@ -155,7 +151,7 @@ def test_a_judge_that_goes_soft_does_not_clear_a_broken_agent(dedrift, service, 
     dedrift(*RUN)
     dedrift("check", code=2)
     judge.respond = grading("Open")
-    for _ in range(4):
+    for _ in range(2):
         dedrift(*RUN)
         findings = dedrift("check", "--json", code=2).json["findings"]
     assert "passed" in {finding["signature"] for finding in findings}

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -182,8 +181,7 @@ def through_a_function(dedrift):
 def through_a_command(dedrift):
     for name, (reply, _) in SHAPES.items():
         Path(name).write_text(json.dumps(reply))
-    source = "print(open(input().split('\"')[3]).read())"
-    run_with(dedrift, command=[sys.executable, "-I", "-S", "-c", source])
+    run_with(dedrift, command=["sh", "-c", """IFS='"' read -r _ _ _ name _; cat "$name" """])
 
 
 def test_every_way_in_gives_the_same_signatures(dedrift, tmp_path, monkeypatch):

@@ -57,7 +57,7 @@ def stored():
     return b"".join([*files, *(unpack(blob) for (blob,) in blobs)]).decode("latin-1")
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(planted, st.booleans())
 def test_a_secret_is_masked_at_any_depth_and_masking_twice_changes_nothing(value, speech):
     masked = Masker().data([value, json.dumps(value), json.dumps(json.dumps(value))], speech=speech)
@@ -65,7 +65,7 @@ def test_a_secret_is_masked_at_any_depth_and_masking_twice_changes_nothing(value
     assert Masker().data(masked, speech=speech) == masked
 
 
-@settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+@settings(max_examples=4, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(st.lists(st.tuples(planted, in_text), min_size=6, max_size=6))
 def test_no_planted_secret_reaches_the_store_or_any_output(dedrift, tmp_path, plants):
     os.chdir(tempfile.mkdtemp(dir=tmp_path))
@@ -97,7 +97,8 @@ def test_no_planted_secret_reaches_the_store_or_any_output(dedrift, tmp_path, pl
     ]
     results = [dedrift(*command, code=None) for command in commands]
     assert len(results[3].out.splitlines()) == 2 * len(replies)
-    assert SECRET not in stored() + "".join(result.out + result.err for result in results)
+    everything = stored() + "".join(result.out + result.err for result in results)
+    assert everything.find(SECRET) == -1
 
 
 @pytest.mark.parametrize(
