@@ -113,7 +113,7 @@ class Look:
         inside = groups.total(~lasting[groups.of_canary].any(axis=0)) == 0
         whole = self._at_best(self._of_groups(by_cycles, by_answers))
         found: Bools = lasting | (inside & eligible & (whole >= _STANDS_OUT) & (left >= _LASTS / 2))
-        known = np.maximum(groups.total((self._past[CYCLES] > 0)), 1)
+        known = np.maximum(groups.total(self._past[CYCLES] > 0), 1)
         for scope in (FAMILY, SUITE):
             named = (found & (groups.scope > scope)[:, None])[groups.of_canary].any(axis=0)
             rest = self._at_best(self._of_groups(by_cycles * ~named, by_answers))

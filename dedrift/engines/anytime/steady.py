@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dedrift.baseline.finding import SUITE
 from dedrift.baseline.groups import Groups
 from dedrift.engines.anytime.landmarks import widened
 from dedrift.engines.anytime.look import ANSWERS, BAD_CYCLES, CYCLES, EVENTS, STEADY, Look, rows
@@ -41,6 +42,7 @@ class Surges:
         entries = [entry_of(name) for name in layout.signatures]
         self._rates = np.flatnonzero([entry.unit == "rate" for entry in entries])
         self._names = [entries[rate].name for rate in self._rates]
+        self._operational = np.array([entries[rate].operational for rate in self._rates], bool)
         self._lanes = 2, runs, len(self._rates)
         self._known: Bools = np.tile(self._by_lane(known), 2)
 
@@ -100,25 +102,34 @@ class Surges:
         groups = self._groups
         asked = [totals.records.reshape(self._shape).any(axis=(0, 2)) for totals in rounds]
         whole = self._budget[:, lanes] > 0
+        # Calls fail in bursts, which would fill a small round, so the service is only tried whole.
+        service = self._operational[lanes % len(self._names)]
         for done, share in enumerate(LOOK_SHARES[: len(rounds)]):
-            whole &= (groups.total((asked[0] & ~asked[done])) == 0)[:, None]
+            complete = (groups.total(asked[0] & ~asked[done]) == 0)[:, None]
+            whole &= complete & (complete[SUITE] | ~service)
             recent = self._recent(cycle, lanes, rounds[done:0:-1])
             look = Look(groups, self._past[..., lanes], recent, WINDOWS + max(done - 1, 0))
             wealth = look.log_e_value + log_onset_prior(cycle)
-            rejected = wealth + np.log(share * self._budget[:, lanes] + 1e-300) >= 0
-            if (at := np.flatnonzero((rejected & whole).any(axis=0))).size:
-                own, eligible = look.only(at), (whole & ~self._standing[:, lanes])[:, at]
-                for place, (lane, old, new) in enumerate(
-                    zip(lanes[at], *(r.T for r in own.rates), strict=True)
-                ):
-                    name = self._names[lane % len(self._names)]
-                    eligible[:, place] &= gates_crossed(name, old, new, self._materiality) >= 1
-                needed = np.maximum(patience[at], _ROUNDS_PATIENCE * (done > 0))
+            rejected = whole & (wealth + np.log(share * self._budget[:, lanes] + 1e-300) >= 0)
+            if (at := np.flatnonzero(rejected.any(axis=0))).size:
+                own, needed = look.only(at), np.maximum(patience[at], _ROUNDS_PATIENCE * (done > 0))
+                eligible = (whole & ~self._standing[:, lanes])[:, at] & self._material(
+                    lanes[at], own
+                )
                 found = own.found(rejected[:, at], eligible, needed)
                 self._stand(cycle, lanes[at], found, own, done, wealth[:, at])
         if len(rounds) <= MOST_ROUNDS and len(rounds[0].records) == 1:
             suspects = look.suspects(min(len(rounds), 2)) & whole & ~self._standing[:, lanes]
+            suspects[SUITE + 1 :] &= ~service
             self.suspects = suspects[groups.of_canary].any(axis=(0, 2)) & asked[0]
+
+    def _material(self, lanes: Ints, look: Look) -> Bools:
+        old, new = look.rates
+        gates = [
+            gates_crossed(self._names[rate], old[:, at], new[:, at], self._materiality)
+            for at, rate in enumerate(lanes % len(self._names))
+        ]
+        return np.column_stack(gates) >= 1
 
     def _recent(self, cycle: int, lanes: Ints, rounds: Sequence[Totals]) -> Floats:
         """Rows x these rounds and then the cycles, newest first, x canaries x these lanes."""
@@ -174,7 +185,7 @@ class Surges:
             self._calm[at] + np.minimum(gain, needed / _RETURN_CYCLES), 0
         )
         # A return in progress must not wear the level down, but neither may luck hold it up.
-        counts = (calm == 0) | (level < _PARTLY_BACK)
+        counts = (calm == 0) | ((level < _PARTLY_BACK) & (calm < needed / 3))
         self._since[:2, at] = np.where(counts, _FADE * since[:2] + [hits, tries], since[:2])
         self._since[2, at] += 1
         self._standing[at] = calm < needed
@@ -185,7 +196,7 @@ class Surges:
         if not self._standing.any():
             return
         anchors = self._anchors()
-        flaky = self._groups.total((self._known & ~self._held)) > 0
+        flaky = self._groups.total(self._known & ~self._held) > 0
         for group, lane in np.argwhere(self._standing).tolist():
             side, _, rate = np.unravel_index(lane, self._lanes)
             rates = (

@@ -1,0 +1,157 @@
+"""What pages and what does not: steady canaries, blips, suite edits and extra rounds."""
+
+import numpy as np
+import pytest
+
+from dedrift.baseline.table import Golden, Layout, Table
+from dedrift.config import AnytimeSettings, MaterialitySettings
+from dedrift.engines.anytime import Monitor
+from dedrift.engines.anytime.steady import MOST_ROUNDS
+from tests.histories import CANARIES, check, feed, ledger, on, onboard, refuses
+
+PASSES = np.array([0.998] * 12 + [0.5, 0.6, 0.7, 0.8, 0.9, 0.96])
+
+
+class Suite:
+    """Eighteen canaries in six families. The first twelve are steady."""
+
+    def __init__(self, seed=0, repetitions=7, quiet=30):
+        names = tuple(f"k{n:02}" for n in range(18))
+        self.layout = Layout(names, tuple("abcdef"), np.arange(18) // 3, ("passed", "had_error"))
+        self.rng, self.repetitions, self.cycles = np.random.default_rng(seed), repetitions, 0
+        golden = Golden(self.layout, tuple(self.table() for _ in range(3)))
+        self.terms = golden, AnytimeSettings(), MaterialitySettings(), 0
+        self.monitor = Monitor(*self.terms)
+        assert not any(self.step() for _ in range(quiet))
+
+    def table(self, passes=PASSES, asked=range(18), errors=slice(0)):
+        self.cycles += 1
+        canary = np.tile(np.array(asked), self.repetitions)
+        values = np.column_stack([self.rng.random(len(canary)) < passes[canary], 0.0 * canary])
+        values[errors] = np.nan, 1
+        return Table(f"c{self.cycles}", canary, values)
+
+    def step(self, *arguments, **options):
+        return self.monitor.step(self.table(*arguments, **options)).findings
+
+    def slot(self, first, again):
+        """A cycle, and a round for as long as there are suspects. Gives its findings and rounds."""
+        state, rounds = self.monitor.dump(), []
+        while True:
+            self.monitor = Monitor(*self.terms, state)
+            evidence = self.monitor.step(first, rounds)
+            if evidence.findings or not evidence.suspects:
+                return evidence.findings, rounds
+            rounds.append(again([int(name[1:]) for name in evidence.suspects]))
+
+
+def failing(*canaries, rate=0.0):
+    return np.where(np.isin(np.arange(18), canaries), rate, PASSES)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flaky_canaries_do_not_drown_a_small_loss_and_it_stands_until_repaired(seed):
+    suite = Suite(seed, quiet=60)
+    found = [suite.step(PASSES * 0.95) for _ in range(40)]
+    assert all(found[9:])
+    widest = found[-1][0]
+    assert (widest.signature, widest.direction) == ("passed", "down")
+    assert not [suite.step() for _ in range(15)][-1]
+
+
+def test_a_surge_gives_the_steady_canaries_own_rates():
+    suite = Suite(quiet=100)
+    found = next(filter(None, (suite.step(PASSES * 0.96) for _ in range(12))))[0]
+    assert (found.scope, found.steady) == ("suite", True)
+    assert (found.baseline, found.current) == pytest.approx((0.998, 0.95), abs=0.025)
+
+
+def test_one_broken_canary_is_named_and_is_not_the_suite():
+    suite = Suite()
+    assert not suite.step(failing(4))
+    assert {(f.canary, f.onset) for f in suite.step(failing(4)) if f.canary} == {("k04", "c34")}
+
+
+def test_blips_never_page_and_do_not_hide_a_break():
+    suite = Suite()
+    for number in range(120):
+        flipped = failing(number % 7) if number % 11 == 0 else PASSES
+        assert not suite.step(flipped, errors=slice(40, 40 + 12 * (number % 17 == 5)))
+    assert [bool(suite.step(failing(1))) for _ in range(3)][-1]
+
+
+def test_a_break_in_every_other_cycle_is_lasting():
+    suite = Suite()
+    assert any(suite.step(errors=slice(40 * (number % 2))) for number in range(8))
+
+
+@pytest.mark.parametrize("quiet", [0, 30])
+@pytest.mark.parametrize("family", [(0, 1, 2), (15, 16, 17)])
+def test_a_family_that_fails_outright_pages_at_once(quiet, family):
+    found = Suite(quiet=quiet).step(failing(*family))
+    assert "abcdef"[family[0] // 3] in [f.family for f in found if f.scope == "family"]
+
+
+def test_a_dead_canary_with_one_answer_a_cycle_is_found():
+    suite = Suite(repetitions=1, quiet=5)
+    assert "k03" in [f.canary for _ in range(35) for f in suite.step(failing(3))]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_canary_that_falls_from_80_to_30_is_found(seed):
+    suite = Suite(seed)
+    assert "k15" in [f.canary for _ in range(25) for f in suite.step(failing(15, rate=0.3))]
+
+
+def test_rounds_confirm_a_break_and_clear_a_single_wrong_answer():
+    suite = Suite(repetitions=2)
+    once = suite.table()
+    once.values[2, 0] = 0
+    found, rounds = suite.slot(once, lambda asked: suite.table(asked=asked))
+    assert not found
+    assert 1 <= len(rounds) <= 2
+    found, rounds = suite.slot(
+        suite.table(failing(7)), lambda asked: suite.table(failing(7), asked)
+    )
+    assert [finding.canary for finding in found] == ["k07"]
+    assert 2 <= len(rounds) <= MOST_ROUNDS
+
+
+def test_a_burst_of_failed_calls_cannot_fill_the_rounds():
+    suite, left = Suite(repetitions=2), [11]
+
+    def again(asked):
+        table = suite.table(asked=asked, errors=slice(left[0]))
+        left[0] = max(left[0] - len(table.canary), 0)
+        return table
+
+    assert not suite.slot(suite.table(errors=slice(35, 36)), again)[0]
+
+
+def sometimes(record):
+    if record["repetition"] == 0 and record["canary_id"] in ("faq-1", "orders-1", "billing-1"):
+        refuses(None)(record)
+
+
+def delay(dedrift, start, change, **options):
+    for number in range(start, start + 12):
+        feed(dedrift, number, change, **options)
+        if any(i["state"] == "open" for i in check(dedrift, code=None)["incidents"]):
+            return number - start + 1
+    return None
+
+
+@pytest.mark.parametrize("edit", ["none", "join", "change", "leave", "accept"])
+def test_evidence_survives_what_happens_to_other_canaries(dedrift, edit):
+    onboard(dedrift, 30)
+    suite = dict(CANARIES, **({"new-1": "faq"} if edit == "join" else {}))
+    suite.pop("faq-3" if edit == "leave" else "", None)
+    other = {
+        "change": on("faq-3", input="Another question?", output="Another answer."),
+        "accept": on("faq-3", output="Another answer, and in a wholly different manner."),
+    }.get(edit, lambda record: None)
+    feed(dedrift, range(31, 35), other, canaries=suite)
+    if check(dedrift, code=None)["incidents"]:
+        dedrift("incident", "accept", "INC-1", "--reason", "as meant")
+    assert delay(dedrift, 35, lambda r: [other(r), sometimes(r)], canaries=suite) <= 4
+    assert ledger()[-1][1] == (edit in ("join", "change", "accept"))
