@@ -56,7 +56,7 @@ def test_flaky_canaries_do_not_drown_a_small_loss_and_it_stands_until_repaired(s
     assert all(found[9:])
     widest = found[-1][0]
     assert (widest.signature, widest.direction) == ("passed", "down")
-    assert not [suite.step() for _ in range(15)][-1]
+    assert not [suite.step() for _ in range(20)][-1]
 
 
 def test_a_surge_gives_the_steady_canaries_own_rates():

@@ -1,4 +1,4 @@
-"""A project of the first release goes on whole, though the engine and the extractor have changed."""
+"""A project of the first release goes on whole under a new engine and a new extractor."""
 
 import gzip
 import sqlite3
