@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import chain, islice, takewhile
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -33,6 +33,21 @@ _MOST_TABLES = 512
 Sighting = tuple[Cycle, CanaryInfo]
 Admits = Callable[[str, Sequence[Cycle]], bool]
 """Whether these cycles may become golden for this canary."""
+
+
+class _Tables(Sequence[Table]):
+    """Each cycle is laid out only when it is read, and most checks read few."""
+
+    def __init__(self, reference: "Reference", cycles: Sequence[Cycle]) -> None:
+        self._reference, self._cycles = reference, cycles
+
+    def __len__(self) -> int:
+        return len(self._cycles)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _Tables(self._reference, self._cycles[index])
+        return self._reference.table(self._cycles[index])
 
 
 class Reference:
@@ -105,10 +120,10 @@ class Reference:
             self._table_bytes += self._tables[cycle.id].values.nbytes
         return self._tables[cycle.id]
 
-    def recent(self, cycle: Cycle, most: int) -> list[Table]:
+    def recent(self, cycle: Cycle, most: int) -> Sequence[Table]:
         """The cycles between the golden ones and this one, but for outages, oldest first."""
         earlier = takewhile(self.follows_baseline, self.history.before(cycle))
-        return [self.table(c) for c in islice((c for c in earlier if not c.outage), most)][::-1]
+        return _Tables(self, list(islice((c for c in earlier if not c.outage), most))[::-1])
 
     def follows_baseline(self, cycle: Cycle) -> bool:
         return cycle.position > self.last_golden.position

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
+from dedrift.incidents.assurance import assurance
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult
 from dedrift.incidents.watch import Watch
@@ -48,7 +49,8 @@ def _check(
     note_clock(workspace, now)
     result = replace(result, reasons=(*result.reasons, *feed_doubts(workspace, now)))
     pages.follow(result)
-    return result
+    epoch = session.anytime.epoch if session.anytime else None
+    return replace(result, rules_out=assurance(result, session.reference, workspace.config, epoch))
 
 
 def replay(
