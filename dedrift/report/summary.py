@@ -41,7 +41,7 @@ def scope(report: Report) -> str:
     ends = dict.fromkeys(wording.moment(cycle.id, cycle.ts) for cycle in (cycles[0], cycles[-1]))
     untimed = " Without time stamps, the period goes by when cycles were stored."
     size = counted(len(cycles), "cycle")
-    return f"{' to '.join(ends)}: {size}." + (untimed if cycles[-1].ts is None else "")
+    return f"{' to '.join(ends)}: {size}. {_usage(report)}" + (untimed if cycles[-1].ts is None else "")
 
 
 def _usage(report: Report) -> str:
@@ -66,7 +66,7 @@ def verdict_notes(report: Report) -> list[Note]:
         notes.append(Note(f"The newest cycle is odd, and may be a blip: {change}."))
     notices = {notice.text: notice for notice in (*chosen.notices, *report.other.notices)}
     notes += [Note(f"Notice: {text}.") for text in notices]
-    notes += [Note(f"In this period: {_tally(report)}."), Note(_usage(report))]
+    notes.append(Note(f"In this period: {_tally(report)}."))
     if report.grants and (second := _other_mode(chosen, report.other)):
         notes.append(Note(f"This is {chosen.inference} mode's verdict. {second}"))
     if report.period.before and len(cycles) < _FEW_CYCLES:

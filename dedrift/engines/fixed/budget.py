@@ -22,6 +22,7 @@ _LENGTH_SHARE = 3.0  # against 1 for another signature: its gate is the closest 
 _ASPECT_SHARES = {"level": 1.0, "spread": 0.1, "tail": 0.1}
 # Against 1 for the rolling window. Slow wobble carries a whole suite far from its golden cycles.
 _SUITE_GOLDEN_SHARE = 0.2
+_LEAST_LOOSENING = 4  # two signatures that move together, against two references
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ def rejections(tests: Sequence[Tests], q: float) -> Bools:
     p[(fell != downward) | (p > q)] = np.inf
     shares = _shares(tests, index, tests[0].comparison.groups.scope[group])
     passed = benjamini_hochberg(p / (shares * len(p)), q)
+    # One cause moves many signatures. Were each counted, chance would get innocent canaries named.
+    sure = len(set(group[p <= q * shares].tolist()))
+    passed &= p <= q * shares * max(sure, _LEAST_LOOSENING)
     rejected = np.zeros_like(able[:, 0])
     rejected[index[passed], group[passed]] = True
     return rejected
