@@ -76,7 +76,7 @@ class CheckResult:
     undelivered: tuple[str, ...] = ()  # why notifications are still waiting
     notices: tuple[Notice, ...] = ()  # those that stand
     new_notices: tuple[Notice, ...] = ()  # those of them that no check has told yet
-    rules_out: Assurance | None = None  # for an ok of `check`
+    rules_out: Assurance | None = None  # for an ok
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -41,7 +41,9 @@ def scope(report: Report) -> str:
     ends = dict.fromkeys(wording.moment(cycle.id, cycle.ts) for cycle in (cycles[0], cycles[-1]))
     untimed = " Without time stamps, the period goes by when cycles were stored."
     size = counted(len(cycles), "cycle")
-    return f"{' to '.join(ends)}: {size}. {_usage(report)}" + (untimed if cycles[-1].ts is None else "")
+    return f"{' to '.join(ends)}: {size}. {_usage(report)}" + (
+        untimed if cycles[-1].ts is None else ""
+    )
 
 
 def _usage(report: Report) -> str:

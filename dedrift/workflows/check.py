@@ -68,5 +68,7 @@ def replay(
         cycles = list(filter(reference.follows_baseline, workspace.store.cycles.history()))
         for done, cycle in enumerate(cycles, 1):
             watch.advance(cycle)
-            yield watch.result(cycle)
+            result = watch.result(cycle)
+            epoch = watch.epoch if isinstance(watch, AnytimeWatch) else None
+            yield replace(result, rules_out=assurance(result, reference, config, epoch))
             progress(done, len(cycles))

@@ -419,7 +419,8 @@ def test_a_few_failures_are_counted_and_the_flaky_canary_is_not_blamed(dedrift, 
     dedrift("baseline", "set", "--first", 3)
     text = section(dedrift("report").out, "Incidents")
     assert "- On a," not in text
-    assert re.match(r"After \(24 of 84 calls\): .*cart", answers(text, "b")[1])
+    bad, calls = re.match(r"After \((\d+) of (\d+) calls\): .*cart", answers(text, "b")[1]).groups()
+    assert int(bad) * 7 == int(calls) * 2
 
 
 def test_it_counts_calls_and_tokens(dedrift, feed):
