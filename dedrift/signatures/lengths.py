@@ -4,6 +4,8 @@ A cache that spans the golden cycles hides how much the length varies, and its n
 a lasting change. So such a canary moves with the suite, unless it is far from that.
 """
 
+from statistics import median
+
 import numpy as np
 
 from dedrift.signatures.frame import Frame
@@ -30,8 +32,8 @@ class _CachedLength(Ruler):
         usual = np.where((canary >= 0) & self._cached[canary], self._usual[canary], np.nan)
         factors = lengths / usual
         known = factors > 0
-        enough = len(np.unique(canary[known])) >= _ENOUGH_CANARIES
-        common = np.median(factors[known]) if enough else 1.0
+        enough = len(set(canary[known].tolist())) >= _ENOUGH_CANARIES
+        common = median(factors[known].tolist()) if enough else 1.0
         near = (factors < common * _RESAMPLED) & (factors > common / _RESAMPLED)
         return np.where(near & (own is None), usual * common, lengths)
 

@@ -73,7 +73,8 @@ class TermRuler(Ruler):
         self._counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._cycles = np.zeros(golden.canaries, int)
         for frame, canary in golden.cycles:
-            self._cycles[np.unique(canary[(canary >= 0) & self._applies(frame)])] += 1
+            present = canary[(canary >= 0) & self._applies(frame)]
+            self._cycles += np.bincount(present, minlength=golden.canaries) > 0
             for number, _, terms in notes_of(name, frame, canary):
                 self._counts[number].update(terms)
 

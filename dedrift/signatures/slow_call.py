@@ -4,6 +4,8 @@ A busy afternoon slows every call alike, and is `latency_ms`'s business. So the 
 is taken out first, unless it is more than load can explain.
 """
 
+from statistics import median  # numpy's imports its masked arrays, which slows every check
+
 import numpy as np
 
 from dedrift.signatures.frame import Frame
@@ -43,7 +45,7 @@ class _SlowCalls(Ruler):
         latency, usual = frame.column(_LATENCY), np.where(canary >= 0, medians[canary], np.nan)
         slowness = latency / np.maximum(usual, 1)
         known = ~np.isnan(slowness)
-        load = float(np.median(slowness[known])) if known.any() else 1.0
+        load = median(slowness[known].tolist()) if known.any() else 1.0
         limit = _FACTOR * (load if 1 < load <= _MOST_LOAD else 1)
         return np.where(known, (slowness > limit) & (latency - usual > _LEAST_WAIT_MS), np.nan)
 
