@@ -128,7 +128,12 @@ def _from_output(found: dict[str, Any]) -> dict[str, Any] | None:
         return None
     del found["output"]
     wants_json = asks_json(found.get("expect", {}))
-    reply = replies.read_reply(output, asks_json=wants_json)
+    try:
+        reply = replies.read_reply(output, asks_json=wants_json)
+    except ValueError:
+        if not isinstance(output, str):
+            raise
+        reply = None  # whatever an agent writes is an answer, and must not stop an import
     if reply is None and isinstance(output, dict):
         if not _ANSWER.isdisjoint(output):
             return _from_answer(output)

@@ -64,8 +64,8 @@ _NAMED = re.compile(
     r"""(?P<link>\\*["'](?:,\ ?\\*["']value\\*["'])?\ ?[:=]\s*"""
     r"""|\ ?[:=]\ ?|\\*["'],\ ?(?=b?\\*["'])|\ )"""
     r"""(?:b?\\*(?P<quote>["']))?(?:(?i:Bearer|Basic|Token|Api-?Key|Key)\ )?"""
-    r"""(?P<value>\[secret\]|(?(quote)(?:(?!(?P=quote))[^\\\n]|\\[^"'\n\\]){1,4096}"""
-    r"""|(?:[\[{]|[^\s"'\\&,;<>(){}\[\]]{1,4096})))"""
+    r"""(?P<value>\[secret\]|(?(quote)(?:(?!(?P=quote))[^\\\n]|\\[^"'\n\\])+"""
+    r"""|(?:[\[{]|[^\s"'\\&,;<>(){}\[\]]+)))"""
 )
 _INSIDE = re.compile(r"""[\[\]{}]|(?<=["'])[^\s"'\\\[\]{},]+(?=\\*["'](?! ?:))""")
 _LONGEST_VALUE = 4096
@@ -101,7 +101,9 @@ def _named(text: str) -> Iterator[re.Match[str]]:
         while (at := lowered.find(hint, at + 1)) >= 0:
             start = at - len(_NOT_IN_A_NAME.split(text[max(0, at - 64) : at][::-1], 1)[0])
             starts |= {start, start - 4 * text.endswith("API ", 0, start)}
-    return filter(None, (_NAMED.match(text, start) for start in starts))
+    # A text that is nothing but names must not take quadratic time.
+    reach = max(128, min(_LONGEST_VALUE, 1_000_000 // (len(starts) or 1)))
+    return filter(None, (_NAMED.match(text, start, start + reach) for start in starts))
 
 
 def _level(found: re.Match[str], speech: bool) -> int:
@@ -126,13 +128,13 @@ def _spans(found: re.Match[str], speech: bool) -> Iterator[tuple[int, int]]:
     level, text, (start, end) = _level(found, speech), found.string, found.span("value")
     if level and found["value"] in "[{" and not found["quote"]:
         depth = 0
-        for inner in _INSIDE.finditer(text, start, start + _LONGEST_VALUE):
+        for inner in _INSIDE.finditer(text, start, found.endpos):
             if not (depth := depth + (inner[0] in "[{") - (inner[0] in "]}")):
                 return
             if _is_secret(inner[0], level, speech):
                 yield inner.span()
     elif found["name"].lower() == "cookie" and "=" in found["value"]:  # all of the line
-        yield start, end + len(re.split(r"""[\n"'\\]""", text[end : end + _LONGEST_VALUE])[0])
+        yield start, end + len(re.split(r"""[\n"'\\]""", text[end : found.endpos])[0])
     elif _is_secret(found["value"], level, speech):
         yield start, end
 
