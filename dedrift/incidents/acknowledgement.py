@@ -5,7 +5,8 @@ against the cycles in which the change was acknowledged, and not only against th
 """
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from itertools import chain, islice, takewhile
 
 from dedrift.baseline.finding import Finding
@@ -16,21 +17,22 @@ from dedrift.incidents.incident import Incident, Mark, causes, is_failure, is_gr
 from dedrift.incidents.marks import shown
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import TOOL, entry_of, is_logarithmic, trait_of, unit_of
-from dedrift.signatures.signature import TEXT
+from dedrift.signatures.signature import TEXT, TOOLS
 
 # A rate or a distance is much worse when it gains this much, by scope, or when it doubles and
 # gains more than chance would on the answers of one cycle. Other signatures must double.
 _MUCH_WORSE = {"suite": 0.2, "family": 0.4, "canary": 0.4}
 _CHANCE = 1.5  # over the root of the answers: three deviations at least
 _CYCLES_SEEN = 5
-_TURN_CYCLES = 2
+_LASTING_CYCLES = 2
 _OUTRIGHT, _MOST, _TRACE = 0.95, 0.5, 0.2  # shares of a change
 
 
 class Acknowledgement:
-    """That of an incident which has one. Without a baseline there are only rules to compare."""
+    """That of an incident, as it stands at a cycle. Without a baseline there are only rules."""
 
-    def __init__(self, incident: Incident, reference: Reference | None) -> None:
+    def __init__(self, incident: Incident, reference: Reference | None, cycle: Cycle) -> None:
+        self._cycle = cycle
         self._incident = incident
         self._known = incident.acknowledged
         self._reference = reference
@@ -50,41 +52,53 @@ class Acknowledgement:
         if finding.aspect != "level" and alike and not same:
             return False
         if not wider and not same:
-            return mark.critical or not self._was_there(mark)
+            return mark.critical or not (
+                self._was_there(mark)
+                or self._is_side_effect(mark)
+                or self._is_passing(mark, lambda share: share > _TRACE)
+            )
         if not self._much_worse(finding, max(same, default=0.0)) or self._is_side_effect(mark):
             return False
         known, then = max([*same, *wider]), self._shown(finding) * _size(finding)
         if not same and is_grave(finding) and known >= _MOST and then < _TRACE * known:
             known = 0.0  # the wider change was that of other canaries
         known = known if math.isnan(then) else max(known, then)
-        return self._much_worse(finding, known) and self._lasts(mark, known)
+        worse = partial(self._much_worse, finding, known)
+        return worse() and not self._is_passing(mark, worse)
 
     def _is_side_effect(self, mark: Mark) -> bool:
-        """Where some calls fail, the text of a few canaries swings with how many of theirs did."""
-        finding = mark.finding
-        if finding.scope == "suite" or trait_of(finding.signature) != TEXT:
+        """Where some calls go wrong, the averages of a few canaries swing with how many did."""
+        finding, entry = mark.finding, entry_of(mark.finding.signature)
+        if finding.scope == "suite" or entry.unit == "rate" or entry.trait == TOOLS:
             return False
-        grave = (k for k in self._known if is_grave(k.finding) and _of_answers(k.finding))
-        return set(mark.canaries) <= {name for known in grave for name in known.canaries}
+        return entry.unit != "metric" and set(mark.canaries) <= {
+            name
+            for known in self._known
+            if known.finding.scope != "canary" and unit_of(known.finding.signature) == "rate"
+            if entry_of(known.finding.signature).operational == entry.operational
+            if is_grave(known.finding) or entry.operational
+            for name in known.canaries
+        }
 
-    def _lasts(self, mark: Mark, known: float) -> bool:
+    def _is_passing(self, mark: Mark, enough: Callable[[float], bool]) -> bool:
         """Some family is always the unluckiest. Short of failing outright, it must be so twice."""
         finding = mark.finding
         outright = is_grave(finding) and _size(finding) >= _OUTRIGHT
         if self._reference is None or finding.scope == "suite" or outright or not mark.inference:
-            return True
-        history = self._reference.history
-        before = islice(history.before(history.cycle(mark.seen)), 1)
-        share = shown(finding, self._reference.baseline, list(map(self._reference.table, before)))
-        return math.isnan(share) or self._much_worse(finding, known, share)
+            return False
+        tables = list(map(self._reference.table, self._lately))
+        shares = self._reference.baseline.levels.shares(finding, tables).tolist()
+        return finding.aspect == "level" and not all(math.isnan(s) or enough(s) for s in shares)
 
     def claims(self, mark: Mark) -> bool:
         """Whether a finding that seems to have another cause is one more side of this change."""
         signature = mark.finding.signature
         familiar = any(trait_of(k.finding.signature) == trait_of(signature) for k in self._known)
-        return (familiar or self._unheard_of(signature)) and not self.is_news(mark)
+        if not (familiar or self._unheard_of(signature)):
+            return False
+        return self._was_there(mark) or self._is_side_effect(mark)
 
-    def turned(self, newest: Cycle) -> list[Mark]:
+    def turned(self) -> list[Mark]:
         """What is still wrong on canaries that no longer fail in the way that was acknowledged.
 
         A refusal fails an expectation and changes the text. So does the wrong answer that follows.
@@ -92,7 +106,7 @@ class Acknowledgement:
         reference = self._reference
         if reference is None:
             return []
-        lately = list(islice(chain([newest], reference.history.before(newest)), _TURN_CYCLES))
+        lately = self._lately
         if lately[-1].position <= self._until.position:
             return []
         tables = [reference.table(cycle) for cycle in lately]
@@ -160,6 +174,13 @@ class Acknowledgement:
         if self._reference is None or finding.aspect != "level":
             return math.nan
         return shown(finding, self._reference.baseline, self._tables, canaries)
+
+    @cached_property
+    def _lately(self) -> list[Cycle]:
+        """Newest first. A change that all of these show is no blip."""
+        assert self._reference
+        earlier = self._reference.history.before(self._cycle)
+        return list(islice(chain([self._cycle], earlier), _LASTING_CYCLES))
 
     @cached_property
     def _until(self) -> Cycle:

@@ -98,12 +98,13 @@ class Tracker:
         for incident in self.active:
             followed = filter(self._follows, incident.standing)
             if own := [new.pop(mark.key) for mark in followed if mark.key in new]:
-                self._file(own, incident)
+                self._file(cycle, own, incident)
         for group in self._by_cause(list(new.values())):
             past = self._past(cycle, group)
             if past and not self._goes_on(past, cycle, group):
                 continue
-            self._file(group, self._home(group) or self._revive(past) or self._open(cycle, group))
+            home = self._home(cycle, group) or self._revive(past) or self._open(cycle, group)
+            self._file(cycle, group, home)
 
     def resolve_quiet(self, cycle: Cycle) -> None:
         for incident in self.active:
@@ -147,14 +148,14 @@ class Tracker:
             groups.append([*(other for group in linked for other in group), mark])
         return groups
 
-    def _home(self, group: Sequence[Mark]) -> Incident | None:
+    def _home(self, cycle: Cycle, group: Sequence[Mark]) -> Incident | None:
         """The active incident that these new marks belong to."""
         touched = footprint(group)
         for incident in self.active:
             if touched & footprint(incident.marks):
                 return incident
         for incident in self.active:
-            claims = Acknowledgement(incident, self.reference).claims
+            claims = Acknowledgement(incident, self.reference, cycle).claims
             if incident.acknowledged_at and all(map(claims, causes(group))):
                 return incident
         lead = _lead(group).finding
@@ -219,7 +220,7 @@ class Tracker:
         self.changes[incident.id] = "opened"
         return incident
 
-    def _file(self, marks: Sequence[Mark], incident: Incident) -> None:
+    def _file(self, cycle: Cycle, marks: Sequence[Mark], incident: Incident) -> None:
         filed = {(mark.inference, mark.key): mark for mark in incident.marks}
         for mark in marks:
             if old := filed.get((mark.inference, mark.key)):
@@ -232,7 +233,7 @@ class Tracker:
         # Where both modes have a finding, the last in the list is told.
         incident.marks = sorted(filed.values(), key=self._follows)
         if incident.acknowledged_at:
-            is_news = Acknowledgement(incident, self.reference).is_news
+            is_news = Acknowledgement(incident, self.reference, cycle).is_news
             self.widen(incident, [mark for mark in marks if not mark.echo and is_news(mark)])
 
 

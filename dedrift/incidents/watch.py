@@ -40,7 +40,7 @@ from dedrift.signatures.registry import NEW_TOOL, TOOL
 # A finding that no engine is following gains 1 for each cycle back at the baseline, and loses 1
 # for each cycle at its changed level. It is over at this total.
 RECOVERED = 2.75
-_ONE_CYCLE = 0.5  # is enough for a level that fixed mode raised, as it is in that mode
+_ONE_CYCLE = 0.5  # is enough for a level that fixed mode raised once, as it is in that mode
 _REVIEWED_CYCLES = 16
 _UNSCORED_CYCLES = 3
 
@@ -147,7 +147,8 @@ class Watch(ABC):
             since = (cycle for cycle in lately if cycle.position > seen)
             tables = [self.reference.table(cycle) for cycle in since][::-1]
             shares = self.reference.baseline.levels.shares(mark.finding, tables).tolist()
-            quick = mark.inference == "fixed" and mark.finding.aspect == "level"
+            once = mark.times == 1 and mark.calm is None
+            quick = once and mark.inference == "fixed" and mark.finding.aspect == "level"
             gone = bool(shares) and math.isnan(shares[-1]) and self._is_gone(mark, newest)
             recovered = reduce(calmer, shares, 0.0) >= (_ONE_CYCLE if quick else RECOVERED)
             mark.standing = not (gone or recovered)
@@ -157,7 +158,9 @@ class Watch(ABC):
         baseline, tracker = self.reference.baseline, self.tracker
         for incident in tracker.active:
             if incident.acknowledged_at:
-                tracker.widen(incident, Acknowledgement(incident, self.reference).turned(newest))
+                known = Acknowledgement(incident, self.reference, newest)
+                carried = (m for m in incident.standing if not m.echo and m.seen != newest.id)
+                tracker.widen(incident, [*filter(known.is_news, carried)] or known.turned())
             if tracker.changes.get(incident.id) in ("widened", "lapsed"):
                 for mark in (*incident.standing, *incident.news):
                     mark.finding = updated(mark.finding, baseline, self.reference.table(newest))

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 import numpy as np
 
 from dedrift.baseline.finding import Finding
+from dedrift.baseline.levels import change_of, scope_of
 from dedrift.baseline.table import Table
 from dedrift.engines.fixed import HISTORY_CYCLES, battery
 from dedrift.engines.materiality import gates_crossed
@@ -13,12 +14,14 @@ from dedrift.incidents.incident import Mark
 from dedrift.incidents.warm_up import warm_up
 from dedrift.incidents.watch import Watch
 from dedrift.records.cycle import Cycle
+from dedrift.signatures.registry import unit_of
 
 CATCH_UP_CYCLES = 16
 # The share of its change that a cycle must show for a finding to stand without being raised again.
 # One that was raised only once may be chance, and needs more.
 _STILL_THERE = 1 / 3
-_THERE_AGAIN = 3 / 4
+_THERE_AGAIN = 1 / 2
+_GONE = 3.0  # the log likelihood ratio at which a rate is back
 
 
 class FixedWatch(Watch):
@@ -64,4 +67,14 @@ class FixedWatch(Watch):
             return False
         values = np.array(finding.baseline), np.array(finding.current)
         material = gates_crossed(finding.signature, *values, self.config.materiality) >= 1
-        return share > (_STILL_THERE if mark.times > 1 else _THERE_AGAIN) and bool(material)
+        if not material or (mark.times == 1 and mark.calm is None and share <= _THERE_AGAIN):
+            return False
+        if unit_of(finding.signature) != "rate":
+            return share > _STILL_THERE
+        # A small change in a rate is absent from some cycles by chance, so Page's test decides.
+        table = self.reference.table(self.history.cycle(self._cycle))
+        calls = scope_of(finding, self.reference.baseline.layout)[table.canary].sum()
+        noise = max(finding.current * (1 - finding.current), 1e-9)
+        clarity = float(calls * change_of(finding) ** 2 / noise)
+        mark.calm = max(0.0, (mark.calm or 0.0) + clarity * (_STILL_THERE - share))
+        return mark.calm < _GONE
