@@ -20,4 +20,5 @@ BLANK = Signature(
     rank=1,
     worse="up",
     failure=True,
+    unheard_of=True,
 )

@@ -35,4 +35,5 @@ GIBBERISH = Signature(
     rank=1,
     worse="up",
     failure=True,
+    unheard_of=True,
 )

@@ -38,4 +38,5 @@ LOOP = Signature(
     rank=1,
     worse="up",
     failure=True,
+    unheard_of=True,
 )

@@ -32,3 +32,4 @@ class Signature(NamedTuple):
     failure: bool = False  # moving that way is failing at the job; it then shares no trait
     operational: bool = False  # it describes the service, and moves without the answers changing
     rises_only: bool = False  # a fall is never a finding: golden rows may overstate it
+    unheard_of: bool = False  # a healthy agent never does it, so a clean baseline is believed

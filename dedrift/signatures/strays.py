@@ -102,6 +102,7 @@ def _stray(name: str, terms: Callable[[Answer], list[str]], what: str, failure: 
         rank=3,
         worse="up",
         failure=failure,
+        unheard_of=failure,
         rises_only=True,
     )
 

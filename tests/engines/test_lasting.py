@@ -128,6 +128,13 @@ def test_a_burst_of_failed_calls_cannot_fill_the_rounds():
     assert not suite.slot(suite.table(errors=slice(35, 36)), again)[0]
 
 
+def test_rare_loops_are_found_against_a_short_clean_history(dedrift):
+    rng = np.random.default_rng(0)
+    onboard(dedrift, 4)
+    feed(dedrift, range(5, 23), lambda r: rng.random() < 0.03 and r.update(output="again " * 300))
+    assert "loop" in [finding["signature"] for finding in check(dedrift, code=2)["findings"]]
+
+
 def sometimes(record):
     if record["repetition"] == 0 and record["canary_id"] in ("faq-1", "orders-1", "billing-1"):
         refuses(None)(record)

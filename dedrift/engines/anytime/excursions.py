@@ -95,7 +95,7 @@ class Excursions:
 
     def judge(self, at: Ints, value: Floats) -> None:
         """Decide which of these displaced channels stand, after a cycle with this mean `value`."""
-        for signature in np.unique(self._signature[at]).tolist():
+        for signature in set(self._signature[at].tolist()):
             own = self._signature[at] == signature
             self._judge(entry_of(self._pool.layout.signatures[signature]), at[own], value[own])
 

@@ -151,8 +151,8 @@ class Monitor:
 
     def dump(self) -> bytes:
         """All that is needed to go on. Its size grows with the logarithm of the history at most."""
-        needed = np.union1d(self._model.cycles_in_use(), landmarks(max(self._now, 0))).tolist()
-        names = [(cycle, self._names[cycle]) for cycle in needed if cycle in self._names]
+        needed = np.append(self._model.cycles_in_use(), landmarks(max(self._now, 0)))
+        names = [(n, self._names[n]) for n in sorted(self._names.keys() & set(needed.tolist()))]
         state: State = per_cell(self._model.pool.layout, origin=self._origin, late=self._late)
         state |= {"channels": (self._channels(), ())} | self._model.state()
         return saved.dump({**self._head, "cycles": names}, state)

@@ -4,6 +4,8 @@ The centre and the scale are frozen with the baseline, so a stable agent's score
 The limits keep a heavy tail, or one wild record, from passing for a change.
 """
 
+from statistics import median
+
 import numpy as np
 
 from dedrift.baseline.table import Golden, Layout, Table
@@ -106,7 +108,7 @@ def _fit(canary: Ints, values: Floats, canaries: int, unit: str) -> tuple[Floats
     squares, freedom = np.bincount(canary, (away / size) ** 2, canaries), np.maximum(count - 1, 0)
     least = _UNITS[unit][0] if unit in _UNITS else _LEAST_OF_METRIC * np.abs(centre) + 1e-9 * size
     if freedom.any():
-        typical = np.median(squares[freedom > 0] / freedom[freedom > 0])
+        typical = median((squares[freedom > 0] / freedom[freedom > 0]).tolist())
         spread = size * np.sqrt((squares + _BORROWED * typical) / (freedom + _BORROWED))
     else:
         spread = np.full(canaries, _UNKNOWN_SPREAD) * least

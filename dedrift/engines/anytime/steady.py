@@ -27,6 +27,8 @@ LOOK_SHARES = (0.75, 0.0, 0.05, 0.05, 0.05, 0.05, 0.05)
 MOST_ROUNDS = len(LOOK_SHARES) - 1
 _RING = int(WINDOWS[-1])
 _ROUNDS_PATIENCE = 3  # bad rounds that a page takes, counting the cycle itself
+# So many golden answers without a loop, or the like, count as so many more without one.
+_BELIEVED_FROM, _BELIEVED_AS = 150, 3000
 _WORSE_SHARE = 0.85  # of a rate's weight, for the side on which it is bad
 _RETURN, _RETURN_CYCLES = 6.0, 2.5  # as for an excursion
 _PARTLY_BACK = 0.1  # a cycle with events is weighed against at most this rate
@@ -55,6 +57,10 @@ class Surges:
 
         cells, groups = self._known.shape, weight.shape
         self._past = np.sum([rows(*self._sides(totals)) for totals in terms.golden], axis=0)
+        events, answers = self._past[:2].sum(axis=1)
+        unheard_of = np.array([entries[rate].unheard_of for rate in self._rates], bool)
+        believed = np.resize(unheard_of, len(events)) & (events == 0) & (answers >= _BELIEVED_FROM)
+        self._past *= np.where(believed, np.maximum(_BELIEVED_AS / np.maximum(answers, 1), 1), 1)
         self._ring = np.zeros((_RING, 2, cells[0], cells[1] // 2), np.float32)  # ones and answers
         self._held = np.zeros(cells, bool)  # counts towards a standing surge, not its own history
         self._standing = np.zeros(groups, bool)
