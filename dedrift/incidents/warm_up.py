@@ -15,7 +15,7 @@ from dedrift.baseline.golden import Baseline
 from dedrift.baseline.grant import Grant
 from dedrift.baseline.reference import WARM_UP_CYCLES, Reference
 from dedrift.baseline.table import Table
-from dedrift.incidents.incident import WARMING, Mark, causes, is_grave
+from dedrift.incidents.incident import WARMING, Mark, causes, is_failure, is_grave
 from dedrift.incidents.rules import has_left
 from dedrift.incidents.tracker import Tracker
 from dedrift.records.cycle import Cycle
@@ -169,7 +169,10 @@ class Screen:
         ]
         for finding in list(filter(is_grave, own)) or own:
             tables = [self._as_before(cycle.id) for cycle in cycles]
-            shares = np.nan_to_num(self._baseline.levels.shares(finding, tables))
+            shares = self._baseline.levels.shares(finding, tables)
+            if is_failure(finding) and np.isnan(shares).all():
+                return True  # its expectation was taken away, so it has not been seen to pass
+            shares = np.nan_to_num(shares)
             if shares.mean() > _STILL_SHOWN or shares.max() > 2 * _STILL_SHOWN:
                 return True
         return False

@@ -122,10 +122,22 @@ class Watch(ABC):
         warming = warm_up(self.reference, self.tracker, cycle)
         baseline, ignore = self.reference.baseline, self.config.signatures.ignore
         coverage = coverage_of(baseline, self.history.frame(cycle), warming, ignore)
-        reasons = doubts(baseline, cycle, coverage)
+        reasons = doubts(baseline, cycle, self._without_departed(coverage))
         if not reasons and not len(self.reference.table(cycle).canary):
             reasons = [NO_CYCLE]
         return coverage, reasons or self._unscored(cycle)
+
+    def _without_departed(self, coverage: Coverage) -> Coverage:
+        """Canaries that joined, and had left again before the latest one came, are not expected."""
+        first, *later = self.reference.in_force()
+        joins = [grant for grant in later if grant.kind == "join"]
+        if not (joins and coverage.missing):
+            return coverage
+        frames = (self.history.frame(self.history.cycle(g.cycles[-1])) for g in (first, joins[-1]))
+        expected = {info.id for frame in frames for info in frame.canaries}
+        missing = tuple(name for name in coverage.missing if name in expected)
+        departed = len(coverage.missing) - len(missing)
+        return replace(coverage, canaries=coverage.canaries - departed, missing=missing)
 
     def _unscored(self, cycle: Cycle) -> list[Reason]:
         """A score that a few canaries have gone without for some cycles, though others have it."""

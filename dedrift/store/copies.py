@@ -1,6 +1,8 @@
 """Whole copies of the store, made with SQLite's own locks, so that other commands may run."""
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from dedrift.errors import DedriftError
@@ -33,6 +35,21 @@ def copy(source: Path, target: Path) -> None:
     ):
         format_of(db, source)
         db.backup(other)
+
+
+@contextmanager
+def swapping(store: Path, kept: Path, source: Path) -> Iterator[None]:
+    """Under one lock: copy the store to `kept`, run the block, and put `source` in its place."""
+    with explained(store), opened(store) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")  # so the lock outlasts the transaction
+        db.commit()
+        format_of(db, store)
+        with opened(kept) as old:
+            db.backup(old)
+        yield
+        with opened(source) as new:
+            new.backup(db)
 
 
 def verify(path: Path, name: Path) -> None:

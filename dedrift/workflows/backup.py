@@ -51,12 +51,13 @@ def restore(directory: Path, file: Path, now: float) -> Copied:
     with _checked_copy(file, store) as draft:
         create(store)
         with _no_run(store):
-            kept = _keep(store, now) if exists(store) else None
-            with connect(draft) as db, (restored := Store(db)).writing():
-                _carry_over(kept, restored)
-                totals = restored.cycles.totals()
-            copies.copy(draft, store)
-    return Copied(*totals, kept)
+            if exists(store):
+                kept = _replace(store, draft, now)
+            else:
+                kept = None
+                copies.copy(draft, store)
+        with connect(draft) as db:
+            return Copied(*Store(db).cycles.totals(), kept)
 
 
 def _refuse_the_store(store: Path, file: Path) -> None:
@@ -91,20 +92,22 @@ def _no_run(store: Path) -> Iterator[None]:
         ) from None
 
 
-def _keep(store: Path, now: float) -> Path:
-    """A sound store is copied, so that its users keep their locks. A damaged one is moved."""
+def _replace(store: Path, draft: Path, now: float) -> Path:
+    """A sound store is overwritten in place, so that its users keep their locks."""
     names = (f"replaced-{utc(now):%Y%m%d-%H%M%S}{f'-{n}' * (n > 1)}.db" for n in count(1))
     kept = next(path for path in map(store.with_name, names) if not path.exists())
     create(kept)
     try:
-        copies.copy(store, kept)
+        with copies.swapping(store, kept, draft), connect(draft) as db, Store(db).writing():
+            _carry_over(kept, Store(db))
     except DamagedStoreError:
         _put_away(store, kept)
         store.replace(kept)
         create(store)
-    except BaseException:
-        kept.unlink()
-        raise
+        copies.copy(draft, store)
+    finally:
+        if not exists(kept):
+            kept.unlink()
     return kept
 
 
@@ -118,10 +121,8 @@ def _put_away(database: Path, beside: Path | None) -> None:
                 Path(f"{database}{suffix}").unlink()
 
 
-def _carry_over(kept: Path | None, restored: Store) -> None:
+def _carry_over(kept: Path, restored: Store) -> None:
     """People were told what the replaced store knew. Its pages stay open, and none is repeated."""
-    if kept is None:
-        return
     try:
         with connect(kept) as db:
             old = Store(db)

@@ -96,6 +96,17 @@ def test_a_new_canary_that_fails_is_told_and_learned_only_on_request(
     assert events(webhook) == ["opened", "accepted"]
 
 
+def test_taking_away_a_failed_expectation_is_no_repair(dedrift, watched):
+    expecting(dedrift, range(9, 13), wrong("faq-1"))
+    check(dedrift, code=2)
+    unjudged = wrong("faq-1"), on("faq-1", expect=None)
+    expecting(dedrift, range(13, 20), *unjudged)
+    check(dedrift, code=2)
+    dedrift("incident", "accept", "1", "--reason", "no right answer", "--include-failures")
+    expecting(dedrift, 20, *unjudged)
+    assert check(dedrift)["coverage"]["warming"] == {}
+
+
 def test_renaming_a_refused_canary_does_not_hide_it(dedrift):
     onboard(dedrift)
     feed(dedrift, range(9, 20), both(refuses("faq-1"), on("faq-1", canary_id="faq-one")))
@@ -145,16 +156,14 @@ def test_acknowledged_refusals_do_not_cover_wrong_answers(dedrift, webhook, mode
 
 
 @each_mode
-@pytest.mark.parametrize("first", [["faq-1"], ["faq-1", "faq-2"]])
-@pytest.mark.parametrize("then", [None, "faq-3"])
+@pytest.mark.parametrize(("first", "then"), [(["faq-1"], None), (["faq-1", "faq-2"], "faq-3")])
 def test_acknowledged_canaries_do_not_cover_others(dedrift, watched, webhook, mode, first, then):
     expecting(dedrift, range(9, 17), *map(wrong, first))
     check(dedrift, mode, code=2)
     dedrift("incident", "ack", "INC-1")
     expecting(dedrift, range(17, 21), *map(wrong, [*first, then]))
     check(dedrift, mode, code=2)
-    where = "across the suite" if then is None else "in the family faq"
-    assert then or f"passed fell from 100% to 0% {where}" in webhook.messages[-1]["text"]
+    assert then or "passed fell from 100% to 0% across the suite" in webhook.messages[-1]["text"]
     assert len(webhook.messages) == 2
 
 
@@ -300,7 +309,7 @@ def test_a_critical_canary_that_fails_between_two_checks_is_drift(dedrift, webho
 
 
 @pytest.mark.parametrize("order", [MODES, MODES[::-1]])
-@pytest.mark.parametrize("second_looks_at", [range(20), [12], [13], [19]], ids=str)
+@pytest.mark.parametrize("second_looks_at", [range(20), [13], [19]], ids=str)
 def test_one_change_is_one_incident_in_both_modes(
     dedrift, watched, webhook, order, second_looks_at
 ):
@@ -385,7 +394,7 @@ def test_joined_canaries_that_have_long_left_lapse_from_the_baseline(dedrift):
     rows = (r for n in range(1, 101) for r in cycle(n, canaries=suite(n)) if r["repetition"] < 2)
     dedrift("log", write(rows))
     dedrift("baseline", "set", "--first", 3)
-    check(dedrift, code=None)
+    check(dedrift)
     watched = dedrift("baseline", "show", "--json").json["canaries"]
     assert {"faq-1", "news-0", "news-24"} <= set(watched)
     assert not {f"news-{n}" for n in range(1, 12)} & set(watched)

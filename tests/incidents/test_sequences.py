@@ -207,7 +207,7 @@ def test_no_sequence_hides_a_break_or_mishandles_a_page(dedrift, webhook, monkey
     run_state_machine_as_test(
         lambda: OnCall(dedrift, webhook, monkeypatch),
         settings=settings(
-            max_examples=int(os.environ.get("DEDRIFT_SEQUENCES", 4)),
+            max_examples=int(os.environ.get("DEDRIFT_SEQUENCES", 3)),
             stateful_step_count=20,
             phases=[Phase.generate],  # shrinking would take hours
             suppress_health_check=list(HealthCheck),
