@@ -13,7 +13,7 @@ from typing import Any
 from dedrift.records import replies
 from dedrift.records.failures import CallError, is_blocked
 from dedrift.records.plain import plain
-from dedrift.records.reading import Converter, asks_json
+from dedrift.records.reading import Converter, asks_json, is_answer
 from dedrift.records.replies import Fields
 from dedrift.text import listed
 
@@ -114,20 +114,24 @@ def _as_row(reply: object, wants_json: bool) -> tuple[Fields, list[str]]:
         raise CallError("no answer", f"the agent returned {kind}, not text or a dict with `text`")
     if not isinstance(reply, Mapping):
         return {"output": _plain(reply)}, []
-    is_record = not _ANSWER_FIELDS.isdisjoint(reply)
-    with suppress(ValueError, TypeError):  # a record may hold anything under the ignored keys
-        whole = _plain(dict(reply))
-        try:
-            wrapped = replies.read_reply(whole, asks_json=wants_json) is not None
-        except CallError:
-            wrapped = True
-        if wrapped or (wants_json and not is_record):
-            own = {key: whole[key] for key in ("passed", "config") if wrapped and key in whole}
-            return {"output": whole, **own}, []
+    if not is_answer(reply) and not (reply.keys() <= _FIELDS and "output" not in reply):
+        with suppress(ValueError, TypeError):  # a record may hold anything under the ignored keys
+            whole = _plain(dict(reply))
+            if _is_wrapped(whole, wants_json):
+                return {key: whole.get(key) for key in ("passed", "config")} | {"output": whole}, []
+    if wants_json and _ANSWER_FIELDS.isdisjoint(reply):
+        return {"output": _plain(dict(reply))}, []
     raw = _plain({key: reply[key] for key in _FIELDS if reply.get(key) is not None})
     if output := {key: raw.pop(key) for key in ("text", "structured") if key in raw}:
         raw["output"] = output
     return raw, sorted(set(map(str, reply)) - _FIELDS)
+
+
+def _is_wrapped(reply: Any, wants_json: bool) -> bool:
+    try:
+        return replies.read_reply(reply, asks_json=wants_json) is not None
+    except CallError:
+        return True
 
 
 def _plain(value: Any) -> Any:

@@ -98,6 +98,8 @@ class ServiceAgent(Agent):
             row = {"output": body} if body else self._streamed(events, reply.text)
         elif settings.answer is not None or settings.tool_calls:
             row = self._picked(body, reply.text)
+        elif members(body).get("error"):
+            raise replies.error_within(body)
         else:
             row = body if isinstance(body, str) else from_text(reply.text)
         # The provider's own message goes back with a tool's result, as it may hold a signature.

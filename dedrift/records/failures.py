@@ -34,7 +34,8 @@ _BROKEN = re.compile(
 _POLICY_BLOCK = re.compile(
     r"""["'](content_filter|cyber_policy|bio_policy|invalid_prompt)["']\s*[,}]|^content_filter\b"""
     r"|ResponsibleAIPolicyViolation|content_?policy_?violation|data_inspection_failed"
-    r"|content (management |filtering )?polic|(flagged|violat)[^.]{0,60} usage polic"
+    r"|content (management|filtering) polic|content policy violation"
+    r"|(flagged|violat|block|reject|HTTP 400).{0,200} (usage|content) polic"
     r"|requires moderation|flagged_input|(input|prompt) was flagged|Invalid prompt: we"
     r"|ContentFilterFinishReason|BlockedPrompt|guardrail_intervened|violated guardrail"
     r"|blocked by (\w+ ){0,2}guardrail",
@@ -147,7 +148,11 @@ def from_exception(error: BaseException) -> CallError:
     if isinstance(error, ImportError):
         return CallError(cause, detail, "setup")
     kinds = (kind.__name__ for link in chain for kind in type(link).__mro__)
-    return from_message(cause, detail, transient=any(map(_TRANSIENT_ERRORS.search, kinds)))
+    passing = any(map(_TRANSIENT_ERRORS.search, kinds))
+    failure = from_message(cause, detail, transient=passing)
+    # A status that is merely mentioned may be a tool's, after the agent has acted.
+    failure.transient &= passing or bool(_THROTTLED.search(f"{cause} {detail}"))
+    return failure
 
 
 def _from_response(error: BaseException) -> CallError | None:

@@ -108,6 +108,12 @@ def asks_json(expect: Mapping[str, Any]) -> bool:
     return not JSON_KEYS.isdisjoint(expect)
 
 
+def is_answer(output: Any) -> bool:
+    """Whether it is in the record's own form, whatever else it holds."""
+    is_object = isinstance(output, Mapping)
+    return is_object and (isinstance(output.get("text"), str) or "structured" in output)
+
+
 def _from_row(found: dict[str, Any]) -> dict[str, Any] | None:
     try:
         reply = replies.read_batch_row(found.pop("row"))
@@ -127,6 +133,8 @@ def _from_output(found: dict[str, Any]) -> dict[str, Any] | None:
         found["output"] = {"text": value}
         return None
     del found["output"]
+    if is_answer(output):
+        return _from_answer(output)
     wants_json = asks_json(found.get("expect", {}))
     try:
         reply = replies.read_reply(output, asks_json=wants_json)

@@ -4,7 +4,9 @@ The judge grades stored answers again. Those cannot have changed, so if their pa
 at least half of the way to that of the recent answers, it is the judge that moved.
 """
 
+import sys
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from statistics import fmean
@@ -195,7 +197,7 @@ def _regraded(workspace: Workspace, stored: Sequence[Record], most: int) -> list
     config, directory = workspace.config, workspace.directory
     try:
         suite = read_suite(directory / config.project.suite)
-        with Judges(suite, config.judge, directory) as judges:
+        with redirect_stdout(sys.stderr), Judges(suite, config.judge, directory) as judges:
             list(judges.grade(copies))
     except OSError as error:
         raise DedriftError(str(error)) from None

@@ -143,6 +143,20 @@ def test_a_call_without_an_answer_is_an_error_that_says_so(dedrift, body, error)
     assert empty["output"] == {"text": ""}
 
 
+def test_a_function_that_may_have_acted_is_not_asked_again(dedrift):
+    def agent(question):
+        if question["text"] == "q0":
+            raise RuntimeError("The refund tool gave HTTP 500")
+        if question["text"] == "q1":
+            return {"error": "HTTP 503"}
+        return {"role": "assistant", "text": "hi", "tokens_out": 2}
+
+    project(canaries=3)
+    (summary,) = run_with(agent)
+    assert (summary.cycle.failed, summary.retries, summary.tokens_out) == (2, 0, 2)
+    assert records(dedrift)[1]["errors"] == ["HTTP 503"]
+
+
 def test_transient_exceptions_are_retried(dedrift):
     class OverloadedError(Exception):
         status_code = 529
