@@ -1,6 +1,7 @@
 """The sets of canaries that are tested together, in the one numbering of both engines."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dedrift.baseline.finding import CANARY, FAMILY, SCOPES, Scope
 from dedrift.baseline.table import Layout
@@ -25,8 +26,9 @@ class Groups:
         self.distinct = (self.scope == CANARY) | (sizes > 1)
         self.distinct[self.scope == FAMILY] &= sizes[self.scope == FAMILY] < self.canaries
 
-    def total(self, per_canary: Floats | Bools) -> Floats:
+    def total(self, per_canary: ArrayLike) -> Floats:
         """Per group, the sum over its canaries, which are on the first axis."""
+        per_canary = np.asarray(per_canary)
         per_family = np.zeros((len(self._layout.families), *per_canary.shape[1:]))
         np.add.at(per_family, self._layout.family_of, per_canary)
         return np.concatenate([per_family.sum(axis=0, keepdims=True), per_family, per_canary])

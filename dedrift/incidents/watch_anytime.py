@@ -5,22 +5,26 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice, takewhile
+from itertools import chain, takewhile
 from typing import Any
 
+from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Epoch, Grant
+from dedrift.baseline.levels import scope_of
 from dedrift.baseline.reference import Reference
 from dedrift.baseline.table import Table
 from dedrift.config import Config
 from dedrift.engines.anytime import Monitor, Wealth
 from dedrift.incidents.coverage import NO_BET, THIN_BASELINE
 from dedrift.incidents.incident import Mark
+from dedrift.incidents.marks import marks_of
+from dedrift.incidents.rules import has_left
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult, Coverage, Reason, Verdict
 from dedrift.incidents.watch import RECOVERED, Watch, calmer
 from dedrift.records.cycle import Cycle
 
-REBUILT_CYCLES = 256  # the most that the default model gathers its evidence from again
+_GATHERED = 256  # of the latest cycles, when the default model's evidence is gathered again
 _CAUSES = {
     "suite": "the suite changed",
     "extractor": "the signature extractor changed",
@@ -118,29 +122,45 @@ class AnytimeWatch(Watch):
     def _resumed(self) -> Monitor:
         """From its state or, where that cannot serve, from the cycles that it had seen."""
         golden, config = self.reference.baseline.golden, self.config
-        times = [self.history.cycle(name).ts for name in self.reference.grants[0].cycles]
-        gap = (
-            (times[-1] - times[0]) / (len(times) - 1) if times[1:] and times[0] and times[-1] else 0
-        )
         terms = golden, config.anytime, config.materiality, self.epoch.number
-        day = round(86400 / max(gap, 3600))
         if self._state is not None:
             with suppress(ValueError):
-                return Monitor(*terms, self._state, day=day)
-        start = self.history.cycle(self.epoch.terms.get("since", self.epoch.after)).position
-        back = takewhile(
-            lambda cycle: cycle.position > start,
-            chain([self._head], self.history.before(self._head)),
-        )
-        most = REBUILT_CYCLES if config.anytime.rate_model == "changepoint" else None
-        seen = list(islice(back, most))
-        monitor = Monitor(*terms, recent={cycle.id for cycle in seen}, day=day)
+                return Monitor(*terms, self._state)
+        seen = self._worth_gathering()
+        monitor = Monitor(*terms, recent={cycle.id for cycle in seen})
         for cycle in reversed(seen):
-            monitor.absorb(self.reference.table(cycle), self._extra(cycle))
+            monitor.absorb(*self._inputs(cycle))
         return monitor
 
-    def _extra(self, cycle: Cycle) -> list[Table]:
-        return [self.reference.table(each) for each in self._rounds(cycle)]
+    def _worth_gathering(self) -> list[Cycle]:
+        """Newest first: the latest cycles, and the quiet ones before the oldest standing change."""
+        start = self.history.cycle(self.epoch.terms.get("since", self.epoch.after)).position
+        back = chain([self._head], self.history.before(self._head))
+        seen = list(takewhile(lambda cycle: cycle.position > start, back))
+        if self.config.anytime.rate_model != "changepoint":
+            return seen
+        onsets = {mark.finding.onset for mark in self.tracker.standing}
+        oldest = max((age for age, cycle in enumerate(seen) if cycle.id in onsets), default=0)
+        around = range(oldest - _GATHERED // 8, oldest + _GATHERED // 2)
+        return [cycle for age, cycle in enumerate(seen) if age < _GATHERED or age in around]
+
+    def _inputs(self, cycle: Cycle) -> tuple[Table, list[Table], float | None]:
+        """The cycle's table, those of its rounds, and the hours since the baseline was chosen."""
+        chosen = [grant for grant in self.reference.in_force() if grant.kind != "join"]
+        began = self.history.cycle(chosen[-1].cycles[0]).ts
+        hours = None if began is None or cycle.ts is None else (cycle.ts - began) / 3600
+        return (
+            self.reference.table(cycle),
+            list(map(self.reference.table, self._rounds(cycle))),
+            hours,
+        )
+
+    def _has_left(self, finding: Finding, cycle: Cycle, table: Table) -> bool:
+        """The engine holds a finding for as long as it has no data on it, which may be for ever."""
+        baseline = self.reference.baseline
+        if scope_of(finding, baseline.layout)[table.canary].any():
+            return False
+        return has_left(marks_of([finding], cycle.id, baseline)[0], cycle, self.history)
 
     def advance(self, cycle: Cycle) -> None:
         if cycle.position <= self.history.cycle(self.epoch.after).position:
@@ -152,11 +172,13 @@ class AnytimeWatch(Watch):
             # The suite was chosen before this cycle ran, so the new epoch may bet on it.
             self.declare(next(self.history.before(cycle)), cycle.suite)
         self._monitor = self._monitor or self._resumed()
-        table = self.reference.table(cycle)
-        evidence = self._monitor.step(table, self._extra(cycle))
+        table, rounds, hours = self._inputs(cycle)
+        evidence = self._monitor.step(table, rounds, hours)
         self.suspects = evidence.suspects
         number = self.epoch.number
-        self._track(cycle, table, evidence.findings)
+        self._track(
+            cycle, table, [f for f in evidence.findings if not self._has_left(f, cycle, table)]
+        )
         if in_order:
             self._head = cycle
         verdict: Verdict = "inconclusive" if self._survey(self._head)[1] else "ok"

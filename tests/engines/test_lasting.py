@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from dedrift import replay_counts
 from dedrift.baseline.table import Golden, Layout, Table
 from dedrift.config import AnytimeSettings, MaterialitySettings
 from dedrift.engines.anytime import Monitor
 from dedrift.engines.anytime.steady import MOST_ROUNDS
-from tests.histories import CANARIES, check, feed, ledger, on, onboard, refuses
+from tests.histories import CANARIES, both, check, feed, ledger, on, onboard, refuses
 
 PASSES = np.array([0.998] * 12 + [0.5, 0.6, 0.7, 0.8, 0.9, 0.96])
 
@@ -133,6 +134,34 @@ def test_rare_loops_are_found_against_a_short_clean_history(dedrift):
     onboard(dedrift, 4)
     feed(dedrift, range(5, 23), lambda r: rng.random() < 0.03 and r.update(output="again " * 300))
     assert "loop" in [finding["signature"] for finding in check(dedrift, code=2)["findings"]]
+
+
+def test_a_broken_canary_that_is_removed_stops_alerting(dedrift):
+    onboard(dedrift)
+    feed(dedrift, range(9, 13), refuses("faq-1"))
+    check(dedrift, code=2)
+    feed(dedrift, range(13, 22), canaries={k: v for k, v in CANARIES.items() if k != "faq-1"})
+    check(dedrift)
+
+
+def test_an_old_break_stands_when_the_evidence_is_gathered_again(dedrift, monkeypatch):
+    monkeypatch.setattr("dedrift.incidents.watch_anytime._GATHERED", 24)
+    onboard(dedrift, 20)
+    feed(dedrift, range(21, 60), sometimes)
+    feed(dedrift, range(60, 64), both(sometimes, on("faq-3", input="Another question?")))
+    assert check(dedrift, code=2)["epoch"] == 1
+    feed(dedrift, 64, both(sometimes, on("faq-3", input="Another question?")))
+    found = [f for f in check(dedrift, code=2)["findings"] if f["signature"] == "refusal"]
+    assert {finding["onset"] for finding in found} == {"c021"}
+
+
+def test_canaries_that_only_seemed_steady_do_not_hold_an_alert_after_a_repair():
+    rates = np.array([0.07] * 5 + [0.5] * 6 + [0.07] * 40)[:, None, None]
+    alerts = replay_counts(
+        np.random.default_rng(0).binomial(5, rates, (40, 51, 1, 12)), 5, golden=3
+    )
+    assert alerts[:, 7].mean() > 0.5
+    assert not alerts[:, -1].any()
 
 
 def sometimes(record):

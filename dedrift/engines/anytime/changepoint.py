@@ -29,6 +29,8 @@ _RECENT = 0.15  # the weight of the newest cycle in a rate's recent level
 _CREDIT = 1.25  # on a rate's Gaussian wealth, which its exact one keeps within the budget
 _LEAP = 0.5  # no wobble moves a rate this far
 _OUTRIGHT = np.array([0.5, 0.8, np.inf])  # by scope, the share of failures that is grave
+_FIRST_DAY_HOURS = 26
+_MOST_CHANNELS = 100_000
 _DAILY_SWING = np.log(2.8)  # how far latency may move with the time of day
 _PLAUSIBLE = 3.0  # an onset within this log likelihood of the best is inside the interval
 _REACH = 11.0  # Bai (1997): 95% of onset errors are below this over the squared standard step
@@ -41,7 +43,9 @@ def _pool(terms: Terms) -> Pool:
     records, value, _ = np.sum(terms.golden, axis=0)
     rigid = np.logical_and.reduce(np.atleast_2d(terms.scalars.rigid) > 0)
     pool = Pool.of(layout, records.any(axis=0), rigid, terms.late).distinct()
-    # One canary's minor rate that never varied is left to the surges, which need far less state.
+    if len(pool) <= _MOST_CHANNELS:
+        return pool
+    # One canary's minor rate that never varied is then left to the surges, which need less state.
     minor = [e.unit == "rate" and e.shares == 1 for e in map(entry_of, layout.signatures)]
     varies = pool.total(1.0 * ((value > 0) & (value < records)).any(axis=0)) > 0
     alone = pool.scope[pool.suite] != SUITE
@@ -66,7 +70,7 @@ class Changepoint:
         flags = np.tile(np.array(of_signature, bool)[pool.signature].T, runs)
         self._is_rate, self._is_latency, fails, self._bad_is_low = flags
         self._outright = np.where(fails, np.tile(_OUTRIGHT[pool.scope], runs), np.inf)
-        self._day = terms.day
+        self._first_day = True
 
         self._stretch = np.zeros((4, size))  # all since the process last started, golden included
         golden = [self._mix.means(totals) for totals in terms.golden]
@@ -100,9 +104,12 @@ class Changepoint:
         )
         return Scores(present, *parts)
 
-    def step(self, cycle: int, totals: Totals, rounds: Sequence[Totals] = ()) -> Bools:
+    def step(
+        self, cycle: int, totals: Totals, rounds: Sequence[Totals] = (), hours: float | None = None
+    ) -> Bools:
         """Rounds have another mix, and share their cycle's wobble, so only surges see them."""
         excursions, shape = self._excursions, self.log_threshold.shape
+        self._first_day = (cycle + 3 if hours is None else hours) < _FIRST_DAY_HOURS
         means = self._mix.means(totals)
         scores = self._scores(means)
         self._recent += _RECENT * scores.present * (means.value - self._recent)
@@ -180,7 +187,7 @@ class Changepoint:
         failing = np.where(self._bad_is_low[at], [1 - old, 1 - new], [old, new])
         grave = (failing[1] > self._outright[at]) & (failing[1] > failing[0])
         # Latency has a daily rhythm, which the filter must see once to know it for wobble.
-        first_day = self._is_latency[at] & (self._stretch[CYCLES, at] < 1.125 * self._day)
+        first_day = self._is_latency[at] & self._first_day
         first_day &= (np.abs(new - old) < _DAILY_SWING) & ~self._excursions.displaced[at]
         returning = self._excursions.at_anchor(at, after, self._cycle_variance(at, scores))
         step = mean(after, SCORE) - mean(before, SCORE)

@@ -19,6 +19,7 @@ from dedrift.stats.surge import Tally
 STEADY = 0.0025  # events per answer, as are the next two
 SURGES = np.array([0.03, 0.12, 0.9])
 FLAKY = 0.03
+_FEW = 4  # events, in all
 FOLD = 7  # no wobble multiplies a rare rate so many times
 _LASTS = 6.0  # the log evidence that must be left without the worst cycles,
 _STANDS_OUT = 9.0  # that names a part of a rejected group,
@@ -82,6 +83,15 @@ class Look:
             for part in (self._before, self._windows)
         )
         return old, new
+
+    def typical(self) -> Floats:
+        """The earlier rate of all canaries that could as well have seemed steady.
+
+        Those that did were picked for it, so their own rate flatters them.
+        """
+        alike = self._steady | (self._before[EVENTS] <= _FEW)
+        events, answers = (self._before[:2] * alike).sum(axis=2)
+        return np.take_along_axis(events / np.maximum(answers, 1), self._best, axis=0)
 
     def _beyond_wobble(self) -> Bools:
         """Canaries that seem steady may only have been lucky, as their like in the suite shows."""

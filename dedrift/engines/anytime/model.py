@@ -55,7 +55,6 @@ class Terms:
     materiality: MaterialitySettings
     epoch: int = 0
     late: Bools | None = None  # the cells that joined after the evidence began
-    day: int = 24  # in cycles
 
     @property
     def share(self) -> float:
@@ -83,9 +82,12 @@ class Model(Protocol):
     pool: Pool
     log_threshold: Floats  # runs x channels; infinite where a run has no golden data
 
-    def step(self, cycle: int, totals: Totals, rounds: Sequence[Totals] = ()) -> Bools:
+    def step(
+        self, cycle: int, totals: Totals, rounds: Sequence[Totals] = (), hours: float | None = None
+    ) -> Bools:
         """Bet on a cycle, and on the extra rounds in which its suspects were asked again.
 
+        `hours` have passed since the golden cycles began; without it, cycles are hourly.
         Returns, as runs x signatures, where an alert stands.
         """
 

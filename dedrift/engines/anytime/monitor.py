@@ -62,7 +62,6 @@ class Monitor:
         state: bytes | None = None,
         *,
         recent: Collection[str] = (),
-        day: int = 24,
     ) -> None:
         layout = golden.layout
         self._scorer = scorer = Scorer(golden, settings)
@@ -87,7 +86,7 @@ class Monitor:
             earlier.restore(self._head, per_cell(layout, origin=origin, late=self._late))
             if (origin != self._origin).any():
                 raise ValueError("a canary has other golden cycles")
-        terms = Terms(layout, totals, scorer.scalars, settings, materiality, epoch, self._late, day)
+        terms = Terms(layout, totals, scorer.scalars, settings, materiality, epoch, self._late)
         self._model = build_model(terms)
         self._names: dict[int, str] = {}  # of cycles, by their number
         if earlier:
@@ -102,16 +101,20 @@ class Monitor:
         members = pool.total(np.repeat(marks, len(pool.layout.signatures)))
         return np.stack([pool.signature, pool.group, members]).astype(np.int64)
 
-    def absorb(self, table: Table, rounds: Sequence[Table] = ()) -> None:
+    def absorb(
+        self, table: Table, rounds: Sequence[Table] = (), hours: float | None = None
+    ) -> None:
         """Bet on one cycle, without asking what stands."""
         self._now += 1
         self._names[self._now] = table.cycle
         if len(self._model.pool):
             totals, *extra = map(self._scorer.totals, (table, *rounds))
-            self._model.step(self._now, totals, extra)
+            self._model.step(self._now, totals, extra, hours)
 
-    def step(self, table: Table, rounds: Sequence[Table] = ()) -> Evidence:
-        self.absorb(table, rounds)
+    def step(
+        self, table: Table, rounds: Sequence[Table] = (), hours: float | None = None
+    ) -> Evidence:
+        self.absorb(table, rounds, hours)
         model, pool = self._model, self._model.pool
         if not len(pool):
             return Evidence((), ())

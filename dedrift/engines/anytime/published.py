@@ -45,7 +45,9 @@ class PublishedModel(ABC):
     def log_e_value(self, cycle: Counts, earlier: Counts, golden: Counts) -> Floats:
         """Each channel's bet on this cycle."""
 
-    def step(self, cycle: int, totals: Totals, rounds: Sequence[Totals] = ()) -> Bools:
+    def step(
+        self, cycle: int, totals: Totals, rounds: Sequence[Totals] = (), hours: float | None = None
+    ) -> Bools:
         used = self._comparable(totals.records)
         counts = np.stack([totals.value, totals.records]) * used
         now, earlier, golden = self.pool.total(

@@ -65,6 +65,7 @@ class Surges:
         self._held = np.zeros(cells, bool)  # counts towards a standing surge, not its own history
         self._standing = np.zeros(groups, bool)
         self._since = np.zeros((3, *groups), np.float32)  # events, answers and cycles
+        self._typical = np.zeros(groups, np.float32)  # the least quiet rate to expect again
         self._calm = np.zeros(groups, np.float32)  # Page's CUSUM of the evidence for a return
         self._wealth = np.zeros(groups, np.float32)
         self._onset = np.zeros((3, *groups), np.int32)  # the likeliest, earliest and latest
@@ -165,7 +166,7 @@ class Surges:
             int
         )  # the wait for three
         self._onset[at] = cycle - age, *widened(cycle - age - reach, cycle - age, cycle)
-        self._wealth[at[1:]] = wealth[found]
+        self._wealth[at[1:]], self._typical[at[1:]] = wealth[found], look.typical()[found]
         self._standing[:, lanes] |= found
         self._held[:, lanes] |= spans > 0
         ages = ((cycle - np.arange(_RING)) % _RING + rounds)[:, None]
@@ -182,7 +183,7 @@ class Surges:
         now = np.stack([self._groups.total(events), self._groups.total(answers)])
         at = self._standing & (now[ANSWERS] > 0)
         (hits, tries), since, quiet = now[:, at], self._since[:, at], self._anchors()[:, at]
-        anchor = (quiet[EVENTS] + 0.5) / (quiet[ANSWERS] + 1)
+        anchor = np.clip((quiet[EVENTS] + 0.5) / (quiet[ANSWERS] + 1), self._typical[at], 0.5)
         level = np.minimum(since[EVENTS] / since[ANSWERS], np.where(hits > 0, _PARTLY_BACK, 0.99))
         level = np.maximum(level, np.minimum(3 * anchor + 0.01, 0.99))
         gain = hits * np.log(anchor / level) + (tries - hits) * np.log((1 - anchor) / (1 - level))
@@ -224,6 +225,7 @@ class Surges:
             "standing": self._standing,
             "since": self._since,
             "calm": self._calm,
+            "typical": self._typical,
             "wealth": self._wealth,
             "onset": self._onset,
         }
