@@ -131,7 +131,8 @@ def _from_output(found: dict[str, Any]) -> dict[str, Any] | None:
     value = replies.unpacked(output)
     if isinstance(value, str):
         found["output"] = {"text": value}
-        return None
+        unread = replies.is_unread_envelope(value) and not asks_json(found.get("expect", {}))
+        return {"unread": ["text that is not whole JSON"]} if unread else None
     del found["output"]
     if is_answer(output):
         return _from_answer(output)

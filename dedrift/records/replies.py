@@ -50,6 +50,14 @@ _MAY_BE_WRAPPED = re.compile(
     rf"""|text|toolUse|function_?[cC]all|{"|".join(sorted(_MARKS))})\\?["']"""
 ).search
 
+# An envelope that was cut off, a stream as it came, or a client's object as Python prints it
+_UNPARSED = re.compile(
+    r"""[{\[].{0,400}?["'](chat\.completion|(choices|candidates)["']: ?\[\s*\{"""
+    r"""|role["']: ?["']assistant)|data: ?\{"|(ChatCompletion\w*|\w*Message|\w*Response)\(\w+="""
+    r"""|content=["'].* (additional_kwargs|response_metadata)=\{""",
+    re.DOTALL,
+).match
+
 
 def unpacked(reply: Any) -> Any:
     """What a reply that is JSON in a string, or as Python prints it, holds. Else the reply."""
@@ -90,7 +98,9 @@ def read_reply(reply: Any, *, asks_json: bool = False) -> Fields | None:
 
 
 def is_unread_envelope(value: Any) -> bool:
-    """Whether JSON that `read_reply` passed over seems to be a wrapper around the answer."""
+    """Whether what `read_reply` passed over seems to be a wrapper around the answer."""
+    if isinstance(value, str):
+        return bool(_UNPARSED(value))
     value = value[0] if isinstance(value, list) and value else value
     if not isinstance(value, dict):
         return False

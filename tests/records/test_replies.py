@@ -245,7 +245,13 @@ def test_an_answer_is_unwrapped_once_even_after_an_export():
 
 
 @pytest.mark.parametrize(
-    "envelope", [{"result": HI, "usage": USAGE}, [{"generated_text": HI}], {"data": completion(HI)}]
+    "envelope",
+    [
+        *({"result": HI, "usage": USAGE}, [{"generated_text": HI}], {"data": completion(HI)}),
+        json.dumps(completion(HI))[:-40],
+        f"content='{HI}' additional_kwargs={{}}",
+    ],
+    ids=["usage", "list", "nested", "cut off", "printed"],
 )
 def test_an_envelope_of_unknown_shape_gets_a_warning(dedrift, envelope):
     Path("in.jsonl").write_text(json.dumps({"cycle_id": 1, "canary_id": 1, "output": envelope}))
