@@ -29,6 +29,7 @@ _RECENT = 0.15  # the weight of the newest cycle in a rate's recent level
 _CREDIT = 1.25  # on a rate's Gaussian wealth, which its exact one keeps within the budget
 _LEAP = 0.5  # no wobble moves a rate this far
 _OUTRIGHT = np.array([0.5, 0.8, np.inf])  # by scope, the share of failures that is grave
+_FAMILY_CALLS = 20  # a cycle, for a lone canary to speak for its family
 _FIRST_DAY_HOURS = 26
 _MOST_CHANNELS = 100_000
 _DAILY_SWING = np.log(2.8)  # how far latency may move with the time of day
@@ -69,11 +70,13 @@ class Changepoint:
         ]
         flags = np.tile(np.array(of_signature, bool)[pool.signature].T, runs)
         self._is_rate, self._is_latency, fails, self._bad_is_low = flags
-        self._outright = np.where(fails, np.tile(_OUTRIGHT[pool.scope], runs), np.inf)
         self._first_day = True
 
         self._stretch = np.zeros((4, size))  # all since the process last started, golden included
         golden = [self._mix.means(totals) for totals in terms.golden]
+        many = np.max([means.records for means in golden], axis=0) >= _FAMILY_CALLS
+        scope = np.tile(pool.scope, runs) - (many & np.tile(pool.is_lone, runs))
+        self._outright = np.where(fails, _OUTRIGHT[scope], np.inf)
         self._stretch[RECORDS] = np.sum([means.records for means in golden], axis=0)
         self._stretch[VALUE] = np.sum([means.records * means.value for means in golden], axis=0)
         self._recent = mean(self._stretch, VALUE)

@@ -83,6 +83,13 @@ class Pool:
         first = np.searchsorted(self.signature, self.signature)
         return np.where(self.scope[first] == SUITE, first, np.arange(len(self)))
 
+    @property
+    def is_lone(self) -> Bools:
+        """The channels of canaries that have their family to themselves."""
+        family = self.layout.family_of
+        lone = np.bincount(family)[family[self.cells[self._starts] // len(self.layout.signatures)]]
+        return np.logical_and(self.scope == CANARY, lone == 1)
+
     def total(self, per_cell: Floats) -> Floats:
         """From cells to channels, on the last axis."""
         return np.add.reduceat(per_cell[..., self.cells], self._starts, axis=-1)
