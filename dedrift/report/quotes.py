@@ -101,21 +101,27 @@ def _answer(signature: str, record: Record, most: int) -> str:
     )
     if calls or trait_of(signature) == TOOLS:
         text = f"(calls {shortened(calls, most * 2 // 3) or 'no tool'}) {text}".strip()
-    if unit_of(signature) == "latency" and "latency_ms" in record:
-        text = f"(took {wording.value(signature, record['latency_ms'])}) {text}"
+    if trait_of(signature) == "latency_ms" and "latency_ms" in record:
+        text = f"(took {wording.value('latency_ms', record['latency_ms'])}) {text}"
+    if isinstance(tokens := record.get(signature), int | float) and unit_of(signature) == "length":
+        text = f"({counted(round(tokens), 'token')}) {text}"
     return text or "(empty)"
 
 
 def _excerpts(before: str, after: str, detail: str, most: int) -> tuple[str, str]:
-    """Long answers are shown from shortly before they part, or from what the finding names."""
+    """A long answer is shown around what is new in it, or else by its beginning and its end."""
     shared = sum(takewhile(bool, map(str.__eq__, before, after)))
-    parts = before != after and shared > most // 2 and max(len(before), len(after)) > most
+    parting = shared if before != after and shared > most // 2 else None
+    usual = set(before)  # a finding names a stray script, which the text itself does not spell
+    foreign = next((c for c in after if not c.isascii() and c not in usual), "")
 
     def excerpt(text: str) -> str:
-        start = shared if parts else 0
-        named = text.lower().find(detail.lower()) if detail else -1
-        if named >= 0 and len(text) > most:
-            start = named if named + len(detail) >= most else 0
-        return shortened("…" + text[max(start - most // 4, 0) :] if start else text, most)
+        if len(text) <= most:
+            return text
+        signs = (text.find(sign) for sign in (detail, foreign * bool(detail)) if sign)
+        start = next((at for at in signs if at >= 0), parting)
+        if start is None:
+            return f"{text[: most * 2 // 3]} … {text[3 - most // 3 :]}"
+        return shortened(text if start < most // 2 else "…" + text[start - most // 4 :], most)
 
     return excerpt(before), excerpt(after)

@@ -1,6 +1,7 @@
 """The battery on tables of values. The whole product is tested in test_simulated_agent.py."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -153,6 +154,16 @@ def test_busy_afternoons_are_learned_in_a_day_and_a_lasting_slowdown_is_still_fo
     lasting = [bench.sizes(1 if start else 2.3) for _ in range(3)]
     lasting += [bench.sizes(2.3 if start else 1) for _ in range(26)]
     assert bench.findings(lasting[:-1], lasting[-1])
+
+
+def test_a_signature_and_its_double_are_no_more_evidence_against_a_family():
+    bench = Bench("output_chars", repetitions=1, family_size=9)
+    twice = replace(bench.layout, signatures=("output_chars", "tokens_out"))
+    old, new = bench.sizes(), bench.sizes()
+    new[:9] = old[:9] / 2  # p = 1 / 512, which two equal tests would together get past the bar
+    golden, now = (Table("c", bench.canary, np.column_stack([v, v])) for v in (old, new))
+    found = battery(Golden(twice, (golden,)), [], [now], OFF).findings
+    assert "family" not in {finding.scope for finding in found}
 
 
 def test_one_canary_is_never_the_suite():

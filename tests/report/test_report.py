@@ -312,6 +312,16 @@ def test_long_answers_are_shown_where_they_part(dedrift, feed):
     assert re.search(r"`….*Total: 42`\n.*`….*Total: 45`", dedrift("report").out)
 
 
+@pytest.mark.parametrize("stray", ["<|im_end|>", "谢谢你"])
+def test_a_stray_token_deep_in_a_long_answer_is_shown(dedrift, feed, stray):
+    def change(record, cycle):
+        record["output"] = f"{record['latency_ms']}. {LONG} {stray * (cycle >= 5)} {LONG[::-1]}"
+
+    feed(range(8), change)
+    dedrift("baseline", "set", "--first", 3)
+    assert stray in re.search("- Typical after.*", dedrift("report").out)[0]
+
+
 def test_each_broken_canary_of_an_incident_gets_an_example(dedrift, feed, watched, refuses):
     def change(record, cycle):
         refuses(record, cycle)

@@ -22,7 +22,8 @@ _LENGTH_SHARE = 3.0  # against 1 for another signature: its gate is the closest 
 _ASPECT_SHARES = {"level": 1.0, "spread": 0.1, "tail": 0.1}
 # Against 1 for the rolling window. Slow wobble carries a whole suite far from its golden cycles.
 _SUITE_GOLDEN_SHARE = 0.2
-_LEAST_LOOSENING = 4  # two signatures that move together, against two references
+# By scope. The suite may count two signatures that move together, against two references.
+_LEAST_LOOSENING = np.array([4, 1, 1])
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,12 @@ def rejections(tests: Sequence[Tests], q: float) -> Bools:
     p = np.array([each.p for each in tests])[index, group]
     fell = np.array([each.comparison.z < 0 for each in tests])[index, group]
     p[(fell != downward) | (p > q)] = np.inf
-    shares = _shares(tests, index, tests[0].comparison.groups.scope[group])
+    scope = tests[0].comparison.groups.scope[group]
+    shares = _shares(tests, index, scope)
     passed = benjamini_hochberg(p / (shares * len(p)), q)
     # One cause moves many signatures. Were each counted, chance would get innocent canaries named.
     sure = len(set(group[p <= q * shares].tolist()))
-    passed &= p <= q * shares * max(sure, _LEAST_LOOSENING)
+    passed &= p <= q * shares * np.maximum(sure, _LEAST_LOOSENING[scope])
     rejected = np.zeros_like(able[:, 0])
     rejected[index[passed], group[passed]] = True
     return rejected
