@@ -1,7 +1,7 @@
 """JSON of any length, a value at a time.
 
-The standard decoder does the parsing, because logs hold what it writes and stricter parsers refuse:
-NaN, and lone surrogates.
+The standard decoder has the last word, because logs hold what it writes and quicker parsers refuse,
+such as lone surrogates.
 """
 
 import json
@@ -122,16 +122,19 @@ class JsonStream:
 
     def _whole_lines(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """The fast way through JSONL. It stops at anything but a whole object on the next line."""
+        from pydantic_core import from_json
+
         buffer = self._buffer
-        opening = "\r\n{" if buffer.startswith("\r", self._at) else "\n{"
-        gap = len(opening) - 1
-        while buffer.startswith(opening, self._at):
+        start = self._at + buffer.startswith("\r", self._at)
+        self.line += buffer.count("\n", self._counted, self._at)
+        self._counted = self._at
+        while buffer.startswith("\n{", start) and (end := buffer.find("\n", start + 1)) > 0:
             try:
-                row, end = _decode(buffer, self._at + gap)
-            except (ValueError, RecursionError):
+                row = from_json(buffer[start:end], cache_strings="keys")
+            except ValueError:
                 return
-            self.line += buffer.count("\n", self._counted, self._at) + 1
-            self._counted, self._at = self._at + gap, end
+            self.line += 1
+            self._counted = self._at = start = end
             yield self.line, row
 
     def _parts(self, opening: str, closing: str) -> Iterator[None]:
