@@ -11,6 +11,7 @@ from dedrift.suite.expectation import Expectation
 _NAMES = "think|thinking|thought|reasoning|seed:think"
 _TAG = re.compile(rf"(?<!`)(?:<(/?)(?:{_NAMES})>|\[(/?)THINK\])", re.IGNORECASE)
 _FINAL_CHANNEL = "<|channel|>final<|message|>"  # the harmony format, where a server leaves it raw
+_dump = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
 
 class Answer(NamedTuple):
@@ -20,17 +21,13 @@ class Answer(NamedTuple):
     @property
     def is_data(self) -> bool:
         """Whether it sets out to be a JSON object or array. A plain `30` does not."""
-        return self.json.form == "broken" or isinstance(self.json.value, dict | list)
+        return self.json.form == "broken" or isinstance(self.json.value, (dict, list))
 
     @property
     def wording(self) -> str:
         """What is embedded. JSON alone counts by its content, not its layout or its fence."""
         alone = self.text[:1] in ("{", "[", "`") and self.text[-1:] in ("}", "]", "`")
         return _dump(self.json.value) if alone and self.json.valid else self.text
-
-
-def _dump(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
 def read_answer(record: Record) -> Answer | None:

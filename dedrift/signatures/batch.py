@@ -52,14 +52,17 @@ class Batch:
             for index, text in undated:
                 self.texts[index] = text
             self.tokens = Tokens(self.texts)
+        self.first_rows = {} if continues else {n: (row, call) for row, n, call in calls[::-1]}
+        """By canary, its first call, on whose row a note about the whole canary goes."""
 
     def _undated(self) -> Iterable[tuple[int, str]]:
         """An answer that is nothing but a date keeps it: the date is then what was asked."""
         tokens = self.tokens
         numbers = np.flatnonzero(tokens.numeric)
-        adjoining = np.roll(tokens.first[numbers], -1) - tokens.end[numbers] == 1
-        suspects = numbers[adjoining | (tokens.end[numbers] - tokens.first[numbers] == 8)]
-        names: dict[int, set[str]] = {index: set() for index in tokens.text[suspects].tolist()}
+        first, end = tokens.first[numbers], tokens.end[numbers]
+        suspect = end - first == 8
+        suspect[:-1] |= first[1:] - end[:-1] == 1
+        names: dict[int, set[str]] = {i: set() for i in tokens.text[numbers[suspect]].tolist()}
         named = np.flatnonzero(among(tokens, dates.NAMES))
         spelled = tokens.spelled(named)[0].split(" ")[:-1] if len(named) else []
         for index, name in zip(tokens.text[named].tolist(), spelled, strict=True):
@@ -68,7 +71,3 @@ class Batch:
             text = dates.undated(self.texts[index], found)
             if text != self.texts[index] and not dates.is_only_dates(text):
                 yield index, text
-
-    def first_rows(self) -> dict[int, tuple[int, Call]]:
-        """By canary, its first call, on whose row a note about the whole canary goes."""
-        return {} if self.continues else {n: (row, call) for row, n, call in self.calls[::-1]}

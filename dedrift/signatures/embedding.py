@@ -26,6 +26,8 @@ MAX_CHARACTERS = 20_000  # of an answer
 BATCH = 128  # texts, whose number must fit in 7 bits
 
 _NUMBER_WEIGHT, _WHOLE_WEIGHT = 4, 2
+_SIGNS = np.repeat([-1.0, 1.0], 8)  # by the last four bits of a feature
+_SIGNED_WEIGHTS = _SIGNS * (np.arange(16) & 7)
 _BASE = 0x9E3779B1
 _INVERSE = pow(_BASE, -1, 1 << 32)
 
@@ -55,8 +57,8 @@ class Tokens:
     """The words of up to `BATCH` texts, read as one array with a NUL before and after each."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        folded = (unicodedata.normalize("NFKC", t[:MAX_CHARACTERS]).casefold() for t in texts)
-        text = "\0".join(["", *(each.replace("\0", " ") for each in folded), ""])
+        cut = [t[:MAX_CHARACTERS].replace("\0", " ") for t in texts]
+        text = "\0".join(["", *[unicodedata.normalize("NFKC", t).casefold() for t in cut], ""])
         self._texts = len(texts)
         codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
         kinds = _KINDS.take(codes, mode="clip")
@@ -64,14 +66,15 @@ class Tokens:
         signs = dashes[(kinds[dashes + 1] == _DIGIT) & (kinds[dashes - 1] < _LETTER)]
         kinds[signs] = _DIGIT
         joins = kinds >= _LETTER
-        joined = joins[1:] & joins[:-1]
+        parted = np.ones(len(codes) + 1, bool)  # from the character before
+        parted[1:-1] = ~(joins[1:] & joins[:-1])
         inside = kinds != _GAP
-        self.first = np.flatnonzero(inside & np.append(True, ~joined))
-        self.end = np.flatnonzero(inside & np.append(~joined, True)) + 1
+        self.first = np.flatnonzero(inside & parted[:-1])
+        self.end = np.flatnonzero(inside & parted[1:]) + 1
         self.hashes = _mix(_span_hashes(codes, self.first, self.end))
-        self.numeric: Bools = (kinds[self.first] == _DIGIT) | (kinds[self.end - 1] == _DIGIT)
+        self.numeric: Bools = np.maximum(kinds.take(self.first), kinds.take(self.end - 1)) == _DIGIT
         """Whether it starts or ends with a digit."""
-        self.edge: Bools = codes[self.first] == 0
+        self.edge: Bools = codes.take(self.first) == 0
         self.text: Ints = np.cumsum(self.edge) - 1
         self._codes, self._kinds = codes, kinds
 
@@ -91,38 +94,38 @@ class Tokens:
         return codes.tobytes().decode("utf-32-le", "surrogatepass"), starts
 
     @cached_property
-    def features(self) -> _Hashes:
+    def features(self) -> Ints:
         """Each text's distinct features, as `_keys` packs them."""
-        words, row, inner = self.hashes, self.text[:-1], ~self.edge[:-1]
+        words, row, inner = self.hashes, self.text[:-1].astype(np.uint32), ~self.edge[:-1]
         pairs = _mix(words[:-1] * np.uint32(_BASE) + words[1:])
         edges = np.flatnonzero(self.edge)
         wholes = _mix(_span_hashes(words, edges[:-1], edges[1:]))
-        weights = np.where(self.numeric[:-1][inner], _NUMBER_WEIGHT, 1)
+        weights = self.numeric[:-1] * np.uint32(_NUMBER_WEIGHT - 1) + 1
         keys = np.concatenate(
             [
-                _keys(row[inner], words[:-1][inner], weights),
+                _keys(row, words[:-1], weights)[inner],
                 _keys(row, pairs, 1),
-                _keys(np.arange(self._texts), wholes, _WHOLE_WEIGHT),
+                _keys(np.arange(self._texts, dtype=np.uint32), wholes, _WHOLE_WEIGHT),
             ]
         )
         keys.sort()
-        distinct: _Hashes = keys[np.append(True, keys[1:] != keys[:-1])]
+        distinct: Ints = keys[np.append(True, keys[1:] != keys[:-1])].astype(int)
         return distinct
 
     def vectors(self) -> Vectors:
         keys, rows = self.features, self._texts
-        signed = (keys & 7) * np.where(keys & 8, 1.0, -1.0)
-        sums = np.bincount(keys >> 17, signed, rows * DIMENSIONS).reshape(rows, DIMENSIONS)
-        sums[~sums.any(axis=1), 0] = 1  # features can cancel, and a vector needs a direction
-        return np.clip(sums, -127, 127).astype(np.int8)
+        sums = np.bincount(keys >> 17, _SIGNED_WEIGHTS.take(keys & 15), rows * DIMENSIONS)
+        vectors = sums.clip(-127, 127, out=sums).astype(np.int8).reshape(rows, DIMENSIONS)
+        vectors[~vectors.any(axis=1), 0] = 1  # features can cancel, and a vector needs a direction
+        return vectors
 
     def sketches(self, group: Ints, weight: Ints) -> NDArray[np.float64]:
         """For each group of texts, the weighted sum of their features, in `SKETCH` dimensions."""
         keys = self.features
         text = keys >> 25
-        signed = ((keys & 8) / 4 - 1) * weight.take(text)
+        signed = _SIGNS.take(keys & 15) * weight.astype(float).take(text)
         cells, size = group.take(text) * SKETCH + (keys >> 15 & SKETCH - 1), group.max() + 1
-        return np.bincount(cells, signed, size * SKETCH).astype(float).reshape(size, SKETCH)
+        return np.bincount(cells, signed, size * SKETCH).astype(float, copy=False).reshape(size, SKETCH)
 
 
 def _span_hashes(values: _Hashes, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> _Hashes:
@@ -130,7 +133,8 @@ def _span_hashes(values: _Hashes, starts: NDArray[np.intp], ends: NDArray[np.int
     powers, inverses = _powers(1 << len(values).bit_length())
     sums = np.zeros(len(values) + 1, np.uint32)
     np.cumsum(values * powers[: len(values)], dtype=np.uint32, out=sums[1:])
-    return ((sums[ends] - sums[starts]) * inverses[starts]).astype(np.uint32, copy=False)
+    hashes = (sums.take(ends) - sums.take(starts)) * inverses.take(starts)
+    return hashes.astype(np.uint32, copy=False)
 
 
 @cache
@@ -147,6 +151,6 @@ def _mix(hashes: _Hashes) -> _Hashes:
     return (hashes ^ (hashes >> 16)).astype(np.uint32, copy=False)
 
 
-def _keys(row: Ints, hashes: _Hashes, weights: Ints | int) -> _Hashes:
+def _keys(row: _Hashes, hashes: _Hashes, weights: _Hashes | int) -> _Hashes:
     """A feature in 32 bits: 7 of row, 8 of dimension, 13 more of hash, the sign, 3 of weight."""
-    return (row << 25 | hashes >> 10 << 3 | weights).astype(np.uint32)
+    return (row << 25 | hashes >> 10 << 3 | weights).astype(np.uint32, copy=False)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -49,14 +50,16 @@ class Extractor:
         columns = _columns(calls)
         answers_json = np.array([info.answers_json for info in canaries], bool)[canary]
         columns["format_valid"] = prose_as_invalid(columns.__getitem__, answers_json)
-        names = tuple(name for name, column in columns.items() if not np.isnan(column).all())
-        values = np.array([columns[name] for name in names]).reshape(len(names), len(calls)).T
+        table = np.array(list(columns.values()))
+        known = ~np.isnan(table).all(axis=1)
+        names, values = tuple(compress(columns, known)), table[known].T
         kept = {name: found for name, found in notes.items() if found}
         return Frame(canaries, canary, names, values, sequences, sequence, vectors, vector, kept)
 
     def _read(self, record: Record) -> Call:
         answer = read_answer(record)
-        tools = tuple([tool["name"] for tool in record.get("tool_calls", ())])
+        called = record.get("tool_calls")
+        tools = tuple([tool["name"] for tool in called]) if called else ()
         refused = self._refusals.judge(record, answer)
         return Call(record, record.get("expect", {}), answer, tools, refused)
 
@@ -95,16 +98,18 @@ def _canaries(records: Sequence[Record], calls: Sequence[Call | None]) -> tuple[
 
 def _columns(calls: Sequence[Call | None]) -> dict[str, Floats]:
     """Every signature by row. A failed call counts in `had_error` and in nothing else."""
-    failed = np.array([call is None for call in calls], bool)
+    succeeded = np.array([call is not None for call in calls], bool)
     answered = [call for call in calls if call]
     measured = {name: list(map(e.measure, answered)) for name, e in SIGNATURES.items() if e.measure}
     metrics = [call.record.get("metrics", {}) for call in answered]
     for name in sorted({name for scores in metrics for name in scores}):
         measured[METRIC + name] = [scores.get(name) for scores in metrics]
     table = np.full((len(measured), len(calls)), np.nan)
-    table[:, ~failed] = np.array(list(measured.values()), float)  # None becomes NaN
+    for column, values in zip(table, measured.values(), strict=True):
+        if values.count(None) < len(values):
+            column[succeeded] = np.array(values, float)  # None becomes NaN
     columns = dict(zip(measured, table, strict=True))
-    columns["had_error"][failed] = 1
+    columns["had_error"][~succeeded] = 1
     return columns
 
 
@@ -112,7 +117,8 @@ def describe(records: Sequence[Record], answers_json: bool) -> CanaryInfo:
     """From one canary's records. One that lacks a field, as a failed call may, has no say in it."""
     family = next((r["family"] for r in records if "family" in r), DEFAULT_FAMILY)
     expect = next((r["expect"] for r in records if "expect" in r), {})
-    asked = [_question(record) for record in records if "input" in record]
+    askers = {(id(r["input"]), "suite_fingerprint" in r): r for r in records if "input" in r}
+    asked = list(map(_question, askers.values()))  # repetitions often share one object
     agreed = bool(asked and asked[0]) and asked.count(asked[0]) == len(asked)
     version = digest([asked[0], family, expect]) if agreed else ""
     critical = any("critical" in record for record in records)

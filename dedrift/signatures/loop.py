@@ -9,7 +9,8 @@ _SHORTEST, _SHORTEST_RULE = 72, 400  # characters repeated; the second for a row
 
 def _repeats_up_to(text: str, end: int) -> bool:
     """Whether one stretch comes at least three times running, just before this place."""
-    found = text.rfind(text[end - _PROBE : end], 0, end - 1)
+    # The stretch fits three times, so its previous copy ends within the last third.
+    found = text.rfind(text[end - _PROBE : end], max(end - end // 3 - _PROBE, 0), end - 1)
     if found < 0:
         return False
     period = end - _PROBE - found

@@ -38,15 +38,16 @@ def _note(batch: Batch) -> Iterator[tuple[int, tuple[int, str]]]:
     step = 1 << ((batch.canaries - 1) // _MOST_SKETCHES).bit_length()
     rows = {
         canary: row
-        for canary, (row, call) in batch.first_rows().items()
+        for canary, (row, call) in batch.first_rows.items()
         if zlib.crc32(call.record["canary_id"].encode(errors="replace")) % step == 0
     }
     if rows and batch.texts:
         owners, group = np.unique(batch.owner, return_inverse=True)
         answers = np.bincount(group, batch.copies)
         steps = np.minimum(answers, _MOST_STEPS)
-        sums = batch.tokens.sketches(group, batch.copies) * (steps / answers)[:, None]
-        spelled = (sums.round().clip(-_LEVELS, _LEVELS) + _ZERO).astype(np.uint8)
+        sums = batch.tokens.sketches(group, batch.copies)
+        sums *= (steps / answers)[:, None]
+        spelled = sums.round(out=sums).clip(-_LEVELS, _LEVELS, out=sums).astype(np.int8) + _ZERO
         for canary, count, sketch in zip(owners.tolist(), steps.tolist(), spelled, strict=True):
             if canary in rows:
                 yield rows[canary], (int(count), sketch.tobytes().decode())

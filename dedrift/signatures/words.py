@@ -27,6 +27,7 @@ _WHOLE_FROM = 3  # answers; of fewer, only the decisive words are kept
 _LONGER = 1.05  # words that only come or only go with such a change of length are that change
 _SMALL_EDIT = 3  # words gained and lost
 _FIRST_WORDS, _LONGEST_WORD, _LONGEST_NUMBER = 400, 30, 3
+_NEIGHBOURS = np.array([[-2], [-1], [1], [2]])
 _VERDICTS = frozenset(("yes", "no", "true", "false"))
 _NEGATIONS = frozenset(("not", "no", "never", "cannot", "t"))  # as in isn't
 _Changes = tuple[set[str], set[str]]  # the words lost, and the new ones
@@ -52,12 +53,17 @@ def _lasting(batch: Batch, whole: Bools) -> Ints:
         kept &= among(tokens, _VERDICTS) | whole.take(tokens.text, mode="clip")
     numbers = np.flatnonzero((digits == size) & (size <= _LONGEST_NUMBER))
     timely = clock | (digits > 0)
-    kept[numbers] = True
-    for step in (-2, -1, 1, 2):
-        near = (numbers + step).clip(0, len(kept) - 1)
-        kept[numbers] &= ~(timely[near] & (tokens.text[near] == tokens.text[numbers]))
+    near = (numbers + _NEIGHBOURS).clip(0, len(kept) - 1)
+    kept[numbers] = ~(timely[near] & (tokens.text[near] == tokens.text[numbers])).any(axis=0)
     words = np.flatnonzero(kept)
     return words[words - np.flatnonzero(tokens.edge)[tokens.text[words]] <= _FIRST_WORDS]
+
+
+def _changed(values: Ints) -> Bools:
+    """Which differ from the one before."""
+    changed = np.ones(len(values), bool)
+    changed[1:] = values[1:] != values[:-1]
+    return changed
 
 
 def _note(batch: Batch) -> Iterator[tuple[int, _Note]]:
@@ -72,18 +78,19 @@ def _note(batch: Batch) -> Iterator[tuple[int, _Note]]:
     words = _lasting(batch, (answers >= _WHOLE_FROM)[owner])
     # By canary, then word, then place: 7 bits, 32 and 24.
     keys = np.sort(owner[tokens.text[words]] << 56 | tokens.hashes[words].astype(int) << 24 | words)
-    words, starts = keys & 0xFFFFFF, np.diff(keys >> 24, prepend=-1) != 0
-    another = starts | (np.diff(tokens.text[words], prepend=-1) != 0)
-    counts, of = np.bincount(np.cumsum(starts)[another] - 1), keys[starts] >> 56
+    words, starts = keys & 0xFFFFFF, _changed(keys >> 24)
+    another = starts | _changed(tokens.text.take(words))
+    firsts = np.flatnonzero(starts)
+    counts, of = np.add.reduceat(another, firsts, dtype=int), keys[firsts] >> 56
     ends = np.cumsum(distinct)
     level = ends[of] - counts
     spelled, places = tokens.spelled(
-        words[starts][np.argsort(level.astype(np.uint8), kind="stable")]
+        words[firsts][np.argsort(level.astype(np.uint8), kind="stable")]
     )
     cuts = places[np.bincount(level, minlength=ends[-1]).cumsum()].tolist()
     levels = [spelled[a:b] for a, b in zip([0, *cuts], cuts, strict=False)]
     texts = dict(zip(owner[spoke].tolist(), np.flatnonzero(spoke).tolist(), strict=True))
-    rows = batch.first_rows()
+    rows = batch.first_rows
     columns = zip(*(c.tolist() for c in (owners, answers, distinct, length, ends)), strict=True)
     for index, (canary, calls, kinds, size, end) in enumerate(columns):
         if kinds:

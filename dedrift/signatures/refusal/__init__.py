@@ -30,16 +30,16 @@ class Refusals:
             return False
         if self._classifier and (verdict := self._classifier(answer.text)) is not None:
             return verdict
-        return self._matches(answer.text) or any(map(is_refusal, _spoken(answer)))
+        if (self._patterns and self._matches(answer.text)) or is_refusal(answer.text):
+            return True
+        fields = answer.json.value
+        return isinstance(fields, dict) and any(map(is_refusal, _spoken(fields)))
 
     def _matches(self, text: str) -> bool:
-        spellings = {text, text.replace("’", "'")} if self._patterns else ()
+        spellings = {text, text.replace("’", "'")}
         return any(found(pattern, spelling) for spelling in spellings for pattern in self._patterns)
 
 
-def _spoken(answer: Answer) -> list[str]:
-    """The text, and in JSON the fields that speak to the user. Other fields are data."""
-    fields = answer.json.value
-    if not isinstance(fields, dict):
-        return [answer.text]
-    return [answer.text, *(fields[key] for key in _SPOKEN if isinstance(fields.get(key), str))]
+def _spoken(fields: dict[str, object]) -> list[str]:
+    """The fields of a JSON answer that speak to the user. The others are data."""
+    return [text for key in _SPOKEN if isinstance(text := fields.get(key), str)]
