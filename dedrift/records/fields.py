@@ -34,7 +34,7 @@ _DIGITS_OF_A_DATE = re.compile(
 def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
     """The fields that a row may give, for one file."""
     measures = {
-        field: partial(_measure, numbers.column(field, whole=field.startswith("tokens")))
+        field: _measure(numbers.column(field, whole=field.startswith("tokens")))
         for field in ("latency_ms", "latency_s", "tokens_in", "tokens_out", "steps", "retries")
     }
     return {
@@ -95,11 +95,14 @@ def _repetition(value: Any) -> int | str | None:
 
 def _time(date_format: str | None, value: Any) -> float | None:
     text = str(value) if value.__class__ is int and 0 < value < 10**14 else value
-    if not date_format and isinstance(text, str) and (digits := _DIGITS_OF_A_DATE(text)):
+    undivided = not date_format and isinstance(text, str) and len(text) <= 15
+    if undivided and (digits := _DIGITS_OF_A_DATE(text)):
         # Not seconds into 1970: 20260102, 202601021030 or 20260102_103000.
         value = "{}-{}-{}T{}:{}:{}".format(*filter(None, digits.groups()), "00", "00", "00")
     seconds = parse_time(value, date_format)
-    return None if seconds is None else round(seconds, 6)
+    if seconds is None or (seconds * 1e6 + 0.5) // 1 / 1e6 == seconds:  # rounding is slow
+        return seconds
+    return round(seconds, 6)
 
 
 def _refusal(value: Any) -> bool | None:
@@ -116,15 +119,18 @@ def _number(numbers: Numbers, value: Any) -> float | None:
     return None if number is None else whole(number)
 
 
-def _measure(numbers: Numbers, value: Any) -> float | None:
-    if value.__class__ is int and 0 <= value < 10**15:
-        return value
-    if isinstance(value, bool):
-        raise ValueError(f"{value} is not a number")
-    number = _number(numbers, value)
-    if number is not None and number < 0:
-        raise ValueError(f"{number} is negative. Leave it empty if it is not known")
-    return number
+def _measure(numbers: Numbers) -> Reader:
+    def measure(value: Any) -> float | None:
+        if value.__class__ is int and 0 <= value < 10**15:
+            return value
+        if isinstance(value, bool):
+            raise ValueError(f"{value} is not a number")
+        number = _number(numbers, value)
+        if number is not None and number < 0:
+            raise ValueError(f"{number} is negative. Leave it empty if it is not known")
+        return number
+
+    return measure
 
 
 def _metrics(numbers: Numbers, value: Any) -> dict[str, float] | None:

@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from dedrift.records import fields, replies
 from dedrift.records.failures import CallError, from_finish_reason, from_message
-from dedrift.records.plain import dig, items, members, plain, whole
-from dedrift.records.record import FIELD_ORDER, Record
+from dedrift.records.plain import dig, items, plain, whole
+from dedrift.records.record import Record
 from dedrift.suite.expectation import JSON_KEYS
 from dedrift.tabular.values import Numbers
 from dedrift.text import listed, printable
@@ -38,7 +38,9 @@ class Converter:
         for field in _REQUIRED:
             if field not in found:
                 raise FieldError(field, "a value is required")
-        return cast(Record, {field: found[field] for field in FIELD_ORDER if field in found})
+        for key in _SERVED:
+            found.pop(key, None)
+        return cast(Record, found)
 
     def read(
         self, raw: Mapping[str, Any], row: dict[str, Any] | None = None
@@ -53,15 +55,18 @@ class Converter:
             self._add({"latency_ms": milliseconds}, found)
         # What a row says itself outranks what its other fields imply.
         failure = None
-        if row and not _BATCH_IDS.isdisjoint(row):
+        if row and not row.keys().isdisjoint(_BATCH_IDS):
             found["row"] = row
         for field, implications in _IMPLYING:
             if field in found:
                 try:
                     if implied := implications(found):
                         self._add(implied, found)
-                        self._unread_keys = self._unread_keys or implied.get("unread", [])
-                        found |= {key: implied[key] for key in _SERVED if implied.get(key)}
+                        if "unread" in implied and not self._unread_keys:
+                            self._unread_keys = implied["unread"]
+                        for key in _SERVED:
+                            if implied.get(key):
+                                found[key] = implied[key]
                 except CallError as error:
                     failure = failure or error
                 except ValueError as error:
@@ -180,10 +185,13 @@ def _from_finish_reason(found: dict[str, Any]) -> None:
 
 
 def _from_input(found: dict[str, Any]) -> dict[str, Any] | None:
-    if not (metadata := members(found["input"], "metadata")):
+    metadata = given.get("metadata") if isinstance(given := found["input"], dict) else None
+    if not isinstance(metadata, dict):
         return None
-    expected = dig(metadata, "_dedrift", "expected")  # as version 0.5.0 keeps it
-    return {"family": metadata.get("family"), "expect": {"fields": expected} if expected else None}
+    implied = {"family": metadata.get("family")}
+    if "_dedrift" in metadata and (expected := dig(metadata, "_dedrift", "expected")):
+        implied["expect"] = {"fields": expected}  # as version 0.5.0 keeps it
+    return implied
 
 
 def _from_config(found: dict[str, Any]) -> dict[str, Any] | None:

@@ -22,6 +22,9 @@ MASK = "[secret]"
 _SHORTEST_IN_SPEECH = 8
 _SHORTEST_IN_ENVIRONMENT = 12
 _SPEECH = ("input", "output", "messages", "tool_calls", "judgements")
+_MASKED = (*_SPEECH, "config", "model", "expect")
+_REPEATED = ("input", "config", "model", "expect")  # the same in every cycle, as a rule
+_REMEMBERED_CHARACTERS = 4_000_000
 _PATTERNS_IN_EXPECT = ("regex", "schema", "tool_schemas")
 
 _HARMLESS = re.compile(
@@ -45,7 +48,16 @@ _NAME_HINTS = (
     *("key", "token", "secret", "pass", "pwd", "auth", "cookie", "credential", "sig"),
     *("jwt", "bearer", "pat"),
 )
-_FORMAT_HINTS = ("_", "/", "k-", "i-", "earer ", "Basic ", "AIza", "IA", "eyJ", "xox", "-----")
+_FORMAT_HINTS = {  # by a character of the format: one is found much sooner than a word
+    "_": ("k_", "_pat_", "hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
+    "-": ("sk-", "xai-", "xox", "-----"),
+    "/": ("/services/", "/webhooks/"),
+    "@": ("://",),
+    "A": ("AIza", "AKIA", "ASIA"),
+    "B": ("Basic ",),
+    "J": ("eyJ",),
+    " ": ("earer ",),
+}
 _NOT_IN_A_NAME = re.compile(r"[^\w-]")
 _FORMATS = re.compile(
     r"(?<![\w-])(?:(?:sk-|[sr]k_(?:live|test)_|gsk_|xai-|xox[a-z]-|github_pat_|AIza)"
@@ -139,9 +151,24 @@ def _spans(found: re.Match[str], speech: bool) -> Iterator[tuple[int, int]]:
         yield start, end
 
 
+def _has_link(text: str) -> bool:
+    """Whether anything but a bare space, which counts for nothing in speech, may attach a value."""
+    return (
+        ":" in text
+        or "=" in text
+        or ("-" in text and "--" in text)
+        or ('"' in text and '",' in text)
+        or ("'" in text and "'," in text)
+    )
+
+
 def _by_pattern(text: str, speech: bool) -> str:
-    if any(map(text.__contains__, _FORMAT_HINTS)):
-        text = _FORMATS.sub(MASK, text)
+    for character, hints in _FORMAT_HINTS.items():
+        if character in text and any(map(text.__contains__, hints)):
+            text = _FORMATS.sub(MASK, text)
+            break
+    if speech and not _has_link(text):
+        return text
     kept, position = [], 0
     for start, end in sorted(span for found in _named(text) for span in _spans(found, speech)):
         kept += [text[position:start], MASK] if start >= position else []
@@ -164,6 +191,8 @@ class Masker:
         self._short = ranked[len(self._long) :]
         self._text = lru_cache(maxsize=256)(self._masked)
         self._latest: dict[str, tuple[Any, Any]] = {}  # rows often share the objects of the last
+        self._remembered: dict[tuple[str, str], Any] = {}
+        self._remembered_characters = 0
 
     def _masked(self, text: str, speech: bool) -> str:
         for secret in self._long:
@@ -204,23 +233,34 @@ class Masker:
     def record(self, record: Record) -> Record:
         """Masks the record in place, and returns it."""
         fields = cast(dict[str, Any], record)
-        for field in (*_SPEECH, "config", "model", "expect"):
-            if (value := fields.get(field)) is None:
+        latest = self._latest
+        for field in _MASKED:
+            if field not in fields or not (value := fields[field]):
                 continue
-            given, masked = self._latest.get(field, (None, None))
-            if field == "output" and len(value) == 1 and value.get("text").__class__ is str:
-                masked = {"text": self._text(value["text"], True)}
-            elif value is not given:
-                masked = self.data(value, speech=field not in ("config", "model"))
-                if field == "expect":  # masked like the answer, so that the two still compare
-                    masked |= {key: value[key] for key in _PATTERNS_IN_EXPECT if key in value}
-                elif field == "input" and isinstance(value, dict) and "metadata" in value:
-                    masked["metadata"] = self.data(value["metadata"])
-                self._latest[field] = value, masked
-            fields[field] = masked
+            if field in _REPEATED:
+                if field not in latest or latest[field][0] is not value:
+                    latest[field] = value, self._repeated(field, value)
+                fields[field] = latest[field][1]
+            elif field == "output" and len(value) == 1 and value.get("text").__class__ is str:
+                fields[field] = {"text": self._text(value["text"], True)}
+            else:
+                fields[field] = self.data(value, speech=True)
         if "errors" in record:
             record["errors"] = list(map(self.error, record["errors"]))
         return record
+
+    def _repeated(self, field: str, value: Any) -> Any:
+        if (key := (field, repr(value))) in self._remembered:
+            return self._remembered[key]
+        masked = self.data(value, speech=field not in ("config", "model"))
+        if field == "expect":  # masked like the answer, so that the two still compare
+            masked |= {name: value[name] for name in _PATTERNS_IN_EXPECT if name in value}
+        elif field == "input" and isinstance(value, dict) and "metadata" in value:
+            masked["metadata"] = self.data(value["metadata"])
+        self._remembered_characters += len(key[1]) + 100
+        if self._remembered_characters < _REMEMBERED_CHARACTERS:
+            self._remembered[key] = masked
+        return masked
 
 
 def _names_the_next(item: Any) -> int:

@@ -125,7 +125,11 @@ class Tokens:
         text = keys >> 25
         signed = _SIGNS.take(keys & 15) * weight.astype(float).take(text)
         cells, size = group.take(text) * SKETCH + (keys >> 15 & SKETCH - 1), group.max() + 1
-        return np.bincount(cells, signed, size * SKETCH).astype(float, copy=False).reshape(size, SKETCH)
+        return (
+            np.bincount(cells, signed, size * SKETCH)
+            .astype(float, copy=False)
+            .reshape(size, SKETCH)
+        )
 
 
 def _span_hashes(values: _Hashes, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> _Hashes:

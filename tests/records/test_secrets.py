@@ -164,3 +164,32 @@ def test_a_canary_that_looks_for_a_leak_sees_it_although_it_is_masked(dedrift):
     rows = dedrift("signatures", "--by", "canary", "--json").json
     assert [row["values"]["passed"] for row in rows] == [0, 1]
     assert records(dedrift)[0]["output"] == {"text": f"Use {MASK}"}
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        *(start + "aB1" * 12 for start in ("sk-", "sk_live_", "rk_test_", "gsk_", "xai-", "xoxb-")),
+        *(start + "aB1" * 12 for start in ("github_pat_", "AIza", "hf_", "Bearer ", "bearer ")),
+        *(f"gh{kind}_" + "aB1" * 12 for kind in "pousr"),
+        *(start + "B1" * 8 for start in ("AKIA", "ASIA")),
+        "Basic " + "aB1c" * 4,
+        "eyJ" + ".".join(["aB1" * 4] * 3),
+        "x://me:aB1aB1@host",
+        "hooks.slack.com/services/aB1",
+        "x/api/webhooks/1/aB1",
+        "-----BEGIN PRIVATE KEY-----\naB1",
+        *(f"token{link}aB1aB1aB1" for link in (":", " = ", '": "', "', '", '", "')),
+        "--token aB1aB1aB1",
+    ],
+)
+def test_no_quick_screen_hides_a_format_or_a_name(secret):
+    assert "B1" not in Masker().data(f"so {secret}", speech=True)
+
+
+def test_an_input_that_returns_is_masked_again_and_keeps_its_own_types():
+    masker = Masker()
+    for number in (1, True, 1.0, 1):
+        asked = {"text": "use sk-" + "aB1" * 12, "n": number}
+        masked = masker.record({"cycle_id": "c", "canary_id": "a", "input": asked})["input"]
+        assert repr(masked) == repr({"text": "use [secret]", "n": number})
