@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from dedrift.agents.summary import RunSummary
 from dedrift.baseline.grant import Frozen
@@ -22,6 +22,9 @@ from dedrift.report import Format
 from dedrift.workflows import backup, baseline, check, compare, incident, log, notify, start, status
 from dedrift.workflows.backup import Copied
 from dedrift.workflows.log import Imported
+
+if TYPE_CHECKING:
+    from dedrift.workflows.monitor import SlotResult
 
 StrPath = str | os.PathLike[str]
 _Choice = TypeVar("_Choice")
@@ -61,6 +64,23 @@ class Project:
 
         request = RunRequest(Path(suite) if suite else None, agent, model, cycles, candidate)
         return list(run(self.directory, request))
+
+    def monitor(
+        self,
+        agent: str | Callable[[dict[str, Any]], Any] | None = None,
+        *,
+        repetitions: int | None = None,
+        suite: StrPath | None = None,
+        model: str | None = None,
+    ) -> "SlotResult":
+        """One slot. A run that fails gives an inconclusive result, with the error in `notes`."""
+        from dedrift.workflows.monitor import monitor
+        from dedrift.workflows.run import RunRequest
+
+        if repetitions is not None and repetitions not in range(1, 10_001):
+            raise DedriftError(f"repetitions is {repetitions!r}. Give 1 to 10,000.")
+        request = RunRequest(Path(suite) if suite else None, agent, model, repetitions=repetitions)
+        return monitor(self.directory, request)
 
     def log(
         self,

@@ -54,14 +54,17 @@ class Runner:
         self._job = threading.local()  # the `deadline` and the `over` of the job on this thread
 
     def outcomes(
-        self, jobs: Sequence[Callable[[], Outcome]], enough: Callable[[], bool] = bool
+        self,
+        jobs: Sequence[Callable[[], Outcome]],
+        enough: Callable[[], bool] = bool,
+        seconds: float | None = None,
     ) -> Generator[tuple[int, Outcome], None, None]:
         """Runs jobs that call `ask`, and gives each one's index and outcome, until the deadline.
 
         A job's place is refilled only when the consumer comes back for more, so no more than
         `concurrency` are ever begun but not yet saved. None begins while the consumer has `enough`.
         """
-        deadline = time.monotonic() + parse_duration(self._settings.deadline)
+        deadline = time.monotonic() + (seconds or parse_duration(self._settings.deadline))
         finished: SimpleQueue[tuple[int, Outcome] | BaseException] = SimpleQueue()
         over = threading.Event()
 

@@ -10,6 +10,18 @@ import click
 from dedrift.cli import common
 from dedrift.errors import DedriftError
 
+suite_option = click.option(
+    "--suite",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The suite to run (default: the config's).",
+)
+agent_option = click.option(
+    "--agent", metavar="MODULE:FUNCTION", help="A Python function, instead of [agent]."
+)
+model_option = click.option(
+    "--model", metavar="NAME", help="The model's name, instead of the config's."
+)
+
 
 @click.group()
 def canary() -> None:
@@ -18,13 +30,9 @@ def canary() -> None:
 
 @canary.command()
 @common.project_option
-@click.option(
-    "--suite",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The suite to run (default: the config's).",
-)
-@click.option("--agent", metavar="MODULE:FUNCTION", help="A Python function, instead of [agent].")
-@click.option("--model", metavar="NAME", help="The model's name, instead of the config's.")
+@suite_option
+@agent_option
+@model_option
 @click.option(
     "--cycles", type=click.IntRange(1), default=1, show_default=True, help="Cycles to run."
 )
@@ -49,7 +57,7 @@ def run(
     request = workflow.RunRequest(suite, agent, model, cycles, candidate)
     finished = []
     try:
-        with common.progress_bar("Calling") as progress, _stdout_to_stderr(), _sigterm_interrupts():
+        with common.progress_bar("Calling") as progress, stdout_to_stderr(), sigterm_interrupts():
             for summary in workflow.run(directory, request, progress, common.note):
                 finished.append(summary)
     except KeyboardInterrupt:
@@ -62,7 +70,7 @@ def run(
 
 
 @contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
+def stdout_to_stderr() -> Iterator[None]:
     """What the agent prints, from Python, C or a child process, is no result of ours."""
     original = os.dup(1)
     os.dup2(2, 1)
@@ -76,7 +84,7 @@ def _stdout_to_stderr() -> Iterator[None]:
 
 
 @contextmanager
-def _sigterm_interrupts() -> Iterator[None]:
+def sigterm_interrupts() -> Iterator[None]:
     """So that a stop by `timeout` or systemd also ends the commands in flight."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -8,14 +8,20 @@ from dedrift.cli import common
 
 if TYPE_CHECKING:
     from dedrift.config import Inference
+    from dedrift.incidents.verdict import CheckResult
+
+quiet_option = click.option("--quiet", is_flag=True, help="Print nothing when all is well.")
+prometheus_option = click.option(
+    "--prometheus", type=common.OUTPUT_FILE, help="Also write metrics to FILE."
+)
 
 
 @click.command()
 @common.project_option
 @common.inference_option
 @common.json_option
-@click.option("--quiet", is_flag=True, help="Print nothing when all is well.")
-@click.option("--prometheus", type=common.OUTPUT_FILE, help="Also write metrics to FILE.")
+@quiet_option
+@prometheus_option
 @common.junit_option
 def check(
     directory: Path,
@@ -30,16 +36,30 @@ def check(
     Fixed mode tests the newest cycle. Anytime mode bets on every cycle that it has not yet seen.
     Exits 0 for ok, 2 for drift and 3 for inconclusive.
     """
-    from dedrift.render import documents, terminal
     from dedrift.workflows import check as workflow
-    from dedrift.workflows.files import WORLD_READABLE, write_atomically
 
     now = time.time()
     with common.progress_bar("Checking") as progress:
         result = workflow.check(directory, inference, now, progress)
+    return tell(result, now, as_json, quiet, prometheus, junit)
+
+
+def tell(
+    result: "CheckResult",
+    now: float,
+    as_json: bool,
+    quiet: bool,
+    prometheus: Path | None,
+    junit: Path | None,
+    **more: int,
+) -> int:
+    """Returns the exit code. `more` is added to the JSON."""
+    from dedrift.render import documents, terminal
+    from dedrift.workflows.files import WORLD_READABLE, write_atomically
+
     if not quiet or terminal.is_news(result):
         if as_json:
-            common.say_json(documents.check(result))
+            common.say_json(documents.check(result) | more)
         else:
             common.say_verdict(result.verdict, terminal.check(result))
     common.note(*result.undelivered)

@@ -7,6 +7,7 @@ import click
 from dedrift.cli import common
 from dedrift.cli.study_bursts import bursts
 from dedrift.cli.study_drills import drills
+from dedrift.cli.study_monitor import monitor
 
 _MOST = 1_000_000
 _GIVEN = click.core.ParameterSource.COMMANDLINE
@@ -131,3 +132,4 @@ def study(
 
 study.add_command(bursts)
 study.add_command(drills)
+study.add_command(monitor)

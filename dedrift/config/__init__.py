@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from dedrift.config.agent import AgentSettings
+from dedrift.config.monitor import MonitorSettings
 from dedrift.config.section import EnvName, Positive, Section
 from dedrift.times import parse_duration
 
@@ -95,4 +96,5 @@ class Config(Section):
     embeddings: EmbeddingSettings = EmbeddingSettings()
     agent: AgentSettings = AgentSettings()
     judge: AgentSettings = AgentSettings()
+    monitor: MonitorSettings = MonitorSettings()
     notify: NotifySettings = NotifySettings()

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from dedrift.records.cycle import ROUND
 from dedrift.records.record import Record
 
 MARKS = "_cycle"
-"""The key under which an export says what its records cannot: `held`, `partial` or `in_turn`."""
+"""Where an export says what its records cannot: `held`, `partial`, `in_turn` or `round`."""
 
 
 class Origin(ABC):
@@ -20,6 +21,7 @@ class Origin(ABC):
         self.partial: set[str] = set()  # cycles known to be cut short
         self.held: set[str] = set()  # cycles that are still growing
         self.in_turn: set[str] = set()  # cycles whose time stamps do not give their order
+        self.rounds: set[str] = set()  # extra rounds of `monitor`, which stay out of the history
         self.final: set[str] = set()  # cycles that a tool has named, and will never write again
         self.lineage: Callable[[str], str] | None = None  # equal for a cycle and its retries
 
@@ -29,6 +31,7 @@ class Origin(ABC):
     def take_marks(self, row: Mapping[str, Any], cycle: str) -> None:
         if isinstance(marks := row.get(MARKS), list):
             known = {"held": self.held, "partial": self.partial, "in_turn": self.in_turn}
+            known |= {"round": self.rounds} if ROUND in cycle else {}
             for mark, cycles in known.items():
                 if mark in marks:
                     cycles.add(cycle)

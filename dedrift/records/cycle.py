@@ -13,6 +13,9 @@ CycleState = Literal[
     "closed",
 ]
 
+ROUND = ", round "
+"""In the name of an extra round, after that of its cycle. No candidate's name holds a comma."""
+
 
 @dataclass(frozen=True)
 class Cycle:
@@ -22,7 +25,7 @@ class Cycle:
     stored_at: float  # when its latest record arrived
     state: CycleState
     partial: bool  # known to have been cut short
-    candidate: bool  # kept out of the history
+    candidate: bool  # kept out of the history, as an extra round is too
     calls: int
     failed: int
     stack: dict[str, str]  # the model and the config, by dotted field name
@@ -31,6 +34,14 @@ class Cycle:
     @property
     def outage(self) -> bool:
         return self.failed * 2 > self.calls
+
+    @property
+    def round_of(self) -> str:
+        """For an extra round, the cycle whose canaries it asked again."""
+        return self.id.rpartition(ROUND)[0] if self.candidate else ""
+
+    def round_name(self, number: int) -> str:
+        return f"{self.id}{ROUND}{number}"
 
 
 @dataclass(frozen=True)

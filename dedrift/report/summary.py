@@ -47,12 +47,14 @@ def scope(report: Report) -> str:
 
 
 def _usage(report: Report) -> str:
-    calls, usage = report.availability.calls, report.usage
+    usage = report.usage
+    calls = report.availability.calls + usage.extra
+    made = counted(calls, "call") + f" ({usage.extra:,} in extra rounds)" * bool(usage.extra)
     if not usage.calls:
-        return f"Used: {counted(calls, 'call')}, with no count of tokens."
+        return f"Used: {made}, with no count of tokens."
     ways = (usage.tokens_in, "input"), (usage.tokens_out, "output")
-    used = [counted(calls, "call"), *(counted(round(n), f"{way} token") for n, way in ways if n)]
-    silent = calls - report.availability.failed - usage.calls
+    used = [made, *(counted(round(n), f"{way} token") for n, way in ways if n)]
+    silent = calls - report.availability.failed - usage.extra_failed - usage.calls
     return f"Used: {', '.join(used)}." + f" {silent:,} gave no count of tokens." * (silent > 0)
 
 

@@ -80,6 +80,13 @@ class Usage:
     tokens_in: float = 0
     tokens_out: float = 0
     calls: int = 0
+    extra: int = 0  # the calls of extra rounds
+    extra_failed: int = 0
+
+    def read_round(self, cycle: Cycle, frame: Frame) -> None:
+        self.extra += cycle.calls
+        self.extra_failed += cycle.failed
+        self.read(frame)
 
     def read(self, frame: Frame) -> None:
         given, made = frame.column("tokens_in"), frame.column("tokens_out")

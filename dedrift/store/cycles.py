@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dedrift.records.cycle import Cycle, CycleState, Position
+from dedrift.records.cycle import ROUND, Cycle, CycleState, Position
 from dedrift.records.secrets import mask_stack
 
 _SELECT = (
@@ -104,7 +104,13 @@ class Cycles:
         return cycles, int(records)
 
     def aside(self) -> list[Cycle]:
-        return self._select(f"WHERE NOT ({_USABLE}) ORDER BY at, seq")
+        clause = f"WHERE NOT ({_USABLE}) AND NOT (candidate AND instr(id, ?)) ORDER BY at, seq"
+        return self._select(clause, ROUND)
+
+    def rounds(self, cycle: Cycle) -> list[Cycle]:
+        """Its extra rounds in order, whole or not, by the index of names."""
+        start = cycle.id + ROUND
+        return self._select("WHERE id > ? AND id < ? AND candidate ORDER BY id", start, start + ":")
 
     def in_state(self, state: CycleState) -> list[Cycle]:
         return self._select("WHERE state != 'closed' AND state = ? ORDER BY at, seq", state)

@@ -126,7 +126,7 @@ class DrillAgent:
         return range(canary * self.repetitions, (canary + 1) * self.repetitions)
 
 
-def _records(draft: Draft) -> list[Record]:
+def records_of(draft: Draft) -> list[Record]:
     cycle, suite = f"c{draft.number:05d}", f"suite-{draft.canary[-1]}"
     columns = draft.canary, draft.passed, draft.failed, draft.latency.round(), draft.tokens_in
     records = []
@@ -175,7 +175,7 @@ class Drill(NamedTuple):
             draft = agent.draft(number, self.added(max(watched, 0)), length)
             if self.quiet is None or watched >= self.quiet:
                 self.change(agent, draft)
-            yield _records(draft)
+            yield records_of(draft)
 
 
 def _blank(agent: DrillAgent, draft: Draft) -> None:

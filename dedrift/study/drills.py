@@ -2,14 +2,14 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ from dedrift.signatures.extract import Extractor
 from dedrift.signatures.frame import Frame
 from dedrift.study.drill_agent import DRILLS, GOLDEN_CYCLES
 
+_Job = TypeVar("_Job")
+_Done = TypeVar("_Done")
 STABLE_CYCLES, BROKEN_CYCLES = 720, 60
 _DEALT, _DEALT_QUIET = 7, 20
 # Files of sampled answers: what changed, the longest median delay, and whether a notice will do.
@@ -203,6 +205,19 @@ class DrillResult:
         }
 
 
+@contextmanager
+def mapped(
+    do: Callable[[_Job], _Done], work: Iterable[_Job], jobs: int
+) -> Iterator[Iterator[_Done]]:
+    """The results in order, from so many processes."""
+    pool = ProcessPoolExecutor(jobs) if jobs > 1 else None
+    try:
+        yield pool.map(do, work) if pool else map(do, work)
+    finally:
+        if pool:
+            pool.shutdown(cancel_futures=True)
+
+
 def run_drills(
     only: Sequence[str],
     runs: int,
@@ -226,12 +241,7 @@ def run_drills(
         if name in _SAMPLED and not folder:
             raise DedriftError(f"The drill {name} needs sampled answers. Add --answers DIR.")
     work = [_Run(name, seed + run, cycles, folder) for name in names for run in range(runs)]
-    with ExitStack() as stack:
-        pages: Iterator[Page | None] = map(_Run.page, work)
-        if jobs > 1:
-            pool = ProcessPoolExecutor(jobs)
-            stack.callback(pool.shutdown, cancel_futures=True)
-            pages = pool.map(_Run.page, work)
+    with mapped(_Run.page, work, jobs) as pages:
         for done, name in enumerate(names):
             progress(done, len(names))
             yield DrillResult(name, *rows[name], tuple(islice(pages, runs)))

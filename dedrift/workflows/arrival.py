@@ -28,13 +28,15 @@ def store_cycle(
     """Keep these as all of the cycle's records, with their summary and their signatures.
 
     A cycle is placed by its time stamp. One that was `running`, or that comes `in_turn`, goes
-    after all the others, whatever the clock said.
+    after all the others, whatever the clock said. An extra round stays with its cycle.
     """
     ts = min((record["ts"] for record in records if "ts" in record), default=None)
     at = cycle.position[0] if ts is None else ts
     last = None if cycle.candidate else workspace.store.cycles.last_but(cycle)
     if last and (in_turn or cycle.state == "running") and at <= last.position[0]:
         at = _after(last, cycle, ts)
+    if cycle.round_of and (asked := workspace.store.cycles.get(cycle.round_of)):
+        at = asked.position[0]
     if not cycle.candidate and (last is None or (at, cycle.position[1]) > last.position):
         workspace.store.forget_failed_run()
     cycle = replace(

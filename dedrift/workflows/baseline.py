@@ -39,15 +39,26 @@ def set_baseline(
 ) -> Frozen:
     with open_workspace(directory) as workspace:
         workspace.refresh()
-        store = workspace.store
-        with store.writing():
-            cycles = _choose(workspace, choice)
-            names = tuple(cycle.id for cycle in cycles)
-            if [(g.kind, g.cycles) for g in store.baselines.current()] != [("set", names)]:
-                store.baselines.add(Grant("set", names, None, reason, by or current_user(), now))
-                store.cycles.set_state(names, "closed")
-                Session(workspace, "anytime").declare_epoch()
-            return _describe(workspace, hand_picked=bool(choice.cycles))
+        with workspace.store.writing():
+            grant = _choose(workspace, choice), reason, by or current_user(), now
+            return freeze(workspace, *grant, hand_picked=bool(choice.cycles))
+
+
+def freeze(
+    workspace: Workspace,
+    cycles: Sequence[Cycle],
+    reason: str,
+    by: str,
+    now: float,
+    *,
+    hand_picked: bool = False,
+) -> Frozen:
+    store, names = workspace.store, tuple(cycle.id for cycle in cycles)
+    if [(g.kind, g.cycles) for g in store.baselines.current()] != [("set", names)]:
+        store.baselines.add(Grant("set", names, None, reason, by, now))
+        store.cycles.set_state(names, "closed")
+        Session(workspace, "anytime").declare_epoch()
+    return _describe(workspace, hand_picked=hand_picked)
 
 
 def show_baseline(directory: Path) -> Frozen:

@@ -1,6 +1,6 @@
 """`check`, and its read-only relative `replay`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,9 +20,16 @@ from dedrift.workflows.regrade import Regrading, regrade
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import NoStoreError, Workspace, open_workspace
 
+Review = Callable[[Session, CheckResult], CheckResult]
+"""Sees the result before anything is saved. It may amend it, or raise to call the check off."""
+
 
 def check(
-    directory: Path, inference: Inference | None, now: float, progress: Progress = silent
+    directory: Path,
+    inference: Inference | None,
+    now: float,
+    progress: Progress = silent,
+    review: Review = lambda session, result: result,
 ) -> CheckResult:
     try:
         with open_workspace(directory) as workspace:
@@ -30,7 +37,7 @@ def check(
             mode = inference or workspace.config.detection.inference
             regrading = regrade(workspace, mode)  # it may call the judge, so it holds no lock
             with workspace.store.writing():
-                result = _check(workspace, mode, regrading, now, progress)
+                result = _check(workspace, mode, regrading, now, progress, review)
             return replace(result, undelivered=tuple(notify.deliver(workspace)))
     except (NoStoreError, DamagedStoreError) as error:
         undelivered = notify.tell_of_lost_store(directory, str(error))
@@ -38,11 +45,16 @@ def check(
 
 
 def _check(
-    workspace: Workspace, mode: Inference, regrading: Regrading, now: float, progress: Progress
+    workspace: Workspace,
+    mode: Inference,
+    regrading: Regrading,
+    now: float,
+    progress: Progress,
+    review: Review,
 ) -> CheckResult:
     pages = notify.Pages(workspace)
     session = Session(workspace, mode)
-    result = session.evaluate(progress, now=now)
+    result = review(session, session.evaluate(progress, now=now))
     for incident in result.incidents:
         incident.judge_note = regrading.note(incident) or incident.judge_note
     result = session.save(replace(result, reasons=(*regrading.reasons, *result.reasons)), now)
@@ -62,7 +74,9 @@ def replay(
         tracker = Tracker(inference or config.detection.inference, workspace, (), 1)
         watch: Watch
         if tracker.inference == "anytime":
-            watch = AnytimeWatch(config, reference, tracker, workspace.signatures)
+            watch = AnytimeWatch(
+                config, reference, tracker, workspace.signatures, rounds=workspace.rounds
+            )
         else:
             watch = FixedWatch(config, reference, tracker)
         cycles = list(filter(reference.follows_baseline, workspace.store.cycles.history()))

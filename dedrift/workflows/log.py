@@ -11,7 +11,7 @@ from typing import Any, cast
 from dedrift.errors import DedriftError
 from dedrift.importers.origin import MARKS, Origin
 from dedrift.progress import Progress, silent
-from dedrift.records.cycle import Cycle
+from dedrift.records.cycle import Cycle, CycleState
 from dedrift.records.record import FIELD_ORDER, Record
 from dedrift.records.secrets import Masker
 from dedrift.store.spool import Placed, Spool
@@ -124,6 +124,7 @@ class _Import:
         self.partial = {name for source in sources for name in source.partial}
         self.held = {name for source in sources for name in source.held}
         self.in_turn = {name for source in sources for name in source.in_turn}
+        self.rounds = {name for source in sources for name in source.rounds}
         self.final = {name for source in sources for name in source.final}
         self.lineage = next((source.lineage for source in sources if source.lineage), None)
         self.taken_over: dict[str, set[str]] = {}  # of a retry, the calls that closed cycles hold
@@ -193,7 +194,8 @@ class _Import:
             self._turn_away(name, fresh)
         elif fresh:
             records += [record for _, record in fresh]
-            self._keep(cycle or self.cycles.add(name, "open", self.now), records, fresh)
+            cycle = cycle or self.cycles.add(name, "open", self.now, candidate=name in self.rounds)
+            self._keep(cycle, records, fresh)
 
     def _keep(self, cycle: Cycle, records: Sequence[Record], fresh: Sequence[Placed]) -> None:
         self._check_models(cycle.id, records)
@@ -202,11 +204,12 @@ class _Import:
             self.suite.fill_in(record)
         cycle = replace(cycle, partial=cycle.id in self.partial)
         in_turn = cycle.id in self.in_turn
-        store_cycle(self.workspace, cycle, records, "open", self.now, in_turn=in_turn)
+        state: CycleState = "closed" if cycle.round_of else "open"
+        store_cycle(self.workspace, cycle, records, state, self.now, in_turn=in_turn)
         if not in_turn:
             self.brought.add(cycle.id)
         self.result.added += len(fresh)
-        self.result.cycles += 1
+        self.result.cycles += not cycle.round_of
 
     def _turn_away(self, name: str, fresh: Sequence[Placed]) -> None:
         if not self.options.skip_closed:
@@ -292,15 +295,15 @@ def _question(record: Record) -> Any:
 def export(
     directory: Path, candidate: str | None = None, progress: Progress = silent
 ) -> Iterator[dict[str, Any]]:
-    """The history's records as `log` reads them, or one candidate's.
+    """The records of the history and its extra rounds as `log` reads them, or one candidate's.
 
     A damaged cycle is passed over, and raises an error after the last record.
     """
     damaged, masker = [], Masker()
     with open_workspace(directory) as workspace:
-        history = (cycle for cycle in workspace.store.cycles.everything() if not cycle.candidate)
+        history = (c for c in workspace.store.cycles.everything() if c.round_of or not c.candidate)
         cycles = [workspace.cycle(candidate)] if candidate else list(history)
-        in_turn = not _ordered_by_time(cycles)
+        in_turn = not _ordered_by_time([cycle for cycle in cycles if not cycle.round_of])
         for done, cycle in enumerate(cycles):
             progress(done, len(cycles))
             try:
@@ -315,6 +318,7 @@ def export(
                 "held": cycle.state in ("held", "running"),
                 "partial": cycle.partial or cycle.state == "running",
                 "in_turn": in_turn,
+                "round": bool(cycle.round_of),
             }
             for record in records:
                 yield _exported(masker.record(record), [mark for mark in marks if marks[mark]])

@@ -72,6 +72,15 @@ def keep_open_pages(store: Store, pages: dict[str, int]) -> None:
     store.keep(_OPEN_PAGES, pages)
 
 
+def tell_of_first_baseline(workspace: Workspace, lines: Sequence[str]) -> None:
+    """It closes the page about the new history, and is told even if none was open."""
+    if _targets(workspace.config):
+        pages = open_pages(workspace.store)
+        told = message(workspace.config.project.name, "resolved", _NEW, [_CLOSED[_NEW], *lines])
+        queue(workspace, {**told, "round": pages.pop(_NEW, 1)})
+        keep_open_pages(workspace.store, pages)
+
+
 class Pages:
     """Each page is opened once, and closed once. Make it before anything changes the incidents."""
 

@@ -102,6 +102,9 @@ def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Pro
     cases = [_case(workspace, story, n < MOST_DETAILED) for n, story in enumerate(stories)]
     findings = [case.finding for case in cases[:MOST_DETAILED]]
     found = survey(period, workspace, reference, findings, config, progress)
+    for each in (each for cycle in period.cycles for each in store.cycles.rounds(cycle)):
+        if each.calls:
+            found.usage.read_round(each, workspace.frame(each))
     baseline = reference.baseline if reference else None
     remarks = _remarks(chosen.coverage, found.roster)
     unsaved = {bet.cycle.id: bet for bet in watch.bets} if watch else {}

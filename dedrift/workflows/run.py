@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,6 @@ class RunRequest:
     model: str | None = None
     cycles: int = 1
     candidate: str | None = None
-    canaries: Collection[str] | None = None  # the ids of those to ask, if not the whole suite
     repetitions: int | None = None
 
 
@@ -55,13 +54,9 @@ def run(
 ) -> Iterator[RunSummary]:
     """A summary as each cycle ends. After that of a cycle without an answer, it raises."""
     _check(request)
-    files = request.suite or directory / Config().project.suite, directory / CONFIG_FILE
-    with (
-        open_workspace(directory, create=any(map(Path.exists, files))) as workspace,
-        sole_run(workspace, request.candidate),
-    ):
+    with running(directory, request) as workspace:
         tell(*workspace.opening_notes)
-        with _remembering_failure(workspace, request), prepared(workspace, request) as cycles:
+        with remembering_failure(workspace, request), prepared(workspace, request) as cycles:
             for number in range(request.cycles):
 
                 def report(done: int, total: int | None, before: int = number) -> None:
@@ -73,6 +68,17 @@ def run(
                     break
         if problem:
             raise DedriftError(problem)
+
+
+@contextmanager
+def running(directory: Path, request: RunRequest) -> Iterator[Workspace]:
+    """The project, with a store, and no other run in the way."""
+    files = request.suite or directory / Config().project.suite, directory / CONFIG_FILE
+    with (
+        open_workspace(directory, create=any(map(Path.exists, files))) as workspace,
+        sole_run(workspace, request.candidate),
+    ):
+        yield workspace
 
 
 def _check(request: RunRequest) -> None:
@@ -90,20 +96,20 @@ def _check(request: RunRequest) -> None:
         )
 
 
+def cause_of(error: Exception) -> str:
+    ours = isinstance(error, DedriftError)
+    return Masker().error(str(error) if ours else f"{type(error).__name__}: {error}")
+
+
 @contextmanager
-def _remembering_failure(workspace: Workspace, request: RunRequest) -> Iterator[None]:
+def remembering_failure(workspace: Workspace, request: RunRequest) -> Iterator[None]:
     """A run that leaves no cycle must not let the next check pass on the cycle before."""
     try:
         yield
     except Exception as error:
         if request.candidate is None:
-            cause = (
-                str(error)
-                if isinstance(error, DedriftError)
-                else f"{type(error).__name__}: {error}"
-            )
             with workspace.store.writing():
-                workspace.store.remember_failed_run(Masker().error(cause), time.time())
+                workspace.store.remember_failed_run(cause_of(error), time.time())
         raise
 
 
@@ -114,7 +120,7 @@ def prepared(workspace: Workspace, request: RunRequest) -> Iterator["Cycles"]:
     suite = read_suite(request.suite or directory / config.project.suite)
     setup = Setup(config.agent, directory, request.agent, request.model)
     repetitions = request.repetitions or config.project.canary_repetitions
-    plan = RunPlan(suite, repetitions, setup, request.canaries)
+    plan = RunPlan(suite, repetitions, setup)
     _ = workspace.extractor
     with (
         Judges(suite, config.judge, directory) as judges,
@@ -131,6 +137,12 @@ class Cycles:
     setup: Setup
     runner: Runner
     judges: Judges
+    round_seconds: float | None = None  # for an extra round, what is left of its cycle's deadline
+
+    def again(self, name: str, canaries: Collection[str], each: int, seconds: float) -> "Cycles":
+        """An extra round of the cycle that was just run."""
+        plan = RunPlan(self.plan.suite, each, self.setup, canaries)
+        return replace(self, candidate=name, plan=plan, round_seconds=seconds)
 
     def run(self, progress: Progress = silent) -> RunSummary:
         """One cycle: its answers, then their verdicts, each saved as it arrives."""
@@ -177,12 +189,14 @@ class Cycles:
         # A canary that has already failed in this cycle says nothing about the setup.
         failing = {record["canary_id"] for record in journal.records if "errors" in record}
         first = [index for index, call in enumerate(pending) if call.canary.id not in failing]
+        first *= self.round_seconds is None  # nor does a round, whose cycle has just worked
         addresses = {_address(record.get("config", {})) for record in (*earlier, *journal.records)}
         probe = Probe(first[:PROBE_CALLS], worked=_address(self.setup.identity()) in addresses)
         paid, unread = journal.take_unread(), {}
         jobs = [partial(self._call, call.canary, paid.get(call.key)) for call in pending]
         progress(len(journal.records), None)
-        with closing(self.runner.outcomes(jobs, lambda: probe.mistaken)) as outcomes:
+        outcomes = self.runner.outcomes(jobs, lambda: probe.mistaken, self.round_seconds)
+        with closing(outcomes):
             for index, outcome in outcomes:
                 if isinstance(outcome.failure, NoAnswerAtPath) and outcome.reply:
                     unread[pending[index].key] = self._unread(outcome)
@@ -220,7 +234,7 @@ class Cycles:
                 f" {counted(len(self.plan.calls) - cycle.calls, 'call')} to go, so {cycle.id} is"
                 " partial. Raise agent.deadline or agent.concurrency."
             )
-        if cycle.outage and cycle.failed < cycle.calls:
+        if cycle.outage and cycle.failed < cycle.calls and not cycle.round_of:
             yield f"Warning: most calls of {cycle.id} failed, and it is recorded as an outage."
 
 

@@ -35,7 +35,7 @@ def sole_run(workspace: Workspace, candidate: str | None) -> Iterator[None]:
         lock.acquire(blocking=False)
     except Timeout:
         raise DedriftError(
-            f"Another `dedrift canary run` is already running in {workspace.directory.resolve()},"
+            f"Another run of the suite is already running in {workspace.directory.resolve()},"
             " so this one made no calls. If that is common, run less often, or raise"
             " agent.concurrency."
         ) from None

@@ -24,7 +24,7 @@ class RunPlan:
     def __init__(
         self, suite: Suite, repetitions: int, setup: Setup, only: Collection[str] | None = None
     ) -> None:
-        self._suite = suite
+        self.suite, self.repetitions = suite, repetitions
         # Every canary once before any twice, so that a cycle cut short still covers the suite.
         # Within a round the order is mixed, so that the first calls are not all of one family.
         asked = [canary for canary in suite.canaries if only is None or canary.id in only]
@@ -45,12 +45,12 @@ class RunPlan:
         return [call for call in self.calls if (call.canary.id, call.repetition) not in done]
 
     def fields(self, call: PlannedCall) -> dict[str, Any]:
-        own = {"repetition": call.repetition, "suite_fingerprint": self._suite.fingerprint}
+        own = {"repetition": call.repetition, "suite_fingerprint": self.suite.fingerprint}
         return {**call.canary.record_fields(), **own}
 
     def in_order(self, records: Sequence[Record]) -> list[Record]:
         """In the suite's order, so that nothing downstream depends on the order of arrival."""
-        places = {canary.id: place for place, canary in enumerate(self._suite.canaries)}
+        places = {canary.id: place for place, canary in enumerate(self.suite.canaries)}
         return sorted(
             records, key=lambda r: (places.get(r["canary_id"], -1), r["canary_id"], r["repetition"])
         )

@@ -110,7 +110,7 @@ class Session:
 
     def _resume(self, reference: Reference) -> AnytimeWatch:
         workspace, epochs = self.workspace, self.store.epochs
-        stored = epochs.current(), epochs.monitor()
+        stored = epochs.current(), epochs.monitor(), workspace.rounds
         self.anytime = AnytimeWatch(
             workspace.config, reference, self.tracker, workspace.signatures, *stored
         )

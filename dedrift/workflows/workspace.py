@@ -37,7 +37,7 @@ class NoStoreError(DedriftError):
         super().__init__(
             f"The store {directory.resolve() / STORE_FILE} is missing or empty, so nothing is being"
             " watched. If it was lost, run `dedrift restore FILE`. In a new project, start with"
-            " `dedrift canary run` or `dedrift log`."
+            " `dedrift monitor`, `dedrift canary run` or `dedrift log`."
         )
 
 
@@ -81,6 +81,11 @@ class Workspace:
     def before(self, cycle: Cycle) -> Iterator[Cycle]:
         return self.store.cycles.backwards(cycle.position)
 
+    def rounds(self, cycle: Cycle) -> list[Cycle]:
+        """Its extra rounds that are evidence. One that was cut short lacks its slowest answers."""
+        rounds = self.store.cycles.rounds(cycle)
+        return list(takewhile(lambda each: each.state == "closed" and not each.partial, rounds))
+
     def frame(self, cycle: Cycle) -> Frame:
         frames, key = self._frames, (cycle.id, cycle.stored_at)
         if key in frames:
@@ -94,7 +99,8 @@ class Workspace:
     def _load_frame(self, cycle: Cycle) -> Frame:
         stored = self.store.records.frame(cycle, self._extractor_key)
         frame = stored or self.extractor.frame(self.store.records.of(cycle))
-        return without_moved_verdicts(self.store, cycle, frame)
+        own = (cycle.round_of and self.store.cycles.get(cycle.round_of)) or cycle
+        return without_moved_verdicts(self.store, own, frame)
 
     def extract(self, cycle: Cycle, records: Sequence[Record]) -> None:
         """Compute and store the signatures of a cycle's records."""

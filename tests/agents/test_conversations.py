@@ -7,7 +7,7 @@ import pytest
 
 from dedrift.workflows.run import RunRequest, run
 from tests.chat_server import Response, completion, tool_call
-from tests.running import RUN, configure, project, records
+from tests.running import RUN, configure, records
 
 TRACK = {
     "id": "where",
@@ -105,14 +105,6 @@ def test_a_function_is_looped_only_until_it_answers(dedrift):
     list(run(Path(), RunRequest(agent=agent)))
     (record,) = records(dedrift)
     assert (record["tool_calls"], record["steps"]) == ([{"name": "verify"}, {"name": "track"}], 2)
-
-
-def test_a_cycle_can_ask_some_canaries_a_chosen_number_of_times(dedrift):
-    project(canaries=4)
-    request = RunRequest(agent=lambda question: "Hi", canaries=["q1", "q3"], repetitions=2)
-    (summary,) = run(Path(), request)
-    assert not summary.cycle.partial
-    assert [record["canary_id"] for record in records(dedrift)] == ["q1", "q1", "q3", "q3"]
 
 
 @pytest.mark.parametrize(

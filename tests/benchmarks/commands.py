@@ -68,12 +68,12 @@ def measure(command, directory):
 
 def _lifelike(cycles, canaries, repetitions):
     """Longer answers, of which no two are alike."""
-    from dedrift.study.drill_agent import DrillAgent, _records
+    from dedrift.study.drill_agent import DrillAgent, records_of
 
     agent = DrillAgent(99, repetitions)
     agent.start = 1.75e9
     for number in range(cycles):
-        records = _records(agent.draft(number, canaries - 18))
+        records = records_of(agent.draft(number, canaries - 18))
         yield [record | {"repetition": row % repetitions + 1} for row, record in enumerate(records)]
 
 

@@ -29,7 +29,7 @@ from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.incidents.watch_fixed import FixedWatch
 from dedrift.signatures.extract import Extractor
 from dedrift.study.agent import BREAKS, REGRESSIONS, simulate
-from dedrift.study.drill_agent import DRILLS, DrillAgent, _records
+from dedrift.study.drill_agent import DRILLS, DrillAgent, records_of
 from dedrift.study.drills import MemoryHistory
 from dedrift.study.results import Scenario
 from dedrift.study.scenario import GOLDEN_CYCLES, RECORDS, scenario_cycles
@@ -138,7 +138,7 @@ def gate(options):
             for draft in drafts:
                 (after if draft.number == 3 else before)(agent, draft)
             with project() as repository:
-                repository.log_records(chain(*map(_records, drafts)))
+                repository.log_records(chain(*map(records_of, drafts)))
                 repository.set_baseline(first=3)
                 for setting in failed:
                     result = repository.compare("baseline", "c00003", fail_on=setting)

@@ -1,0 +1,21 @@
+"""The `[monitor]` section: what a slot may spend."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from dedrift.config.section import Section
+
+Price = Annotated[float, Field(ge=0, le=1e9)]
+_CYCLES_A_SLOT, _SMALLEST_CAP = 4, 50
+
+
+class MonitorSettings(Section):
+    max_calls_per_slot: int | None = Field(None, ge=1, le=10**9)
+    price_in: Price | None = None  # of a million tokens, as is the next
+    price_out: Price | None = None
+    price_per_call: Price | None = None
+
+    def cap(self, cycle: int) -> int:
+        """The most calls of a slot whose cycle makes so many."""
+        return self.max_calls_per_slot or max(_CYCLES_A_SLOT * cycle, _SMALLEST_CAP)

@@ -1,0 +1,71 @@
+"""Asking again within a slot. Which calls come next depends only on the answers already seen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from dedrift.baseline.golden import answering
+from dedrift.baseline.reference import History
+from dedrift.engines.anytime.steady import MOST_ROUNDS
+from dedrift.incidents.vetting import Vetting
+from dedrift.incidents.watch_anytime import AnytimeWatch
+from dedrift.records.cycle import Cycle
+
+_VETTING_REPETITIONS = 12
+
+Ask = Callable[[str, Sequence[str], int], Cycle | None]
+"""Stores a round of this name: these canaries, so many times each. Returns it, if it is whole."""
+
+
+@dataclass
+class Rounds:
+    """The extra rounds of one cycle, of which each is asked whole or not at all."""
+
+    history: History
+    cycle: Cycle
+    repetitions: int
+    cap: int  # on calls, those of the cycle included
+    ask: Ask
+    sizes: list[int] = field(default_factory=list)  # in calls
+    capped: bool = False  # whether the cap forbade one
+    _over: bool = False
+
+    def suspects(self, watch: AnytimeWatch | None) -> tuple[str, ...]:
+        """Those of a watch that has just bet on the cycle, if they may be asked again."""
+        if not (watch and watch.bets and watch.bets[-1].cycle.id == self.cycle.id):
+            return ()
+        return watch.suspects if self._allows(watch.suspects, self.repetitions) else ()
+
+    def pursue(self, suspects: Sequence[str], bet: Callable[[], AnytimeWatch | None]) -> None:
+        """Until they are confirmed or cleared. `bet` bets on the cycle afresh, with its rounds."""
+        while suspects and self._ask(suspects, self.repetitions):
+            suspects = self.suspects(bet())
+
+    def settle(self, vet: Callable[[], Vetting]) -> Vetting:
+        """Before there is a baseline: until no canary is in doubt."""
+        while doubtful := (found := vet()).doubtful:
+            each = max(1, min(_VETTING_REPETITIONS, self._left // (2 * len(doubtful))))
+            current = found.cycles[-1].id == self.cycle.id
+            if not (current and self._allows(doubtful, each) and self._ask(doubtful, each)):
+                break
+        return found
+
+    @property
+    def _left(self) -> int:
+        return self.cap - self.cycle.calls - sum(self.sizes)
+
+    def _allows(self, canaries: Sequence[str], each: int) -> bool:
+        if self.cycle.outage or self._over or len(self.sizes) == MOST_ROUNDS:
+            return False
+        self.capped = len(canaries) * each > self._left
+        return not self.capped
+
+    def _ask(self, canaries: Sequence[str], each: int) -> bool:
+        self.sizes.append(len(canaries) * each)
+        asked = self.ask(self.cycle.round_name(len(self.sizes)), canaries, each)
+        self._over = asked is None or self._is_outage(asked, canaries)
+        return not self._over
+
+    def _is_outage(self, asked: Cycle, canaries: Sequence[str]) -> bool:
+        """One that began as the cycle ended, rather than a canary or a family that is down."""
+        answered = answering(self.history.frame(self.cycle)).intersection(canaries)
+        return asked.failed == asked.calls and len(answered) > 1

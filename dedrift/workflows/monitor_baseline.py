@@ -1,0 +1,72 @@
+"""The first slots of `monitor`, up to the baseline that it sets by itself."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dedrift.agents.summary import problem
+from dedrift.incidents.coverage import NO_BASELINE, NO_CYCLE
+from dedrift.incidents.rounds import Rounds
+from dedrift.incidents.verdict import CheckResult, Reason
+from dedrift.incidents.vetting import FIRST_CYCLES, Vetting, vet
+from dedrift.records.cycle import Cycle
+from dedrift.text import listed
+from dedrift.workflows import notify
+from dedrift.workflows.baseline import freeze
+from dedrift.workflows.workspace import BEGUN_UNASKED, Workspace
+
+_COLLECTING = replace(NO_BASELINE, next_step="`dedrift monitor` sets it once it has enough cycles.")
+_JUST_SET = replace(NO_CYCLE, next_step="The next slot is the first to be watched.")
+
+
+class Onboarding:
+    def __init__(self) -> None:
+        self.remarks: list[str] = []  # if the baseline was set
+        self.warnings: list[str] = []
+        self._instead: dict[Reason, list[Reason]] = {NO_BASELINE: [_COLLECTING]}
+
+    def advance(self, workspace: Workspace, rounds: Rounds) -> None:
+        """After a cycle: set the baseline, if there is none and some cycles are fit for it."""
+        store = workspace.store
+        if store.baselines.current():
+            return
+        workspace.refresh()
+        found = rounds.settle(lambda: vet(workspace, _judged(workspace), workspace.rounds))
+        with store.writing():
+            store.put(BEGUN_UNASKED, "yes")
+            if not found.ready:
+                self._instead[NO_BASELINE] = _why_not(found)
+            elif not store.baselines.current():
+                reason = "the first cycles in which no canary mostly failed"
+                frozen = freeze(workspace, found.cycles, reason, "dedrift monitor", time.time())
+                self.remarks = [f"The baseline is set: {listed([c.id for c in found.cycles])}."]
+                self.warnings = [f"Warning: {warning}" for warning in frozen.warnings]
+                self._instead[NO_CYCLE] = [_JUST_SET]
+                notify.tell_of_first_baseline(workspace, [*self.remarks, *self.warnings])
+
+    def explained(self, result: CheckResult) -> CheckResult:
+        """The check's own advice is for someone who sets the baseline by hand."""
+        reasons = (new for old in result.reasons for new in self._instead.get(old, [old]))
+        return replace(result, reasons=tuple(reasons))
+
+
+def _judged(workspace: Workspace) -> Iterator[Cycle]:
+    """The history, without the cycles whose judge was down: their failures would not show."""
+    store = workspace.store
+    return (c for c in store.cycles.history() if not problem(c, store.records.of(c)))
+
+
+def _why_not(found: Vetting) -> list[Reason]:
+    if not found.unfit:
+        message = f"There is no baseline yet: {len(found.cycles)} of {FIRST_CYCLES} cycles are in."
+        return [replace(_COLLECTING, message=message)]
+    step = (
+        "Fix the agent or the canary, and the baseline follows by itself. To take these answers as"
+        " they are, run `dedrift baseline set --last 3`."
+    )
+    if found.broken:
+        message = f"The baseline is held back, as most calls fail for {listed(found.broken)}."
+        waiting = replace(NO_BASELINE, next_step="Nothing is being watched.")
+        return [waiting, Reason("missing", message, step)]  # which is paged
+    message = f"There is no baseline yet: too many calls have failed for {listed(found.unfit)}."
+    return [Reason("no_baseline", message, f"That may be chance, or it may be broken. {step}")]
