@@ -74,7 +74,8 @@ class _Form:
 
     @property
     def broken(self) -> bool:
-        return bool(self._evidence <= _BROKEN and self._lately[..., 1].any())
+        calls, failed = self._lately.sum(axis=(0, 1))
+        return bool(self._evidence <= _BROKEN and failed * 2 > calls)
 
     @property
     def doubtful(self) -> bool:

@@ -15,7 +15,7 @@ from dedrift.workflows import notify
 from dedrift.workflows.baseline import freeze
 from dedrift.workflows.workspace import BEGUN_UNASKED, Workspace
 
-_COLLECTING = replace(NO_BASELINE, next_step="`dedrift monitor` sets it once it has enough cycles.")
+_COLLECTING = replace(NO_BASELINE, next_step="`dedrift monitor` sets it by itself.")
 _JUST_SET = replace(NO_CYCLE, next_step="The next slot is the first to be watched.")
 
 
