@@ -7,7 +7,8 @@ from pydantic import Field
 from dedrift.config.section import Section
 
 Price = Annotated[float, Field(ge=0, le=1e9)]
-_CYCLES_A_SLOT, _SMALLEST_CAP = 4, 50
+_CYCLES_A_SLOT = 7  # a smaller cap would cut off the rounds that confirm a suspect suite
+_SMALLEST_CAP = 50
 
 
 class MonitorSettings(Section):
