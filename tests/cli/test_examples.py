@@ -85,7 +85,9 @@ def test_the_service_checks_even_when_its_run_fails(installed, webhook):
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
-def test_systemd_accepts_the_units():
-    units = sorted((EXAMPLES / "systemd").iterdir())
+def test_systemd_accepts_the_units(installed):
+    units = [Path(unit.name).absolute() for unit in (EXAMPLES / "systemd").iterdir()]
+    for unit in units:
+        unit.write_text(installed(f"systemd/{unit.name}"))
     done = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
     assert (done.returncode, "dedrift." in done.stderr) == (0, False), done.stderr
