@@ -157,7 +157,7 @@ def reach(options):
             drafts = [agent.draft(number) for number in range(3 + watched)]
             history = MemoryHistory()
             for draft in drafts:
-                history.add(_records(draft))
+                history.add(records_of(draft))
             bound = last_check(history, mode)[1]
             if bound is None or bound.points is None:
                 continue
