@@ -19,7 +19,7 @@ class Shop:
         self.edits = dict.fromkeys(PRICES, 0)  # by canary, how often its input has been edited
         self.faults = {}
         self.chatty = self.revoked = False
-        settings = "[project]\ncanary_repetitions = 5\n[agent]\nconcurrency = 1\n"
+        settings = "[project]\ncanary_repetitions = 5\n[agent]\nretries = 0\n"
         Path(directory, "dedrift.toml").write_text(settings + HOOK * hook)
         self.run(6)
         self.project.set_baseline(first=3)
