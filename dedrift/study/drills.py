@@ -19,7 +19,6 @@ from dedrift.baseline.reference import Reference
 from dedrift.config import Config
 from dedrift.errors import DedriftError, did_you_mean
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.verdict import CheckResult
 from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle
@@ -78,8 +77,8 @@ class MemoryHistory:
         return (self.cycles[number] for number in reversed(range(cycle.position[1])))
 
 
-def checks(cycles: Iterable[Sequence[Record]]) -> Iterator[CheckResult]:
-    """What `check --inference anytime` says after each cycle that follows the golden ones."""
+def _watched(cycles: Iterable[Sequence[Record]]) -> Iterator[tuple[AnytimeWatch, Cycle]]:
+    """Anytime mode, as it stands after each cycle that follows the golden ones."""
     config, history, feed = Config(), MemoryHistory(), iter(cycles)
     golden = tuple(history.add(records).id for records in islice(feed, GOLDEN_CYCLES))
     reference = Reference([Grant("set", golden)], history, ())
@@ -87,7 +86,7 @@ def checks(cycles: Iterable[Sequence[Record]]) -> Iterator[CheckResult]:
     watch = AnytimeWatch(config, reference, tracker, {"extractor": "", "embedder": ""})
     for cycle in map(history.add, feed):
         watch.advance(cycle)
-        yield watch.result(cycle)
+        yield watch, cycle
 
 
 class Page(NamedTuple):
@@ -96,7 +95,10 @@ class Page(NamedTuple):
 
 
 def first_page(cycles: Iterable[Sequence[Record]], notices: bool = False) -> Page | None:
-    for number, result in enumerate(checks(cycles), 1):
+    for number, (watch, cycle) in enumerate(_watched(cycles), 1):
+        if not (notices or watch.tracker.incidents):
+            continue  # looking for notices is a third of the work
+        result = watch.result(cycle)
         marks = [mark for incident in result.incidents for mark in incident.marks]
         if marks or (notices and result.notices):
             return Page(number, tuple(mark.finding for mark in marks))
