@@ -46,8 +46,10 @@ def rejections(tests: Sequence[Tests], q: float) -> Bools:
     scope = tests[0].comparison.groups.scope[group]
     shares = _shares(tests, index, scope)
     passed = benjamini_hochberg(p / (shares * len(p)), q)
-    # One cause moves many signatures. Were each counted, chance would get innocent canaries named.
-    sure = len(set(group[p <= q * shares].tolist()))
+    # One cause moves many signatures, at every scope. Were each counted, chance would get innocent
+    # canaries named. So only the groups that pass unaided count, at the scope that has most.
+    unaided = p <= q * shares
+    sure = max(len(set(group[unaided & (scope == each)].tolist())) for each in range(len(SCOPES)))
     passed &= p <= q * shares * np.maximum(sure, _LEAST_LOOSENING[scope])
     rejected = np.zeros_like(able[:, 0])
     rejected[index[passed], group[passed]] = True
