@@ -32,6 +32,11 @@ class Extractor:
         self._refusals = refusals or Refusals()
         self._embedder = embedder
 
+    @property
+    def is_portable(self) -> bool:
+        """Whether it holds no code of the user's and no model, so that any process can run it."""
+        return not self._refusals.has_classifier and self._embedder in (hash_vectors, None)
+
     def frame(self, records: Sequence[Record]) -> Frame:
         calls = [None if record.get("errors") else self._read(record) for record in records]
         canaries = _canaries(records, calls)

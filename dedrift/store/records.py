@@ -45,10 +45,14 @@ class Records:
         ).fetchone()
         return unpack_frame(row[0]) if row else None
 
-    def put_frame(self, cycle: Cycle, extractor: str, frame: Frame) -> None:
+    def put_frame(self, cycle: Cycle, extractor: str, frame: Frame | bytes) -> None:
         self.db.execute(
             "INSERT OR REPLACE INTO frames VALUES (?, ?, ?)",
-            (cycle.position[1], extractor, pack_frame(frame)),
+            (
+                cycle.position[1],
+                extractor,
+                frame if isinstance(frame, bytes) else pack_frame(frame),
+            ),
         )
 
     def outdated(self, extractor: str) -> list[str]:

@@ -24,6 +24,7 @@ def store_cycle(
     now: float,
     *,
     in_turn: bool = False,
+    frame: bytes | None = None,  # their signatures, if they are computed and packed already
 ) -> Cycle:
     """Keep these as all of the cycle's records, with their summary and their signatures.
 
@@ -52,7 +53,7 @@ def store_cycle(
     )
     workspace.store.records.replace(cycle, records)
     workspace.store.cycles.update(cycle)
-    workspace.extract(cycle, records)
+    workspace.extract(cycle, records, frame)
     return cycle
 
 

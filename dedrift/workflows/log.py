@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +21,7 @@ from dedrift.text import counted, listed
 from dedrift.times import iso
 from dedrift.workflows.arrival import store_cycle
 from dedrift.workflows.merge import joined, new_records, same_call
+from dedrift.workflows.second_core import SecondCore
 from dedrift.workflows.start import starter
 from dedrift.workflows.workspace import Workspace, open_workspace
 
@@ -91,27 +93,30 @@ def _log(
     now: float,
     progress: Progress,
 ) -> Imported:
-    spool, masker = workspace.store.spool(), Masker()
-    for source in sources:
-        spool.add((place, masker.record(r)) for place, r in _counting(source, progress))
-    notes = list(dict.fromkeys(note for source in sources for note in source.notes))
-    if not spool.cycles and any(source.waived for source in sources):
-        raise DedriftError(" ".join([*notes, "Nothing remains to import."]))
-    with workspace.store.writing():
-        batch = _Import(workspace, options, sources, now)
-        for done, name in enumerate(batch.settle_retries(spool), 1):
-            batch.take(name, spool.files(name))
-            progress(done, len(spool.cycles))
-        result = batch.finish()
+    spool, masker, suite = workspace.store.spool(), Masker(), ProjectSuite(workspace)
+
+    def arriving(source: Origin) -> Iterator[Placed]:
+        for done, placed in enumerate(source):
+            if done % _REPORT_EVERY == 0:
+                progress(done, None)
+            suite.fill_in(masker.record(placed[1]))
+            yield placed
+
+    with closing(SecondCore(spool, lambda: workspace.extractor)) as second:
+        for source in sources:
+            spool.add(arriving(source), second.offer)
+        second.offer(*spool.cycles)
+        notes = list(dict.fromkeys(note for source in sources for note in source.notes))
+        if not spool.cycles and any(source.waived for source in sources):
+            raise DedriftError(" ".join([*notes, "Nothing remains to import."]))
+        with workspace.store.writing():
+            batch = _Import(workspace, options, sources, now)
+            for done, name in enumerate(batch.settle_retries(spool), 1):
+                batch.take(name, spool.files(name), second.frame(name))
+                progress(done, len(spool.cycles))
+            result = batch.finish()
     result.notes[:0] = notes
     return result
-
-
-def _counting(source: Iterable[Placed], progress: Progress) -> Iterator[Placed]:
-    for done, placed in enumerate(source):
-        if done % _REPORT_EVERY == 0:
-            progress(done, None)
-        yield placed
 
 
 class _Import:
@@ -129,7 +134,6 @@ class _Import:
         self.lineage = next((source.lineage for source in sources if source.lineage), None)
         self.taken_over: dict[str, set[str]] = {}  # of a retry, the calls that closed cycles hold
         self.now = now
-        self.suite = ProjectSuite(workspace)
         self.result = Imported()
         self.late: dict[str, int] = {}
         self.mixed: dict[str, list[str]] = {}
@@ -177,7 +181,8 @@ class _Import:
                 self.partial.add(retry)
         return [name for name in spool.cycles if name not in replaced]
 
-    def take(self, name: str, files: Sequence[Sequence[Placed]]) -> None:
+    def take(self, name: str, files: Sequence[Sequence[Placed]], frame: bytes | None) -> None:
+        """`frame` is that of all the rows of the files, if it is known already."""
         cycle = self.cycles.get(name)
         closed = cycle is not None and cycle.state not in ("open", "held")
         replacing = self.options.replace and not closed
@@ -189,26 +194,25 @@ class _Import:
             fresh = []
         else:
             fresh = new_records(records, incoming)
-        self.result.known += sum(map(len, files)) - len(fresh)
+        self.result.known += (known := sum(map(len, files)) - len(fresh))
+        frame = None if known or records else frame
         if fresh and closed:
             self._turn_away(name, fresh)
         elif fresh:
             records += [record for _, record in fresh]
             cycle = cycle or self.cycles.add(name, "open", self.now, candidate=name in self.rounds)
-            self._keep(cycle, records, fresh)
+            self._keep(cycle, records, len(fresh), frame)
 
-    def _keep(self, cycle: Cycle, records: Sequence[Record], fresh: Sequence[Placed]) -> None:
+    def _keep(self, cycle: Cycle, records: list[Record], added: int, frame: bytes | None) -> None:
         self._check_models(cycle.id, records)
         self.varied |= dict.fromkeys(_with_several_questions(records))
-        for _, record in fresh:
-            self.suite.fill_in(record)
         cycle = replace(cycle, partial=cycle.id in self.partial)
         in_turn = cycle.id in self.in_turn
         state: CycleState = "closed" if cycle.round_of else "open"
-        store_cycle(self.workspace, cycle, records, state, self.now, in_turn=in_turn)
+        store_cycle(self.workspace, cycle, records, state, self.now, in_turn=in_turn, frame=frame)
         if not in_turn:
             self.brought.add(cycle.id)
-        self.result.added += len(fresh)
+        self.result.added += added
         self.result.cycles += not cycle.round_of
 
     def _turn_away(self, name: str, fresh: Sequence[Placed]) -> None:

@@ -102,9 +102,10 @@ class Workspace:
         own = (cycle.round_of and self.store.cycles.get(cycle.round_of)) or cycle
         return without_moved_verdicts(self.store, own, frame)
 
-    def extract(self, cycle: Cycle, records: Sequence[Record]) -> None:
+    def extract(self, cycle: Cycle, records: Sequence[Record], packed: bytes | None = None) -> None:
         """Compute and store the signatures of a cycle's records."""
-        self.store.records.put_frame(cycle, self._extractor_key, self.extractor.frame(records))
+        frame = packed or self.extractor.frame(records)
+        self.store.records.put_frame(cycle, self._extractor_key, frame)
 
     def refresh(self, progress: Progress = silent) -> None:
         """Recompute what another extractor or embedder stored. An interruption loses one cycle."""

@@ -18,6 +18,7 @@ class Refusals:
     def __init__(self, patterns: Sequence[str] = (), classifier: Classifier | None = None) -> None:
         self._patterns = [f"(?i){pattern}" for pattern in patterns]
         self._classifier = lru_cache(maxsize=256)(classifier) if classifier else None
+        self.has_classifier = classifier is not None
 
     def judge(self, record: Record, answer: Answer | None) -> bool | None:
         if "refusal" in record:
