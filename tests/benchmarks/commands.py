@@ -1,23 +1,29 @@
 """Times whole commands on generated histories, beside a peer executable that is given by path.
 
-    python tests/benchmarks/commands.py peer --peer /path/to/other/bin/dedrift [--agent lifelike]
+    python tests/benchmarks/commands.py peer --peer /path/to/other/bin/dedrift
     python tests/benchmarks/commands.py growth
     python tests/benchmarks/commands.py others
 
-Each figure is the CPU time and peak memory of one process, start-up included. Linux and macOS only.
+Each figure is the wall time, the CPU time with that of any helper, and the peak memory of one
+command, start-up included. Linux and macOS only.
 """
 
 import argparse
 import json
+import math
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from random import Random
@@ -32,38 +38,48 @@ PEER_FAMILIES = [
     "long_context",
 ]
 CPU_LIMIT = 240
+PATIENCE = 40  # times our own time, after which the peer's first anytime check is stopped
 ANYTIME = ("check", "--inference", "anytime")
 
 
 @dataclass
 class Cost:
     seconds: float
+    cpu: float
     mib: float
     finished: bool = True
 
     def __str__(self):
-        return f"{'' if self.finished else 'over '}{self.seconds:.2f} s, {self.mib:.0f} MiB"
+        over = "" if self.finished else "over "
+        return f"{over}{self.seconds:.2f} s, {self.cpu:.2f} s CPU, {self.mib:.0f} MiB"
 
 
-def measure(command, directory):
+def middle(costs):
+    return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
+
+
+def measure(command, directory, most=CPU_LIMIT, environment=None):
     def limit():
-        resource.setrlimit(resource.RLIMIT_CPU, (CPU_LIMIT, CPU_LIMIT))
+        resource.setrlimit(resource.RLIMIT_CPU, (most, most))
 
     with tempfile.TemporaryFile() as errors:
+        start = time.perf_counter()
         process = subprocess.Popen(
             list(map(str, command)),
             cwd=directory,
+            env=environment,
             stdout=subprocess.DEVNULL,
             stderr=errors,
             preexec_fn=limit,
         )
         _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode == 1:
             errors.seek(0)
             raise SystemExit(f"{command} failed: {errors.read().decode()[-500:]}")
     mib = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
-    return Cost(usage.ru_utime + usage.ru_stime, mib, process.returncode >= 0)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, mib, process.returncode >= 0)
 
 
 def _lifelike(cycles, canaries, repetitions):
@@ -129,12 +145,16 @@ def history(root, cycles, canaries=18, repetitions=7, extra=1, agent="simulated"
     return directory
 
 
-def routine(program, data, *log_options):
+def routine(program, data, *log_options, most=CPU_LIMIT):
     """The life of a project, from its import to its report."""
     project = Path(tempfile.mkdtemp(dir=data))
 
-    def run(*arguments):
-        return measure([*program, *arguments], project)
+    # The peer's package has our name, so it must not find ours.
+    hidden = () if program is OURS else ("PYTHONPATH",)
+    environment = {name: value for name, value in os.environ.items() if name not in hidden}
+
+    def run(*arguments, most=CPU_LIMIT):
+        return measure([*program, *arguments], project, most, environment)
 
     run("init")
     costs = {
@@ -143,11 +163,11 @@ def routine(program, data, *log_options):
     }
     stored = sum(path.stat().st_size for path in (project / ".dedrift").rglob("*"))
     costs["check, fixed"] = run("check")
-    costs["check, anytime, first call"] = first = run(*ANYTIME)
+    costs["report"] = run("report", "--out", "report.md")  # before any anytime check
+    costs["check, anytime, first call"] = first = run(*ANYTIME, most=most)
     if first.finished:
         run("log", data / "next0.jsonl", *log_options)
         costs["check, anytime, one new cycle"] = run(*ANYTIME)
-    costs["report"] = run("report", "--out", "report.md")
     costs["--help"] = run("--help")
     return costs, stored / (data / "history.jsonl").stat().st_size, project
 
@@ -157,17 +177,21 @@ def row(*cells):
 
 
 def against_peer(root, options):
-    row("Canaries x cycles", "Command", "Ours", "Peer", "Times faster")
-    for size in options.sizes:
+    """Ours is the middle of three lives, and the peer's its only one."""
+    row("Agent", "Canaries x cycles", "Command", "Ours", "Peer", "Times faster", "By CPU")
+    for agent, size in product(options.agents, options.sizes):
         canaries, cycles = map(int, size.split("x"))
-        data = history(root, cycles, canaries, agent=options.agent)
-        ours, our_store, _ = routine(OURS, data)
-        theirs, their_store, _ = routine([options.peer], data, "--finalize-cycles")
+        data = history(root, cycles, canaries, agent=agent)
+        lives = [routine(OURS, data) for _ in range(3)]
+        ours = {name: middle([costs[name] for costs, _, _ in lives]) for name in lives[0][0]}
+        most = math.ceil(PATIENCE * ours["check, anytime, first call"].seconds)
+        theirs, their_store, _ = routine([options.peer], data, "--finalize-cycles", most=most)
         for name, cost in ours.items():
             peer = theirs.get(name)
-            ratio = f"{peer.seconds / cost.seconds:.1f}" if peer else ""
-            row(size, name, cost, peer or "not reached", ratio)
-        row(size, "store / input", f"{our_store:.2f}", f"{their_store:.2f}", "")
+            ratios = (peer.seconds / cost.seconds, peer.cpu / cost.cpu) if peer else ()
+            row(agent, size, name, cost, peer or "not reached", *(f"{r:.1f}" for r in ratios))
+        row(agent, size, "store / input", f"{lives[0][1]:.2f}", f"{their_store:.2f}")
+        shutil.rmtree(data)
 
 
 def growth(root, options):
@@ -186,44 +210,96 @@ def growth(root, options):
                     measure([*OURS, *command], project)
                 )
     for name in ("log", "check", "anytime"):
-        best = (min(samples[name, size], key=lambda cost: cost.seconds) for size in sizes)
-        row(f"{name}, one new cycle", *best)
+        row(f"{name}, one new cycle", *(middle(samples[name, size]) for size in sizes))
+
+
+def write_traces(path, runs):
+    """OTLP, with one model call a run."""
+
+    def said(role, text):
+        return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])
+
+    rng, spans = Random(0), []
+    for run in range(runs):
+        order = rng.randrange(runs // 4)
+        attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.input.messages": said("user", f"Where is order {order}?"),
+            "gen_ai.output.messages": said("assistant", f"It arrives in {run % 9} days."),
+        }
+        spans.append(
+            {
+                "traceId": f"{run:032x}",
+                "spanId": f"{run:016x}",
+                "name": "chat",
+                "startTimeUnixNano": str((1_750_000_000 + run) * 10**9),
+                "endTimeUnixNano": str((1_750_000_001 + run) * 10**9),
+                "attributes": [
+                    {"key": key, "value": {"stringValue": value}}
+                    for key, value in attributes.items()
+                ],
+            }
+        )
+    path.write_text(json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}))
+
+
+def monitored(root, canaries):
+    """A project whose agent answers at once, a few slots after its baseline."""
+    project = Path(tempfile.mkdtemp(dir=root))
+    measure([*OURS, "init"], project)
+    suite = [{"id": f"q{n}", "family": f"f{n % 6}", "input": f"Say {n}"} for n in range(canaries)]
+    (project / "canaries.yaml").write_text(json.dumps({"canaries": suite}))
+    (project / "echo.py").write_text("def ask(question):\n    return question['text']\n")
+    (project / "dedrift.toml").write_text("[agent]\ncallable = 'echo:ask'\n")
+    for _ in range(5):
+        measure([*OURS, "monitor"], project)
+    return project
 
 
 def others(root, options):
-    row("Command", "Size", "Cost")
+    """Each feature as a command, and where it has one as a call in a fresh Python."""
+
+    def both(size, directory, command, call=None):
+        arguments = command.split()
+        program = [sys.executable, "-c", f"import dedrift; p = dedrift.Project(); {call}"]
+        cost = measure([*OURS, *arguments], directory)
+        row(" ".join(arguments[:5]), size, cost, measure(program, directory) if call else "")
+
+    row("Command", "Size", "From the shell", "From Python")
     for scale in (1, 10):
-        cycles, canaries = 72 * scale, 1500 * scale
-        project = routine(OURS, history(root, cycles))[2]
-        for arguments in (
-            ("replay", "--inference", "fixed"),
-            ("replay", "--inference", "anytime"),
-            ("export",),
-            ("signatures", "--by", "canary", "--json"),
-            ("report", "--since", "365d", "--out", "report.html"),
-        ):
-            row(" ".join(arguments), f"{cycles} cycles", measure([*OURS, *arguments], project))
+        cycles, canaries, runs = 72 * scale, 1500 * scale, 2000 * scale
+        data = history(root, cycles, agent="lifelike")
+        project = routine(OURS, data)[2]
+        timed = partial(both, f"{cycles} cycles", project)
+        call = "dedrift.Project('b').log('../history.jsonl')"
+        timed("log ../history.jsonl --project a", call)
+        timed("log ../history.jsonl", "p.log('../history.jsonl')")  # nothing is new
+        timed("check --inference anytime", "p.check('anytime')")
+        timed("replay --inference fixed", "list(p.replay('fixed'))")
+        timed("replay --inference anytime", "list(p.replay('anytime'))")
+        timed("report --since 365d --out report.html", "p.report(since='365d', format='html')")
+        timed("signatures --by canary --json", "p.signatures('canary')")
+        timed("export", "sum(1 for _ in p.export())")
+        timed("backup a.db", "p.backup('b.db')")
+        timed("restore a.db", "p.restore('b.db')")
+        if scale == 1:
+            for number in range(100):
+                shutil.copytree(project / ".dedrift", data / f"copy{number}" / ".dedrift")
+            for count in (10, 100):
+                names = " ".join(f"copy{number}" for number in range(count))
+                row("status", f"{count} projects", measure([*OURS, "status", *names.split()], data))
         wide = history(root, 2, canaries, 1)
         measure([*OURS, "log", "history.jsonl"], wide)
-        row("compare", f"{canaries} canaries", measure([*OURS, "compare", "c0001", "c0002"], wide))
-        runs = 20 * scale
-        study = [*OURS, "study", "--runs", runs, "--cycles", 400]
-        row("study", f"{runs} runs x 400 cycles", measure(study, project))
-        counts = (
-            "import dedrift, numpy; s = numpy.random.default_rng(0).binomial(21, .1,"
-            f" ({runs}, 405, 4, 6)); dedrift.replay_counts(s, 21, golden=5)"
-        )
-        row(
-            "replay_counts",
-            f"{runs} runs x 400 cycles",
-            measure([sys.executable, "-c", counts], root),
-        )
-        api = "import dedrift; dedrift.Project('.').check('anytime')"
-        row("Project.check", f"{cycles} cycles", measure([sys.executable, "-c", api], project))
+        both(f"{canaries} canaries", wide, "compare c0001 c0002", "p.compare('c0001', 'c0002')")
+        write_traces(data / "traces.json", runs)
+        both(f"{runs} traces", data, "suite from traces.json --out drafted.yaml")
+        call = "dedrift.Project('d').log('traces.json', cycle='one')"
+        both(f"{runs} traces", data, "log traces.json --cycle one --project c", call)
+        both(f"{18 * scale} canaries", monitored(root, 18 * scale), "monitor --repetitions 2")
         if options.onnx:
             data = history(root, scale)
             (data / "dedrift.toml").write_text(f"[embeddings]\nmodel = '{options.onnx}'\n")
-            row("log, ONNX", f"{scale} cycles", measure([*OURS, "log", "history.jsonl"], data))
+            both(f"{scale} cycles, ONNX", data, "log history.jsonl")
 
 
 def main():
@@ -231,10 +307,12 @@ def main():
     parts = {"peer": against_peer, "growth": growth, "others": others}
     parser.add_argument("part", choices=parts)
     parser.add_argument("--peer", help="the other program's executable")
-    parser.add_argument("--sizes", nargs="+", default=["18x10", "18x100", "18x720", "200x10"])
-    parser.add_argument("--agent", choices=["simulated", "lifelike"], default="simulated")
+    parser.add_argument("--sizes", nargs="+", default=["18x300", "18x720"])
+    agents = ["simulated", "lifelike"]
+    parser.add_argument("--agents", nargs="+", choices=agents, default=agents)
     parser.add_argument("--onnx", metavar="MODEL", help="also time this sentence model")
     options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
     with tempfile.TemporaryDirectory() as root, suppress(KeyboardInterrupt):
         parts[options.part](Path(root), options)
 
