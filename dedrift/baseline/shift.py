@@ -59,9 +59,7 @@ def wording_shift(reference: Reference, newest: Cycle, onset: str | None = None)
     support = likeness[:_RECENT, :_RECENT].sum(axis=1)
     if _deviations(likeness, _RECENT) < _FOUND or (support > support.mean() / 3).sum() < _LASTING:
         return None
-    leading = (
-        _standard(moves @ moves.swapaxes(1, 2))[:, :_RECENT, :_RECENT].sum(axis=(1, 2)).argmax()
-    )
+    leading = _standard(_gram(moves))[:, :_RECENT, :_RECENT].sum(axis=(1, 2)).argmax()
     if _deviations(_likeness(np.delete(moves, leading, axis=0)), _RECENT) < _WITHOUT_ONE:
         return None
     lengths = range(_LASTING, len(cycles) // 2 + 1)
@@ -96,11 +94,17 @@ def _moves(baseline: Baseline, history: History, cycles: Sequence[Cycle]) -> Flo
     return moves
 
 
+def _gram(vectors: Floats) -> Floats:
+    """Each two's inner product. `@` would wake BLAS's threads, which cost far more than this."""
+    gram: Floats = np.vecdot(vectors[..., :, None, :], vectors[..., None, :, :])
+    return gram
+
+
 def _likeness(moves: Floats) -> Floats:
     """Between each two cycles, how alike they depart from the rest, in deviations."""
-    own, suite = moves @ moves.swapaxes(1, 2), moves.sum(axis=0)
+    own = _gram(moves)
     # Each canary against itself, and against the others: a prompt moves the same words everywhere.
-    across = suite @ suite.T - own.sum(axis=0)
+    across = _gram(moves.sum(axis=0)) - own.sum(axis=0)
     return _standard(_standard(_standard(own).sum(axis=0)) + _SUITE_WEIGHT * _standard(across))
 
 

@@ -3,16 +3,19 @@
 import json
 import sqlite3
 from contextlib import AbstractContextManager
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from dedrift.store.baselines import Baselines
 from dedrift.store.cycles import Cycles
 from dedrift.store.database import transaction
-from dedrift.store.epochs import Epochs
-from dedrift.store.incidents import Incidents
 from dedrift.store.outbox import Outbox
 from dedrift.store.records import Records
 from dedrift.store.spool import Spool
+
+if TYPE_CHECKING:
+    from dedrift.store.epochs import Epochs
+    from dedrift.store.incidents import Incidents
 
 _FAILED_RUN = "failed run"
 
@@ -23,9 +26,21 @@ class Store:
         self.cycles = Cycles(db)
         self.records = Records(db)
         self.baselines = Baselines(db)
-        self.epochs = Epochs(db)
-        self.incidents = Incidents(db)
         self.outbox = Outbox(db)
+
+    # These two bring in the engines, which an import or an export never needs.
+
+    @cached_property
+    def epochs(self) -> "Epochs":
+        from dedrift.store.epochs import Epochs
+
+        return Epochs(self._db)
+
+    @cached_property
+    def incidents(self) -> "Incidents":
+        from dedrift.store.incidents import Incidents
+
+        return Incidents(self._db)
 
     def reading(self) -> AbstractContextManager[None]:
         """One consistent view. Writers wait for it, so it must not wait for a slow consumer."""
