@@ -112,7 +112,8 @@ class Incident:
     @property
     def telling(self) -> list[Mark]:
         """The marks that describe it, each once: those that stand, or all once it is over."""
-        return list({m.key: m for m in (self.standing if self.active else self.marks)}.values())
+        marks = (self.active and self.standing) or self.marks
+        return list({mark.key: mark for mark in marks}.values())
 
     def told_by(self, inference: Inference) -> list[Mark]:
         """As one mode tells it: in its own findings, once it has some."""

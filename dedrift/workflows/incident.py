@@ -121,6 +121,8 @@ def _record(workspace: Workspace, incident: Incident, decision: Decision, kind: 
 def _require_active(incident: Incident) -> None:
     if not incident.active:
         raise DedriftError(f"{incident.id} is already {incident.state}.")
+    if not incident.standing:
+        raise DedriftError(f"{incident.id} is in the baseline by now. The next check closes it.")
 
 
 def _twins(workspace: Workspace, incident: Incident) -> list[Incident]:

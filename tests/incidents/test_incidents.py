@@ -120,6 +120,11 @@ def test_a_new_epoch_does_not_close_an_incident_but_recovery_does(dedrift, mode,
 
 def test_a_new_baseline_of_the_changed_cycles_ends_the_incident(dedrift, mode, opened):
     dedrift("baseline", "set", "--last", 3)
+    assert "refusal rose" in dedrift("incident", "list").out
+    if mode == "anytime":
+        assert (
+            "next check closes" in dedrift("incident", "accept", "1", "--reason", "x", code=1).err
+        )
     assert check(dedrift, mode, code=3)["findings"] == []
     assert run(dedrift, mode, [12], BROKEN)[-1]["verdict"] == "ok"
 

@@ -135,7 +135,8 @@ class OnCall(RuleBasedStateMachine):
     def acknowledge(self, pick, mode):
         if found := self.incidents("open"):
             incident = found[pick % len(found)]
-            assert self.command("incident", "ack", incident["id"]).code == 0
+            done = self.command("incident", "ack", incident["id"])
+            assert done.code == 0 or "next check closes" in done.err
             seen = {(name, self.shown.get(name)) for name in self.failing_in(incident)}
             self.acknowledged[incident["id"]] = seen, self.now + self.offset + 7 * DAY
             self.check(mode)
