@@ -88,7 +88,8 @@ class Pool:
         """The channels of canaries that have their family to themselves."""
         family = self.layout.family_of
         lone = np.bincount(family)[family[self.cells[self._starts] // len(self.layout.signatures)]]
-        return np.logical_and(self.scope == CANARY, lone == 1)
+        is_lone: Bools = (self.scope == CANARY) & (lone == 1)
+        return is_lone
 
     def total(self, per_cell: Floats) -> Floats:
         """From cells to channels, on the last axis."""
