@@ -28,17 +28,22 @@ from dedrift.workflows.workspace import Workspace, open_workspace
 
 class ProjectSuite:
     def __init__(self, workspace: Workspace) -> None:
-        path = workspace.directory / workspace.config.project.suite
-        self._fields: dict[str, dict[str, Any]] = {}
-        self._unedited = False
-        if path.exists():
-            from dedrift.suite.reading import read_suite
+        self._path = path = workspace.directory / workspace.config.project.suite
+        unedited = starter("canaries.yaml")
+        self._unedited = path.exists() and path.read_bytes() == unedited
+        # The starter suite is sound, and seldom the log's: it is read only if an id may be its own.
+        self._unread = set(unedited.decode().split()) if self._unedited else set()
+        self._fields = self._read() if path.exists() and not self._unedited else {}
 
-            self._fields = {c.id: c.record_fields() for c in read_suite(path).canaries}
-            self._unedited = path.read_bytes() == starter("canaries.yaml")
+    def _read(self) -> dict[str, dict[str, Any]]:
+        from dedrift.suite.reading import read_suite
+
+        return {canary.id: canary.record_fields() for canary in read_suite(self._path).canaries}
 
     def fill_in(self, record: Record) -> None:
         """Ids may match the starter suite's by chance, so there the input must match too."""
+        if record["canary_id"] in self._unread:
+            self._fields, self._unread = self._read(), set()
         fields = self._fields.get(record["canary_id"])
         if fields and not (
             self._unedited and input_mapping(record.get("input")) != fields["input"]

@@ -63,6 +63,8 @@ def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Pla
     Equal rows are separate repetitions, so the nth copy of a row is new only if the cycle holds
     fewer than n. A numbered repetition is one call, however often it is given.
     """
+    if len(known) == len(incoming) and all(map(_is_repeated, known, incoming)):
+        return []  # as most cycles of a growing log are
     known = _as_read_now(known, incoming)
     slots = {_slot(record): record for record in known}
     unclaimed = Counter(map(_content, known))
@@ -90,6 +92,10 @@ def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Pla
             if (record["canary_id"], str(number)) not in slots:
                 record["repetition"] = number
     return fresh
+
+
+def _is_repeated(old: Record, placed: Placed) -> bool:
+    return old == {"repetition": old.get("repetition"), **placed[1]}
 
 
 def _as_read_now(known: Sequence[Record], incoming: Sequence[Placed]) -> Sequence[Record]:
