@@ -98,14 +98,20 @@ class _GoldenVectors:
 
     def __init__(self, golden: GoldenRows) -> None:
         width = max((frame.vectors.shape[1] for frame, _ in golden.cycles), default=0)
-        self.sums, self._last_sums = np.zeros((2, golden.canaries, width), np.float32)
-        self.counts, self._last_counts = np.zeros((2, golden.canaries))
+        self.sums, last_sums = np.zeros((2, golden.canaries, width), np.float32)
+        self.counts, last_counts = np.zeros((2, golden.canaries))
         for frame, canary in golden.cycles:
             if len(rows := _embedded(frame, canary)):
                 numbers, sums, counts = _sums_by(canary[rows], _unit_vectors(frame, rows))
-                self._last_sums[numbers], self._last_counts[numbers] = sums, counts
+                last_sums[numbers], last_counts[numbers] = sums, counts
                 self.sums[numbers] += sums
                 self.counts[numbers] += counts
+        several = last_counts < self.counts
+        but_last = (
+            self.sums - last_sums * several[:, None],
+            self.counts - last_counts * several,
+        )
+        self._later = [(*pair, _mutual(*pair)) for pair in ((self.sums, self.counts), but_last)]
 
     def likeness(
         self, frame: Frame, canary: Ints, own: int | None, *, alike: bool = False
@@ -117,7 +123,7 @@ class _GoldenVectors:
         likeness, usual = np.full((2, len(canary)), np.nan)
         if len(rows := _embedded(frame, canary)):
             numbers, vectors = canary[rows], _unit_vectors(frame, rows)
-            others, count = self.sums[numbers], self.counts[numbers]
+            others, count, mutual = (each[numbers] for each in self._later[alike and own is None])
             if own is not None:
                 distinct, sums, counts = _sums_by(numbers, vectors)
                 place = np.searchsorted(distinct, numbers)
@@ -125,12 +131,9 @@ class _GoldenVectors:
                 alone = fewer == count
                 left_out[alone], fewer[alone] = vectors[alone], 1
                 others, count = others - left_out, count - fewer
-            elif alike:
-                several = self._last_counts[numbers] < count
-                others -= self._last_sums[numbers] * several[:, None]
-                count -= self._last_counts[numbers] * several
+                mutual = _mutual(others, count)
             likeness[rows] = _dots(vectors, others) / np.where(count > 0, count, np.nan)
-            usual[rows] = _mutual(others, count)
+            usual[rows] = mutual
         return likeness, usual
 
 

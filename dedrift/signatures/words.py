@@ -10,6 +10,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -138,8 +139,11 @@ class _Words(Ruler):
     def _changes(self, number: int, own: int | None, note: _Note, agree: int) -> _Changes:
         """The words that so many distinct answers lack, and those that so many have gained."""
         usual = self._usual(number, own)
-        lost = usual.always - _words(note.words[:agree])
-        new = _words(note.words[: note.distinct - agree + 1]) - usual.ever
+        lost = usual.always
+        for level in note.words[:agree]:
+            lost = lost and lost.difference(level.split())
+        common = "".join(note.words[: note.distinct - agree + 1]).split()
+        new = set(filterfalse(usual.ever.__contains__, common))
         longer = note.length / usual.length
         if (not lost and longer > _LONGER) or (not new and longer < 1 / _LONGER):
             return (lost & _NEGATIONS, new & _NEGATIONS) if len(lost | new) == 1 else (set(), set())

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 import numpy as np
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.store.database import DamagedError
@@ -34,7 +34,7 @@ def pack_json(value: object) -> bytes:
 
 
 def unpack_json(blob: bytes) -> Any:
-    return json.loads(unpack(blob))
+    return _parsed(unpack(blob))
 
 
 def pack_frame(frame: Frame) -> bytes:
@@ -48,7 +48,7 @@ def pack_frame(frame: Frame) -> bytes:
 
 def unpack_frame(blob: bytes) -> Frame:
     head, _, body = unpack(blob).partition(b"\n")
-    canaries, names, sequences, rows, shape, notes = json.loads(head)
+    canaries, names, sequences, rows, shape, notes = _parsed(head)
     indexes = np.frombuffer(body, "<i4", 3 * rows).reshape(3, rows)
     values = np.frombuffer(body, "<f8", rows * len(names), indexes.nbytes)
     vectors = np.frombuffer(body, np.int8, offset=indexes.nbytes + values.nbytes)
@@ -63,6 +63,13 @@ def unpack_frame(blob: bytes) -> Frame:
         vector=indexes[2],
         notes=notes,
     )
+
+
+def _parsed(data: bytes) -> Any:
+    try:
+        return from_json(data, cache_strings="keys")
+    except ValueError:  # a lone surrogate
+        return json.loads(data)
 
 
 def _json(value: object) -> bytes:

@@ -55,6 +55,7 @@ class Workspace:
         self.signatures = identity(config, directory)
         self._extractor_key = json.dumps(self.signatures, sort_keys=True)
         self._frames: dict[tuple[str, float], Frame] = {}  # the last used comes last
+        self._rows = 0  # of those frames
         self._cycles: dict[str, Cycle] = {}
 
     @property
@@ -90,11 +91,11 @@ class Workspace:
         frames, key = self._frames, (cycle.id, cycle.stored_at)
         if key in frames:
             return frames.setdefault(key, frames.pop(key))
-        while (
-            len(frames) >= _FRAMES_KEPT or sum(len(f.canary) for f in frames.values()) > _ROWS_KEPT
-        ):
-            del frames[next(iter(frames))]
-        return frames.setdefault(key, self._load_frame(cycle))
+        while len(frames) >= _FRAMES_KEPT or self._rows > _ROWS_KEPT:
+            self._rows -= len(frames.pop(next(iter(frames))).canary)
+        frame = frames[key] = self._load_frame(cycle)
+        self._rows += len(frame.canary)
+        return frame
 
     def _load_frame(self, cycle: Cycle) -> Frame:
         stored = self.store.records.frame(cycle, self._extractor_key)
