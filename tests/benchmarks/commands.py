@@ -220,11 +220,12 @@ def write_traces(path, runs):
         return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])
 
     rng, spans = Random(0), []
+    words = ["".join(rng.choices("aeiklmnost", k=6)) for _ in range(500)]
     for run in range(runs):
-        order = rng.randrange(runs // 4)
+        asked = " ".join(Random(rng.randrange(runs // 4)).choices(words, k=8))
         attributes = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.input.messages": said("user", f"Where is order {order}?"),
+            "gen_ai.input.messages": said("user", f"{asked}?"),
             "gen_ai.output.messages": said("assistant", f"It arrives in {run % 9} days."),
         }
         spans.append(
