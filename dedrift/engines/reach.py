@@ -8,6 +8,7 @@ approximation whose constants were fitted by simulation. docs/fixed.md has how w
 
 from dataclasses import dataclass
 from math import comb, log
+from statistics import median  # numpy's imports its masked arrays, which slows every check
 
 import numpy as np
 
@@ -105,7 +106,7 @@ def _least(habits: Habits, found: Bools, material: Floats) -> float | None:
 
 def _surged(habits: Habits, cycles: int, budget: float) -> Bools:
     """For each fall, whether the suite's evidence of a surge would surely pass its threshold."""
-    each, before = float(np.median(habits.each)), habits.golden + habits.watched - cycles
+    each, before = float(median(habits.each.tolist())), habits.golden + habits.watched - cycles
 
     def per_cycle(rate: Floats) -> Floats:
         chance: Floats = 1 - (1 - rate) ** each

@@ -119,6 +119,8 @@ def survey(
     final = reference.baseline if reference else _stand_in(period, history, config)
     reader = TrendReader(final, findings, config.materiality)
     past = reference and Reference(reference.grants, history, config.signatures.ignore)
+    grants = reference.grants if reference else ()
+    last_granted = max((history.cycle(grant.cycles[-1]).position for grant in grants), default=())
     blips = None
     for number, cycle in enumerate(period.cycles):
         if past:
@@ -133,7 +135,10 @@ def survey(
         if blips is None or blips.gauge.baseline is not baseline:
             found.blips |= blips.blips() if blips else {}
             blips = BlipReader(reader.gauge(baseline))
-        cells = blips.gauge.cells(baseline.table(cycle.id, frame))
+        if reference and cycle.position > last_granted:  # the check may have laid it out already
+            cells = blips.gauge.cells(reference.table(cycle))
+        else:
+            cells = blips.gauge.cells(baseline.table(cycle.id, frame))
         reader.read(blips.gauge, cells)
         if tested_against and not cycle.outage:
             blips.read(cycle, cells)

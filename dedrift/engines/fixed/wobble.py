@@ -43,7 +43,7 @@ class Allowance:
 
     def allow(self, tests: Sequence[Tests], groups: Ints) -> None:
         """Raises these groups' p-values to the cycle-level ones, in tests of one aspect."""
-        first, groups = tests[0].comparison, np.union1d([SUITE], groups)
+        first, groups = tests[0].comparison, np.array(sorted({SUITE, *groups.tolist()}))
         scale, means, noise = self._series(first.signature, first.aspect, groups)
         kinds = posterior(log_evidence(means, noise, len(self._golden)))
         for each in tests:
