@@ -64,7 +64,19 @@ class OnCall(RuleBasedStateMachine):
     @initialize(name=canaries, fault=st.sampled_from(FAULTS), mode=modes)
     def start_with_a_break(self, name, fault, mode):
         self.break_a_canary(name, fault)
+        self.run_and_check(FOUND_AFTER, mode)
+
+    @rule(pick=picks, mode=modes)
+    def edit_and_wait(self, pick, mode):
+        """Chance alone seldom lets an edit see a whole warm-up."""
+        self.edit_a_canary(pick)
         self.run_and_check(4, mode)
+
+    @rule(name=canaries, fault=st.sampled_from(FAULTS), mode=modes)
+    def acknowledge_and_break_again(self, name, fault, mode):
+        self.acknowledge(0, mode)
+        self.break_a_canary(name, fault)
+        self.run_and_check(FOUND_AFTER, mode)
 
     @rule(name=canaries, fault=st.sampled_from(FAULTS))
     def break_a_canary(self, name, fault):
