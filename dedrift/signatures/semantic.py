@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dedrift.signatures.batch import Batch
-from dedrift.signatures.embedding import DIMENSIONS
+from dedrift.signatures.embedding import DIMENSIONS, SKETCH
 from dedrift.signatures.frame import Frame
 from dedrift.signatures.ruler import GoldenRows, Ruler, notes_of
 from dedrift.signatures.signature import TEXT, Signature
@@ -55,10 +55,11 @@ def _note(batch: Batch) -> Iterator[tuple[int, tuple[int, str]]]:
 
 def sketches(frame: Frame, canary: Ints) -> dict[int, Floats]:
     """By canary, the share of its answers with each word and pair of words, hashed."""
-    return {
-        number: (np.frombuffer(sketch.encode(), np.uint8) - np.float32(_ZERO)) / np.float32(steps)
-        for number, _, (steps, sketch) in notes_of(SEMANTIC.name, frame, canary)
-    }
+    notes = {number: note for number, _, note in notes_of(SEMANTIC.name, frame, canary)}
+    spelled = np.frombuffer("".join(sketch for _, sketch in notes.values()).encode(), np.uint8)
+    shares = spelled.reshape(len(notes), SKETCH) - np.float32(_ZERO)
+    shares /= np.array([steps for steps, _ in notes.values()], np.float32)[:, None]
+    return dict(zip(notes, shares, strict=True))
 
 
 def _unit_vectors(frame: Frame, rows: Ints) -> Floats:
