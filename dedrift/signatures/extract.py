@@ -20,10 +20,6 @@ from dedrift.suite.canary import DEFAULT_FAMILY, digest, input_mapping
 
 _Item = TypeVar("_Item", bound=Hashable)
 
-# Once glibc has freed a block of this size, it keeps as much at hand. Else it returns each cycle's
-# arrays to the system, and fetching their pages again takes a sixth of the time.
-np.empty(8 << 20, np.uint8)
-
 
 class Extractor:
     def __init__(

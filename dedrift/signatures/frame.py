@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 
 from dedrift.stats.arrays import Floats, Ints
 
+# Once glibc has freed a block of this size, it keeps as much at hand. Else it returns each cycle's
+# arrays to the system, and fetching their pages again takes a sixth of an import or a replay.
+np.empty(8 << 20, np.uint8)
+
 
 class CanaryInfo(NamedTuple):
     id: str
