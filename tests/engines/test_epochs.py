@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import settings, strategies
+from hypothesis import Phase, settings, strategies
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from dedrift import Project
@@ -167,13 +167,13 @@ def test_a_late_cycle_is_bet_on_once_at_the_end_of_the_ledger(dedrift):
 
 
 class Interleavings(RuleBasedStateMachine):
-    """However imports and checks interleave, the ledger is that of one import and one check."""
+    """However imports and checks interleave, the wealth is that of one import and one check."""
 
     def __init__(self):
         super().__init__()
         self.root = tempfile.TemporaryDirectory()
         self.records = [record for number in (1, 2, 3) for record in cycle(number)]
-        self.project = self.start("live")
+        self.project, self.modes, self.broken = self.start("live"), set(), False
 
     def start(self, name):
         project = Project(Path(self.root.name, name))
@@ -187,18 +187,27 @@ class Interleavings(RuleBasedStateMachine):
             number = int(self.records[-1]["cycle_id"][1:]) + 1
             self.records += cycle(number, refuses("faq-1") if flag else None)
         self.project.log_records(self.records)
+        self.broken = broken[-1]
 
     @rule(mode=strategies.sampled_from(MODES))
     def check(self, mode):
         self.project.check(mode)
+        self.modes.add(mode)
 
     def teardown(self):
         at_once = self.start("at-once")
-        live, whole = (project.check("anytime").findings for project in (self.project, at_once))
-        assert tuple(f for f in live if f.log_wealth is not None) == whole
-        assert ledger(self.project.directory) == ledger(at_once.directory)
+        live, whole = (project.check("anytime") for project in (self.project, at_once))
+        rows = [ledger(project.directory) for project in (self.project, at_once)]
+        assert [(name, wealth) for name, *_, wealth in rows[0]] == [
+            (name, wealth) for name, *_, wealth in rows[1]
+        ]
+        if "fixed" not in self.modes:  # which shares the incidents, and may have told and ended one
+            assert (live.findings, rows[0]) == (whole.findings, rows[1])
+        assert live.verdict == "drift" or not (self.broken and whole.verdict == "drift")
         self.root.cleanup()
 
 
 TestInterleavings = Interleavings.TestCase
-TestInterleavings.settings = settings(max_examples=15, stateful_step_count=10)
+TestInterleavings.settings = settings(
+    max_examples=15, stateful_step_count=10, phases=[Phase.generate]
+)

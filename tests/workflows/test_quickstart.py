@@ -37,6 +37,6 @@ def test_the_quick_start_works_as_written(dedrift, monkeypatch):
             _, check, _ = results = run(breaking)
             assert [result.code for result in results] == [0, 2, 0], results
             assert "where-is-order-1001" in check.out + Path("report.md").read_text()
-            assert [result.code for result in run(cron)] == [0, 2]
+            assert [result.code for result in run(cron)] == [2]
         finally:
             service.terminate()
