@@ -1,6 +1,7 @@
 """The docs say what the code does."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -72,3 +73,10 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 def test_ci_runs_the_readme_test_command():
     (command,) = [line for line in blocks(PAGES[0], "sh")[1].splitlines() if "pytest" in line]
     assert command in (ROOT / ".ci/run").read_text()
+
+
+def test_each_type_name_is_defined_once():
+    source = "\n".join(path.read_text() for path in (ROOT / "dedrift").rglob("*.py"))
+    names = re.findall(r"^(?:class ([A-Z]\w+)|([A-Z][a-z]\w+) = )", source, re.MULTILINE)
+    counts = Counter(map("".join, names))
+    assert [name for name, count in counts.items() if count > 1] == []

@@ -12,7 +12,7 @@ from dedrift.baseline.finding import Direction, Finding
 from dedrift.incidents.incident import Mark
 from dedrift.incidents.marks import marks_of
 from dedrift.records.cycle import Cycle
-from dedrift.report.trends import Gauge, means_of
+from dedrift.report.trends import Trendline, means_of
 from dedrift.signatures.registry import entry_of, to_plain
 from dedrift.stats.arrays import Floats, Ints
 
@@ -26,7 +26,7 @@ _CANARY_TAILS = 2.5  # and so the mean of a few answers is far from normal
 class BlipReader:
     """Takes the cycles under one baseline. Its arrays have a row a canary, and then the suite's."""
 
-    def __init__(self, gauge: Gauge) -> None:
+    def __init__(self, gauge: Trendline) -> None:
         self.gauge = gauge
         self._canary_gates = gauge.gates * np.where(gauge.rates, 1, _CANARY_GATES)
         self._ordinary = np.zeros((4, len(gauge.gates) + 1, len(gauge.rates)))

@@ -24,7 +24,7 @@ _QUESTION_CHARS = 120
 
 
 @dataclass(frozen=True)
-class Row:
+class CanaryRow:
     canary: str
     question: str
     judged: bool  # the rates are pass rates, and not answer rates
@@ -66,7 +66,7 @@ class PassRates:
         incidents: Mapping[str, str],
         remarks: Mapping[str, str],
         records: ReadRecords,
-    ) -> list[Row]:
+    ) -> list[CanaryRow]:
         """First those in an incident, then those with a remark, each by how far they fell."""
         golden = _golden(baseline, "passed"), _golden(baseline, "refusal")
         questions = _questions(self._last, records)
@@ -76,7 +76,7 @@ class PassRates:
             judged = bool(self._totals[number, 0].any() or not np.isnan(then))
             totals = self._totals[number, int(not judged)]
             good, answers = totals[:, : min(self.cycles, TREND_POINTS)]
-            row = Row(
+            row = CanaryRow(
                 name,
                 questions.get(name, ""),
                 judged,
@@ -98,7 +98,7 @@ def _golden(baseline: Baseline | None, signature: str) -> dict[str, float]:
     return dict(zip(baseline.layout.canaries, means.tolist(), strict=True))
 
 
-def _urgency(row: Row) -> tuple[float, ...]:
+def _urgency(row: CanaryRow) -> tuple[float, ...]:
     then = 1.0 if np.isnan(row.then) else row.then
     change = row.period + row.now[0] / row.now[1] - 2 * then if row.now[1] else 0
     fall = max(-change, 0) if row.judged else abs(change)

@@ -48,7 +48,7 @@ class Affected:
     after: Side
 
 
-class Evidence(NamedTuple):
+class Showing(NamedTuple):
     """The cycles on each side of a change. The `quiet` ones only tell chance from change."""
 
     baseline: Baseline
@@ -81,7 +81,7 @@ class Examples:
     records: ReadRecords
 
     def of(
-        self, marks: Sequence[Mark], evidence: Callable[[Mark], Evidence | None]
+        self, marks: Sequence[Mark], evidence: Callable[[Mark], Showing | None]
     ) -> tuple[Affected, ...]:
         """The marks come most telling first. A later signature counts if it adds a canary."""
         by_signature = defaultdict(list)
@@ -119,7 +119,7 @@ class Examples:
         return [Affected(finding.canary, finding, None, side)]
 
     def _most_affected(
-        self, finding: Finding, canaries: Collection[str], evidence: Evidence
+        self, finding: Finding, canaries: Collection[str], evidence: Showing
     ) -> list[Affected]:
         layout, signature = evidence.baseline.layout, finding.signature
         column, golden = column_of(finding, layout), evidence.baseline.golden.tables
@@ -206,7 +206,7 @@ def _most_typical(records: Sequence[Record]) -> Record:
     return records[int(np.argmax(np.round(shared, 9)))]
 
 
-def evidence_of(mark: Mark, history: History, reference: Reference | None) -> Evidence | None:
+def evidence_of(mark: Mark, history: History, reference: Reference | None) -> Showing | None:
     """For a mark of an incident. `reference` is fresh, since one only moves forward."""
     onset, seen = map(history.cycle, (mark.finding.onset, mark.seen))
     most = min(max(_ENOUGH_CALLS // max(seen.calls, 1), _FEWEST_CYCLES), _MOST_CYCLES)
@@ -228,4 +228,4 @@ def evidence_of(mark: Mark, history: History, reference: Reference | None) -> Ev
     cycles = [seen, *since][::-1]
     ends = tables([*cycles[:_FEWEST_CYCLES], *cycles[_FEWEST_CYCLES:][-most:]])
     showing = np.flatnonzero(baseline.levels.shares(mark.finding, ends) > 0.5)
-    return Evidence(baseline, [ends[index] for index in showing[-most:]] or ends, tables(earlier))
+    return Showing(baseline, [ends[index] for index in showing[-most:]] or ends, tables(earlier))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dedrift.render import wording
-from dedrift.report.canaries import Row
+from dedrift.report.canaries import CanaryRow
 from dedrift.report.parts import Grid, Note, binned
 from dedrift.report.result import Report
 from dedrift.report.trends import Series
@@ -57,7 +57,7 @@ def canaries(report: Report, most: int) -> tuple[Grid, list[Note]]:
     return Grid(head[:columns], [row[:columns] for row in cells]), notes
 
 
-def _rates(row: Row) -> list[str]:
+def _rates(row: CanaryRow) -> list[str]:
     def spell(rate: float) -> str:
         return _NO_DATA if np.isnan(rate) else wording.value("passed", rate)
 

@@ -15,7 +15,7 @@ from dedrift.incidents.verdict import CheckResult
 from dedrift.incidents.watch_anytime import Bet
 from dedrift.records.cycle import ConfigEvent
 from dedrift.report.availability import Availability
-from dedrift.report.canaries import Row
+from dedrift.report.canaries import CanaryRow
 from dedrift.report.examples import Affected
 from dedrift.report.period import Period
 from dedrift.report.stories import Story
@@ -72,7 +72,7 @@ class Report:
     grants: tuple[Grant, ...]  # the baseline as it stands
     replaced: tuple[Grant, ...]  # the baselines before it
     epochs: tuple[Epoch, ...]  # all of them, oldest first
-    canaries: tuple[Row, ...]  # those that need a look first
+    canaries: tuple[CanaryRow, ...]  # those that need a look first
     blips: dict[str, list[Mark]]  # by cycle: what was odd, and is in no incident
     roster: Roster
     usage: Usage

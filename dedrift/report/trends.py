@@ -63,10 +63,10 @@ class TrendReader:
         self._totals: list[Floats] = []
         self._heat: list[Floats] = []
 
-    def gauge(self, baseline: Baseline) -> "Gauge":
-        return Gauge(baseline, [*self._watched.values()], self._canaries, self._gates)
+    def gauge(self, baseline: Baseline) -> "Trendline":
+        return Trendline(baseline, [*self._watched.values()], self._canaries, self._gates)
 
-    def read(self, gauge: "Gauge", cells: Floats) -> None:
+    def read(self, gauge: "Trendline", cells: Floats) -> None:
         self._totals.append(gauge.totals(cells))
         self._heat.append(gauge.heat(cells))
 
@@ -83,7 +83,7 @@ class TrendReader:
         return Trends(series, tuple(self._canaries) if golden else (), np.array(self._heat).T)
 
 
-class Gauge:
+class Trendline:
     """Measures cycles against one baseline. Its arrays are canaries x signatures."""
 
     def __init__(

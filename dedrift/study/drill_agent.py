@@ -38,7 +38,7 @@ _QUOTES = (
 
 
 @dataclass
-class Draft:
+class DrawnCycle:
     """One cycle before it is written as records, a row per call. Drills edit it in place."""
 
     number: int  # from 0, the golden cycles included
@@ -80,7 +80,7 @@ class DrillAgent:
         self._passes = np.append(self._passes, np.full(more, 0.998))
         self._medians = np.append(self._medians, rng.uniform(600, 2400, more))
 
-    def some(self, draft: Draft, share: float) -> list[int]:
+    def some(self, draft: DrawnCycle, share: float) -> list[int]:
         """Rows at random."""
         rows: list[int] = np.flatnonzero(self.rng.random(len(draft.canary)) < share).tolist()
         return rows
@@ -88,7 +88,7 @@ class DrillAgent:
     def other_words(self, words: int) -> list[str]:
         return list(self.rng.choice(self.vocabulary, words))
 
-    def draft(self, number: int, added: int = 0, length: float = 1.0) -> Draft:
+    def draft(self, number: int, added: int = 0, length: float = 1.0) -> DrawnCycle:
         rng, canaries = self.rng, _CANARIES + added
         if canaries > len(self._scripts):
             self._grow(canaries)
@@ -106,7 +106,7 @@ class DrillAgent:
             words[row][:4] = "Yes,", "that", "is", "covered."
         ts = self.start + 3600 * number
         wave = 1 + 0.25 * math.sin(2 * math.pi * ts / 86400)
-        return Draft(
+        return DrawnCycle(
             number,
             ts,
             canary,
@@ -126,7 +126,7 @@ class DrillAgent:
         return range(canary * self.repetitions, (canary + 1) * self.repetitions)
 
 
-def records_of(draft: Draft) -> list[Record]:
+def records_of(draft: DrawnCycle) -> list[Record]:
     cycle, suite = f"c{draft.number:05d}", f"suite-{draft.canary[-1]}"
     columns = draft.canary, draft.passed, draft.failed, draft.latency.round(), draft.tokens_in
     records = []
@@ -152,14 +152,14 @@ def records_of(draft: Draft) -> list[Record]:
     return records
 
 
-def _nothing(agent: DrillAgent, draft: Draft) -> None:
+def _nothing(agent: DrillAgent, draft: DrawnCycle) -> None:
     """The agent as it is."""
 
 
 class Drill(NamedTuple):
     name: str
     happens: str
-    change: Callable[[DrillAgent, Draft], None] = _nothing
+    change: Callable[[DrillAgent, DrawnCycle], None] = _nothing
     quiet: int | None = None  # cycles between the golden ones and the change; None if it is stable
     bar: float = 0.05  # the longest median delay or, if it is stable, the largest share paged
     repetitions: int = 7
@@ -178,29 +178,29 @@ class Drill(NamedTuple):
             yield records_of(draft)
 
 
-def _blank(agent: DrillAgent, draft: Draft) -> None:
+def _blank(agent: DrillAgent, draft: DrawnCycle) -> None:
     for row in agent.some(draft, 0.15):
         draft.words[row] = []
 
 
-def _stray_word(agent: DrillAgent, draft: Draft) -> None:
+def _stray_word(agent: DrillAgent, draft: DrawnCycle) -> None:
     for words in draft.words:
         letters = agent.script + agent.rng.integers(16, size=3)
         words.insert(agent.rng.integers(4, len(words)), "".join(map(chr, letters)))
 
 
-def _template_token(agent: DrillAgent, draft: Draft) -> None:
+def _template_token(agent: DrillAgent, draft: DrawnCycle) -> None:
     for row in agent.some(draft, 0.05):
         draft.words[row][agent.rng.choice([-1, 20])] += agent.token
 
 
-def _loop(agent: DrillAgent, draft: Draft) -> None:
+def _loop(agent: DrillAgent, draft: DrawnCycle) -> None:
     for row in agent.some(draft, 0.03):
         words, stuck, period = draft.words[row], *agent.rng.integers((8, 1), (30, 8))
         words[stuck:] = words[stuck - period : stuck] * (60 // period)
 
 
-def _gibberish(agent: DrillAgent, draft: Draft) -> None:
+def _gibberish(agent: DrillAgent, draft: DrawnCycle) -> None:
     """Random letters for some agents, and a salad of real words for the others."""
     for row in agent.some(draft, 0.1):
         words = agent.other_words(len(draft.words[row]))
@@ -209,45 +209,45 @@ def _gibberish(agent: DrillAgent, draft: Draft) -> None:
         draft.words[row] = words
 
 
-def _yes_to_no(agent: DrillAgent, draft: Draft) -> None:
+def _yes_to_no(agent: DrillAgent, draft: DrawnCycle) -> None:
     for row in agent.rows_of(agent.covered):
         draft.words[row][:4] = "No,", "that", "is", "not", "covered."
 
 
-def _wrong_argument(agent: DrillAgent, draft: Draft) -> None:
+def _wrong_argument(agent: DrillAgent, draft: DrawnCycle) -> None:
     for row in agent.rows_of(agent.callers[0]):
         draft.arguments[row]["region"] = "us-1"
 
 
-def _lost_context(agent: DrillAgent, draft: Draft) -> None:
+def _lost_context(agent: DrillAgent, draft: DrawnCycle) -> None:
     draft.tokens_in -= 2860
 
 
-def _slow_tail(agent: DrillAgent, draft: Draft) -> None:
+def _slow_tail(agent: DrillAgent, draft: DrawnCycle) -> None:
     draft.latency[agent.some(draft, 0.1)] *= 30
 
 
-def _slow_cycles(agent: DrillAgent, draft: Draft) -> None:
+def _slow_cycles(agent: DrillAgent, draft: DrawnCycle) -> None:
     draft.latency *= 10 if (draft.number + agent.phase) % 3 else 1
 
 
-def _fail(share: float, agent: DrillAgent, draft: Draft) -> None:
+def _fail(share: float, agent: DrillAgent, draft: DrawnCycle) -> None:
     draft.passed[agent.some(draft, share)] = False
 
 
-def _dead_canary(agent: DrillAgent, draft: Draft) -> None:
+def _dead_canary(agent: DrillAgent, draft: DrawnCycle) -> None:
     draft.passed[draft.canary == agent.steady] = False
 
 
-def _dead_family(agent: DrillAgent, draft: Draft) -> None:
+def _dead_family(agent: DrillAgent, draft: DrawnCycle) -> None:
     draft.passed[draft.canary % _FAMILIES == agent.steady % _FAMILIES] = False
 
 
-def _outage(agent: DrillAgent, draft: Draft) -> None:
+def _outage(agent: DrillAgent, draft: DrawnCycle) -> None:
     draft.failed[:] = True
 
 
-def _error_blips(agent: DrillAgent, draft: Draft) -> None:
+def _error_blips(agent: DrillAgent, draft: DrawnCycle) -> None:
     draft.failed[agent.some(draft, 0.003)] = True
     if agent.rng.random() < 1 / 168:
         calls = agent.rng.integers(6, 13)
@@ -255,14 +255,14 @@ def _error_blips(agent: DrillAgent, draft: Draft) -> None:
         draft.failed[first : first + calls] = True
 
 
-def _flips(agent: DrillAgent, draft: Draft) -> None:
+def _flips(agent: DrillAgent, draft: DrawnCycle) -> None:
     for canary in np.flatnonzero(agent.rng.random(_CANARIES) < 0.001).tolist():
         wrong = agent.other_words(_WORDS)
         for row in agent.rows_of(canary):
             draft.passed[row], draft.words[row] = False, wrong
 
 
-def _odd_cycle(agent: DrillAgent, draft: Draft) -> None:
+def _odd_cycle(agent: DrillAgent, draft: DrawnCycle) -> None:
     """Once in ten days, each canary has a second wording, with a fifth that varies."""
     if draft.number >= GOLDEN_CYCLES and (draft.number + agent.phase) % 240 == 0:
         wordings = [agent.other_words(_WORDS) for _ in range(_CANARIES)]
@@ -272,11 +272,11 @@ def _odd_cycle(agent: DrillAgent, draft: Draft) -> None:
             draft.words[row] = words.tolist()
 
 
-def _afternoons(agent: DrillAgent, draft: Draft) -> None:
+def _afternoons(agent: DrillAgent, draft: DrawnCycle) -> None:
     draft.latency *= 2 if (draft.number + agent.phase) % 24 < 6 else 1
 
 
-def _dates_and_quotes(agent: DrillAgent, draft: Draft) -> None:
+def _dates_and_quotes(agent: DrillAgent, draft: DrawnCycle) -> None:
     now = datetime.fromtimestamp(draft.ts, timezone.utc)
     dates = f"{now:%Y-%m-%d}", f"{now:%A}, {now:%B} {now.day}, {now.year}", f"{now:%a %d %b, %H:%M}"
     for row, canary in enumerate(draft.canary.tolist()):

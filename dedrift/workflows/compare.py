@@ -55,10 +55,10 @@ def _comment(
 ) -> str:
     from dedrift.render.wording import telling_first
     from dedrift.report.comment import comment
-    from dedrift.report.examples import MOST_AFFECTED, Evidence, Examples
+    from dedrift.report.examples import MOST_AFFECTED, Examples, Showing
 
     examples = Examples(workspace, workspace.store.records.of)
-    evidence = Evidence(baseline, [baseline.table(c.id, workspace.frame(c)) for c in current])
+    evidence = Showing(baseline, [baseline.table(c.id, workspace.frame(c)) for c in current])
     marks = result.that_are("worse") or ([] if result.rejected else result.failing)
     affected = list(examples.of(telling_first(marks), lambda _: evidence))
     shown = {one.canary for one in affected}

@@ -13,7 +13,7 @@ _KEY = "the judge moved"
 
 
 @dataclass
-class Move:
+class JudgeMove:
     baseline: float  # when the baseline was set. A new one starts afresh.
     canaries: list[str]
     reference: list[str]  # the cycles whose answers it grades otherwise now
@@ -24,14 +24,14 @@ class Move:
     tested: str = ""  # the newest cycle at the last regrading
 
 
-def moves(store: Store) -> list[Move]:
+def moves(store: Store) -> list[JudgeMove]:
     if not (stored := store.get(_KEY)):
         return []
     baseline = store.baselines.current()[0].at
-    return [Move(**move) for move in json.loads(stored) if move["baseline"] == baseline]
+    return [JudgeMove(**move) for move in json.loads(stored) if move["baseline"] == baseline]
 
 
-def save_moves(store: Store, found: list[Move]) -> None:
+def save_moves(store: Store, found: list[JudgeMove]) -> None:
     store.put(_KEY, json.dumps(list(map(asdict, found))))
 
 

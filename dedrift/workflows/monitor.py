@@ -21,7 +21,7 @@ from dedrift.workflows.check import check
 from dedrift.workflows.monitor_baseline import Onboarding
 from dedrift.workflows.monitor_cost import cap_of
 from dedrift.workflows.run import (
-    Cycles,
+    CycleRunner,
     RunRequest,
     cause_of,
     prepared,
@@ -80,7 +80,7 @@ class _Slot:
         self._directory, self._progress = directory, progress
         self._start = time.monotonic()
         self._rounds: Rounds | None = None
-        self._cycles: Cycles
+        self._cycles: CycleRunner
         self.onboarding = Onboarding()
         self.runs: list[RunSummary] = []
         self.remarks: list[str] = []

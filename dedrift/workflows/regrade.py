@@ -20,7 +20,7 @@ from dedrift.records.record import Record
 from dedrift.signatures.verdicts import awaits_judge
 from dedrift.suite.canary import digest
 from dedrift.text import counted, listed
-from dedrift.workflows.judge_moved import Move, moves, save_moves
+from dedrift.workflows.judge_moved import JudgeMove, moves, save_moves
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import Workspace
 
@@ -110,7 +110,7 @@ def _pass_rate(records: Iterable[Record]) -> float:
 
 def _inquire(
     workspace: Workspace, marks: Sequence[Mark], newest: Cycle, rising: bool, notes: dict[str, str]
-) -> Move | None:
+) -> JudgeMove | None:
     """Of findings that have just risen, or else just cleared."""
     reference = workspace.reference()
     if reference is None:
@@ -152,7 +152,7 @@ def _inquire(
     suspects = [name for name in asked if not _is_steady(name, pairs, recent)]
     text = f"The judge moved, so its verdicts on {listed(suspects)} are set aside: {figures}."
     golden = reference.grants[0].at
-    return Move(golden, suspects, before, rate, text, list(after), tested=newest.id)
+    return JudgeMove(golden, suspects, before, rate, text, list(after), tested=newest.id)
 
 
 Pair = tuple[str, bool, bool]  # a canary, an answer's verdict then, and its verdict now
@@ -174,7 +174,7 @@ def _is_steady(canary: str, pairs: Sequence[Pair], recent: Sequence[Record]) -> 
     return abs(rate - fmean(then for then, _ in own)) >= 0.5
 
 
-def _test_again(workspace: Workspace, move: Move, newest: Cycle) -> None:
+def _test_again(workspace: Workspace, move: JudgeMove, newest: Cycle) -> None:
     move.tested = newest.id
     stored = _graded(workspace, map(workspace.cycle, move.reference), move.canaries)
     try:

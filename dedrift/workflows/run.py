@@ -114,7 +114,7 @@ def remembering_failure(workspace: Workspace, request: RunRequest) -> Iterator[N
 
 
 @contextmanager
-def prepared(workspace: Workspace, request: RunRequest) -> Iterator["Cycles"]:
+def prepared(workspace: Workspace, request: RunRequest) -> Iterator["CycleRunner"]:
     """Every mistake in the suite or the settings shows here, before a call is paid for."""
     config, directory = workspace.config, workspace.directory
     suite = read_suite(request.suite or directory / config.project.suite)
@@ -126,11 +126,11 @@ def prepared(workspace: Workspace, request: RunRequest) -> Iterator["Cycles"]:
         Judges(suite, config.judge, directory) as judges,
         closing(Runner(setup.connect(), setup.settings)) as runner,
     ):
-        yield Cycles(workspace, request.candidate, plan, setup, runner, judges)
+        yield CycleRunner(workspace, request.candidate, plan, setup, runner, judges)
 
 
 @dataclass(frozen=True)
-class Cycles:
+class CycleRunner:
     workspace: Workspace
     candidate: str | None
     plan: RunPlan
@@ -139,7 +139,9 @@ class Cycles:
     judges: Judges
     round_seconds: float | None = None  # for an extra round, what is left of its cycle's deadline
 
-    def again(self, name: str, canaries: Collection[str], each: int, seconds: float) -> "Cycles":
+    def again(
+        self, name: str, canaries: Collection[str], each: int, seconds: float
+    ) -> "CycleRunner":
         """An extra round of the cycle that was just run."""
         plan = RunPlan(self.plan.suite, each, self.setup, canaries)
         return replace(self, candidate=name, plan=plan, round_seconds=seconds)

@@ -18,7 +18,7 @@ _SPREAD_FACTOR = 1.5
 _TAIL = 0.9
 
 
-class Effect(NamedTuple):
+class Magnitude(NamedTuple):
     """Per group, in plain units."""
 
     baseline: Floats
@@ -74,7 +74,7 @@ class Difference:
         """One-sided, in the direction that the ranks moved, with records as the unit."""
         return self._test.p_value(self.groups.members(group), upward=self.z[group] > 0)
 
-    def effect(self, gates: MaterialitySettings) -> Effect:
+    def effect(self, gates: MaterialitySettings) -> Magnitude:
         """What changed. It is material only if it also agrees in direction with the ranks."""
         if self.aspect == "level":
             effect = self._gated(self.before, self.after, gates)
@@ -85,7 +85,7 @@ class Difference:
         agrees = np.sign(effect.current - effect.baseline) == np.sign(self.z)
         return effect._replace(material=effect.material & agrees)
 
-    def _spread(self, centre: Floats, _now: Floats, gates: MaterialitySettings) -> Effect:
+    def _spread(self, centre: Floats, _now: Floats, gates: MaterialitySettings) -> Magnitude:
         """The band of one deviation either way must change by the gate, and by half its width."""
         narrow, wide = np.minimum(self.before, self.after), np.maximum(self.before, self.after)
         material = self._gated(centre, centre + 2 * (wide - narrow), gates).material
@@ -93,15 +93,15 @@ class Difference:
             self._plain(centre + deviation) - self._plain(centre)
             for deviation in (self.before, self.after)
         )
-        return Effect(baseline, current, material & (wide >= _SPREAD_FACTOR * narrow))
+        return Magnitude(baseline, current, material & (wide >= _SPREAD_FACTOR * narrow))
 
-    def _tail(self, centre: Floats, now: Floats, gates: MaterialitySettings) -> Effect:
+    def _tail(self, centre: Floats, now: Floats, gates: MaterialitySettings) -> Magnitude:
         """The percentile must rise by the gate, with no help from a rise in level."""
         before, after = self._percentile(self.reference), self._percentile(self.current)
         alone = self._gated(centre + before, np.minimum(centre, now) + after, gates)
         material = alone.material & (alone.current > alone.baseline)
         material &= after >= _SPREAD_FACTOR * before
-        return Effect(alone.baseline, self._plain(now + after), material)
+        return Magnitude(alone.baseline, self._plain(now + after), material)
 
     def _percentile(self, side: Sample) -> Floats:
         shared = self.weight[side.canary] > 0
@@ -109,10 +109,10 @@ class Difference:
         values = np.tile(side.values[shared], len(group))
         return quantiles(group.ravel(), values, _TAIL, self.groups.count)
 
-    def _gated(self, before: Floats, after: Floats, gates: MaterialitySettings) -> Effect:
+    def _gated(self, before: Floats, after: Floats, gates: MaterialitySettings) -> Magnitude:
         baseline, current = self._plain(before), self._plain(after)
         crossed = gates_crossed(self.signature, baseline, current, gates)
-        return Effect(baseline, current, crossed >= 1)
+        return Magnitude(baseline, current, crossed >= 1)
 
     def _plain(self, values: Floats) -> Floats:
         return to_plain(self.signature, values)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dedrift.errors import DedriftError
-from dedrift.importers.draft.choice import Pool
+from dedrift.importers.draft.choice import Shortlist
 from dedrift.importers.draft.example import example
 from dedrift.importers.draft.writing import as_yaml
 from dedrift.importers.origin import Origin
@@ -20,7 +20,7 @@ class Draft:
 
 
 def draft(sources: Sequence[Origin], size: int) -> Draft:
-    pool, masker = Pool(), Masker()
+    pool, masker = Shortlist(), Masker()
     runs = silent = 0
     for source in sources:
         for _, record in source:

@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from dedrift.importers.draft.example import Example
+from dedrift.importers.draft.example import Specimen
 
 _POOL = 3000
 _NEAR = 0.75  # the cosine of two questions' letter triples, from which they are one question
@@ -16,16 +16,16 @@ _PREAMBLE = 60  # characters that all the questions share, from which they are a
 _BUCKETS = 4096
 
 
-class Pool:
+class Shortlist:
     """A sample of the distinct questions, by hash, in which no family crowds out another."""
 
     def __init__(self) -> None:
-        self._families: defaultdict[str, list[tuple[int, int, Example]]] = defaultdict(list)
+        self._families: defaultdict[str, list[tuple[int, int, Specimen]]] = defaultdict(list)
         self._kept: set[int] = set()
         self._asked: Counter[str] = Counter()
         self._order = count()
 
-    def add(self, example: Example) -> None:
+    def add(self, example: Specimen) -> None:
         key = zlib.crc32(_normal(example.words).encode(errors="replace"))
         if key in self._kept:
             return
@@ -37,9 +37,9 @@ class Pool:
             largest = max(self._families.values(), key=len)
             self._kept.remove(heapq.heappop(largest)[0])
 
-    def choose(self, size: int) -> list[Example]:
+    def choose(self, size: int) -> list[Specimen]:
         """From each family in turn, the question that is least like those already chosen."""
-        examples: list[Example] = []
+        examples: list[Specimen] = []
         families = []
         for family, _ in self._asked.most_common():
             entries = sorted(self._families[family], key=lambda entry: entry[1])

@@ -16,7 +16,7 @@ _FACT = re.compile(r"(?<![\w.,])\d[\d.,:]*\d(?!\w)|(?<=[a-z,] )[A-Z][a-z]{2,}")
 
 
 @dataclass(frozen=True)
-class Example:
+class Specimen:
     asked: str | list[dict[str, str]]
     in_turns: bool  # `asked` holds the user's turns alone, which the agent answers one by one
     record: Record
@@ -86,13 +86,13 @@ class Example:
         return short and str(argument).count(" ") < 2 and bool(re.search(pattern, self.words))
 
 
-def example(record: Record) -> Example | None:
+def example(record: Record) -> Specimen | None:
     if not items(record.get("input"), "turns") and (asked := question(record.get("input"))):
-        return Example(asked, False, record)
+        return Specimen(asked, False, record)
     turns = [{"role": "user", "content": text} for text in _user_turns(record)[:_MOST_TURNS]]
     if len(turns) > 1:
-        return Example(turns, True, record)
-    return Example(turns[0]["content"], False, record) if turns else None
+        return Specimen(turns, True, record)
+    return Specimen(turns[0]["content"], False, record) if turns else None
 
 
 def _user_turns(record: Record) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from dedrift.importers.draft.example import Example
+from dedrift.importers.draft.example import Specimen
 from dedrift.importers.questions import canary_id
 from dedrift.records.plain import plain
 from dedrift.signatures.answer import answer_text
@@ -44,11 +44,11 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.text)
 
 
-def as_yaml(examples: Sequence[Example]) -> str:
+def as_yaml(examples: Sequence[Specimen]) -> str:
     return _HEADING + "\n".join(indent(_canary(example), "  ") for example in examples)
 
 
-def _canary(example: Example) -> str:
+def _canary(example: Specimen) -> str:
     entry: dict[str, Any] = {"id": canary_id(example.asked), "family": example.family}
     if example.in_turns and isinstance(example.asked, list):
         entry["turns"] = [turn["content"] for turn in example.asked]
