@@ -38,7 +38,7 @@ PEER_FAMILIES = [
     "long_context",
 ]
 CPU_LIMIT = 240
-PATIENCE = 40  # times our own time, after which the peer's first anytime check is stopped
+PATIENCE = 32  # times our own time, after which the peer's first anytime check is stopped
 ANYTIME = ("check", "--inference", "anytime")
 
 
