@@ -55,7 +55,7 @@ class Cost:
 
 
 def middle(costs):
-    return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
+    return sorted(costs, key=lambda cost: cost.cpu)[len(costs) // 2]
 
 
 def measure(command, directory, most=CPU_LIMIT, environment=None):
@@ -184,7 +184,7 @@ def against_peer(root, options):
         data = history(root, cycles, canaries, agent=agent)
         lives = [routine(OURS, data) for _ in range(3)]
         ours = {name: middle([costs[name] for costs, _, _ in lives]) for name in lives[0][0]}
-        most = math.ceil(PATIENCE * ours["check, anytime, first call"].seconds)
+        most = math.ceil(PATIENCE * ours["check, anytime, first call"].cpu)
         theirs, their_store, _ = routine([options.peer], data, "--finalize-cycles", most=most)
         for name, cost in ours.items():
             peer = theirs.get(name)
