@@ -119,14 +119,16 @@ def test_rounds_confirm_a_break_and_clear_a_single_wrong_answer():
 
 
 def test_a_burst_of_failed_calls_cannot_fill_the_rounds():
-    suite, left = Suite(repetitions=2), [11]
+    suite, left = Suite(repetitions=2, quiet=100), [8]
+    for errors in (slice(10), slice(0), slice(0)):  # another burst, not long before
+        suite.step(errors=errors)
 
     def again(asked):
         table = suite.table(asked=asked, errors=slice(left[0]))
         left[0] = max(left[0] - len(table.canary), 0)
         return table
 
-    assert not suite.slot(suite.table(errors=slice(35, 36)), again)[0]
+    assert not suite.slot(suite.table(errors=slice(32, 36)), again)[0]
 
 
 def test_rare_loops_are_found_against_a_short_clean_history(dedrift):

@@ -26,6 +26,7 @@ WINDOWS = np.array([2, 3, 4, 6, 8, 12, 16])  # in cycles
 LOOK_SHARES = (0.75, 0.0, 0.05, 0.05, 0.05, 0.05, 0.05)
 MOST_ROUNDS = len(LOOK_SHARES) - 1
 _RING = int(WINDOWS[-1])
+_BURSTS_PATIENCE = 5  # for failed calls: a window may hold two bursts, each across two rounds
 _ROUNDS_PATIENCE = 3  # bad rounds that a page takes, counting the cycle itself
 # So many golden answers without a loop, or the like, count as so many more without one.
 _BELIEVED_FROM, _BELIEVED_AS = 150, 3000
@@ -119,7 +120,9 @@ class Surges:
             wealth = look.log_e_value + log_onset_prior(cycle)
             rejected = whole & (wealth + np.log(share * self._budget[:, lanes] + 1e-300) >= 0)
             if (at := np.flatnonzero(rejected.any(axis=0))).size:
-                own, needed = look.only(at), np.maximum(patience[at], _ROUNDS_PATIENCE * (done > 0))
+                own, needed = look.only(at), patience[at]
+                if done:
+                    needed = np.where(service[at], _BURSTS_PATIENCE, _ROUNDS_PATIENCE)
                 eligible = (whole & ~self._standing[:, lanes])[:, at] & self._material(
                     lanes[at], own
                 )
