@@ -23,6 +23,10 @@ from dedrift.tabular.values import (
 Reader = Callable[[Any], Any]
 
 _LARGEST = 10**30  # leaves room for sums of squares
+_MEASURES = (
+    *("latency_ms", "latency_s", "steps", "retries", "cost", "sources"),
+    *("tokens_in", "tokens_out", "tokens_cached", "tokens_apart", "tokens_reasoning"),
+)
 _NO_FAILURE = MISSING_WORDS | {"false", "no", "0", "0.0", "ok", "success", "[]", "{}"}
 _TOOL_NAMES = re.compile(r"[\w.:/-]+(?: *[,;|] *[\w.:/-]+)*").fullmatch
 _SENTENCE = re.compile(r"I[ '’].*|\S+ .*[.!]|.*。", re.DOTALL).fullmatch
@@ -35,7 +39,7 @@ def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
     """The fields that a row may give, for one file."""
     measures = {
         field: _measure(numbers.column(field, whole=field.startswith("tokens")))
-        for field in ("latency_ms", "latency_s", "tokens_in", "tokens_out", "steps", "retries")
+        for field in _MEASURES
     }
     return {
         "cycle_id": name,

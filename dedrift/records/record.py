@@ -38,8 +38,13 @@ class Record(TypedDict, total=False):
     tool_calls: list[ToolCall]
     errors: list[str]  # present only when the call failed
     latency_ms: float
-    tokens_in: float
-    tokens_out: float
+    tokens_in: float  # the whole prompt, cached or not
+    tokens_out: float  # reasoning included
+    tokens_cached: float  # of `tokens_in`, those that were read from the provider's cache
+    tokens_apart: float  # of `tokens_in`, those that the provider's own input count leaves out
+    tokens_reasoning: float
+    cost: float  # of the call, as reported
+    sources: float  # how many the reply cites beside its text
     steps: float
     retries: float
     finish_reason: str
