@@ -10,7 +10,7 @@ from dedrift.baseline.grant import Grant
 from dedrift.baseline.levels import Levels
 from dedrift.baseline.table import Golden, Layout, Table
 from dedrift.signatures.frame import CanaryInfo, Frame
-from dedrift.signatures.registry import SIGNATURES, entry_of, trait_of
+from dedrift.signatures.registry import SIGNATURES, entry_of, theme_of
 from dedrift.signatures.ruler import GoldenRows, Ruler
 from dedrift.stats.arrays import Bools, Floats, Ints
 
@@ -70,12 +70,12 @@ class Baseline:
         return dict(sorted(roster.items()))
 
     def owners(self, signatures: Sequence[str]) -> Ints:
-        traits = [trait_of(name) for name in signatures]
+        themes = [theme_of(name) for name in signatures]
         owner = np.zeros((len(self.canaries), len(signatures)), dtype=int)
         for number, grant in enumerate(self.grants):
             for canary, covered in (grant.covers or {}).items():
                 if canary in self._index:
-                    columns = slice(None) if covered is None else [t in covered for t in traits]
+                    columns = slice(None) if covered is None else [t in covered for t in themes]
                     owner[self._index[canary], columns] = number
         return owner
 

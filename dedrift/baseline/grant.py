@@ -10,7 +10,7 @@ class Grant:
 
     kind: Literal["set", "join", "accept", "lapse"]  # a lapse ends the joins that it covers
     cycles: tuple[str, ...]  # oldest first
-    # Per canary, the traits that it covers, or None for all of them. None covers every canary.
+    # Per canary, the themes that it covers, or None for all of them. None covers every canary.
     covers: dict[str, tuple[str, ...] | None] | None = None
     reason: str = ""
     by: str = ""

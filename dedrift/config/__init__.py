@@ -11,7 +11,7 @@ from dedrift.times import parse_duration
 
 Inference = Literal["fixed", "anytime"]
 RateModel = Literal["changepoint", "twosample", "frozen_cp"]
-WobbleSetting = Literal["auto", "none"]
+WobbleSetting = Literal["auto", "persistent", "none"]
 
 Level = Annotated[float, Field(gt=0, lt=1)]
 Gate = Annotated[float, Field(ge=0)]

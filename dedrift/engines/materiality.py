@@ -27,8 +27,9 @@ def gates_crossed(
     """
     unit = unit_of(signature)
     gate = settings.signatures.get(signature, getattr(settings, _GATES[unit]))
+    only = entry_of(signature).only
     change = np.maximum(
-        current - baseline, (baseline - current) * (not entry_of(signature).rises_only)
+        (current - baseline) * (only != "down"), (baseline - current) * (only != "up")
     )
     if _GATES[unit].endswith("percent"):
         gate = gate / 100 * np.minimum(np.abs(baseline), np.abs(current))

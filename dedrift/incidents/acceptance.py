@@ -12,7 +12,7 @@ from dedrift.incidents.incident import Incident, Mark, causes, is_failure, is_gr
 from dedrift.incidents.tracker import last_seen
 from dedrift.incidents.warm_up import Screen
 from dedrift.records.cycle import Cycle
-from dedrift.signatures.registry import entry_of, trait_of
+from dedrift.signatures.registry import entry_of, theme_of
 from dedrift.signatures.signature import TEXT
 
 MOST_ACCEPTED_CYCLES = 10
@@ -63,7 +63,7 @@ def accepting(
     if left:
         for mark in taken:
             mark.standing, mark.taken = False, True
-        incident.deferred |= {c: traits for c, traits in covers.items() if traits and c in failing}
+        incident.deferred |= {c: themes for c, themes in covers.items() if themes and c in failing}
         incident.deferred_after = last.id
     else:
         incident.state, incident.ended, incident.ended_ts = "accepted", last.id, last.ts
@@ -100,19 +100,19 @@ def _changed_cycles(
 def _covers(
     marks: Sequence[Mark], cycles: Sequence[Cycle], reference: Reference, failures: bool
 ) -> Covers:
-    """Per canary, the traits that changed. What changes an answer changes its text too."""
-    traits: defaultdict[str, set[str]] = defaultdict(set)
+    """Per canary, the themes that changed. What changes an answer changes its text too."""
+    themes: defaultdict[str, set[str]] = defaultdict(set)
     for mark in causes(marks):
         entry = entry_of(mark.finding.signature)
         for canary in mark.canaries:
-            traits[canary] |= {trait_of(entry.name)} | (set() if entry.operational else {TEXT})
+            themes[canary] |= {theme_of(entry.name)} | (set() if entry.operational else {TEXT})
     baseline, screen = reference.baseline, Screen(reference)
     infos = (info for cycle in cycles for info in reference.history.frame(cycle).canaries)
-    dead = baseline.always("had_error", 1)  # so all of their answers' traits are new
+    dead = baseline.always("had_error", 1)  # so all of their answers' themes are new
     covers: Covers = {}
-    for name in sorted(traits.keys() & {info.id for info in infos if baseline.knows(info)}):
+    for name in sorted(themes.keys() & {info.id for info in infos if baseline.knows(info)}):
         whole = name in dead and (failures or screen.passes(name, cycles))
-        covers[name] = None if whole else tuple(sorted(traits[name]))
+        covers[name] = None if whole else tuple(sorted(themes[name]))
     return covers
 
 

@@ -16,7 +16,7 @@ from dedrift.baseline.table import Table
 from dedrift.incidents.incident import Incident, Mark, causes, is_failure, is_grave
 from dedrift.incidents.marks import shown
 from dedrift.records.cycle import Cycle
-from dedrift.signatures.registry import TOOL, entry_of, is_logarithmic, trait_of, unit_of
+from dedrift.signatures.registry import TOOL, entry_of, is_logarithmic, theme_of, unit_of
 from dedrift.signatures.signature import TEXT, TOOLS
 
 # A rate or a distance is much worse when it gains this much, by scope, or when it doubles and
@@ -69,7 +69,7 @@ class Acknowledgement:
     def _is_side_effect(self, mark: Mark) -> bool:
         """Where some calls go wrong, the averages of a few canaries swing with how many did."""
         finding, entry = mark.finding, entry_of(mark.finding.signature)
-        if finding.scope == "suite" or entry.unit == "rate" or entry.trait == TOOLS:
+        if finding.scope == "suite" or entry.unit == "rate" or entry.theme == TOOLS:
             return False
         return entry.unit != "metric" and set(mark.canaries) <= {
             name
@@ -93,7 +93,7 @@ class Acknowledgement:
     def claims(self, mark: Mark) -> bool:
         """Whether a finding that seems to have another cause is one more side of this change."""
         signature = mark.finding.signature
-        familiar = any(trait_of(k.finding.signature) == trait_of(signature) for k in self._known)
+        familiar = any(theme_of(k.finding.signature) == theme_of(signature) for k in self._known)
         if not (familiar or self._unheard_of(signature)):
             return False
         return self._was_there(mark) or self._is_side_effect(mark)
@@ -127,9 +127,9 @@ class Acknowledgement:
             return False
         if is_failure(gone.finding) or is_failure(mark.finding):
             return is_failure(mark.finding)
-        trait = trait_of(mark.finding.signature)
+        theme = theme_of(mark.finding.signature)
         wider = (known for known in self._known if set(known.canaries) > canaries)
-        return all(trait_of(known.finding.signature) != trait for known in wider)
+        return all(theme_of(known.finding.signature) != theme for known in wider)
 
     def _was_there(self, mark: Mark) -> bool:
         """Whether the acknowledged change already showed this, before any check had raised it."""
@@ -153,7 +153,7 @@ class Acknowledgement:
             return False
         if is_grave(known.finding) or is_grave(finding):
             return is_grave(known.finding)
-        return unseen.operational or trait_of(unseen.name) in (TEXT, trait_of(seen.name))
+        return unseen.operational or theme_of(unseen.name) in (TEXT, theme_of(seen.name))
 
     def _unheard_of(self, signature: str) -> bool:
         """It came with a later release, so nobody can have overlooked it."""

@@ -39,7 +39,7 @@ class Effects:
         gates: MaterialitySettings,
     ) -> None:
         entries = [entry_of(finding.signature) for finding in findings]
-        reworded = any(e.trait == TEXT and e.rises_only and not e.worse for e in entries)
+        reworded = any(e.theme == TEXT and e.only and not e.worse for e in entries)
         self._new_tone = reworded and _OUTPUT not in gates.signatures
         self._layout, self._expected = baseline.layout, expected
         self._tables = [*baseline.golden.tables, *current]
@@ -52,7 +52,7 @@ class Effects:
         if finding.aspect == "spread" or (finding.aspect == "tail" and entry.worse != "up"):
             return "different"
         worse = entry.worse or _worse_metric(finding)
-        if worse is None and entry.trait != TOOLS and entry.name != "refusal":
+        if worse is None and entry.theme != TOOLS and entry.name != "refusal":
             return "different"
         if worse not in (None, finding.direction):
             return "better" if entry.failure or entry.operational else "different"

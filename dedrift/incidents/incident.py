@@ -25,7 +25,7 @@ def is_failure(finding: Finding) -> bool:
 
 def is_grave(finding: Finding) -> bool:
     """A failure, or a refusal, which may be wanted but leaves no answer to judge either."""
-    return is_failure(finding) or (finding.signature, finding.direction) == ("refusal", "up")
+    return entry_of(finding.signature).grave == finding.direction and finding.aspect == "level"
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Incident:
     acknowledged_until: float | None = None
     acknowledged_for: float = ACKNOWLEDGED_SECONDS
     news: list[Mark] = field(default_factory=list)  # what ended the last acknowledgement
-    # Accepted traits of canaries that were failing, to be learned again once they are repaired.
+    # Accepted themes of canaries that were failing, to be learned again once they are repaired.
     deferred: dict[str, tuple[str, ...]] = field(default_factory=dict)
     deferred_after: str = ""  # the newest cycle at the time
     judge_note: str = ""  # whether the agent moved, or the judge

@@ -14,7 +14,7 @@ from dedrift.baseline.golden import Baseline
 from dedrift.baseline.levels import change_of, column_of, scope_of
 from dedrift.baseline.table import Table
 from dedrift.incidents.incident import Key, Mark, causes
-from dedrift.signatures.registry import to_plain, to_scale, trait_of
+from dedrift.signatures.registry import to_plain, to_scale, theme_of
 from dedrift.stats.arrays import Floats
 
 _EXPLAINED_SHARE = 0.5  # of a wide change, by at most half of its canaries
@@ -45,8 +45,8 @@ def marks_of(
 
 
 def footprint(marks: Sequence[Mark]) -> set[tuple[str, str]]:
-    """Each trait that moved, with each canary that it moved on."""
-    return {(trait_of(m.finding.signature), name) for m in causes(marks) for name in m.canaries}
+    """Each theme that moved, with each canary that it moved on."""
+    return {(theme_of(m.finding.signature), name) for m in causes(marks) for name in m.canaries}
 
 
 def shown(

@@ -9,7 +9,7 @@ from dedrift.incidents.incident import Mark
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import Notice
 from dedrift.records.cycle import Cycle
-from dedrift.signatures.registry import trait_of
+from dedrift.signatures.registry import theme_of
 from dedrift.signatures.signature import TEXT
 
 # The fields of the stack that say who answered or judged, each with its kind of notice.
@@ -40,7 +40,7 @@ def _wording(reference: Reference, tracker: Tracker, newest: Cycle) -> Iterator[
     """A faint shift, unless it is only the beginning or the end of what an incident has told."""
 
     def of_text(marks: Iterable[Mark]) -> bool:
-        return any(trait_of(mark.finding.signature) == TEXT for mark in marks)
+        return any(theme_of(mark.finding.signature) == TEXT for mark in marks)
 
     known = next((notice.onset for notice in tracker.notices if notice.kind == "wording"), None)
     if of_text(tracker.every_standing) or not (onset := wording_shift(reference, newest, known)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from dedrift.baseline.golden import answering
 from dedrift.baseline.reference import History
-from dedrift.engines.anytime.steady import MOST_ROUNDS
+from dedrift.engines.anytime.tuning import MOST_RETESTS
 from dedrift.incidents.vetting import Vetting
 from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.records.cycle import Cycle
@@ -54,7 +54,7 @@ class Rounds:
         return self.cap - self.cycle.calls - sum(self.sizes)
 
     def _allows(self, canaries: Sequence[str], each: int) -> bool:
-        if self.cycle.outage or self._over or len(self.sizes) == MOST_ROUNDS:
+        if self.cycle.outage or self._over or len(self.sizes) == MOST_RETESTS:
             return False
         self.capped = len(canaries) * each > self._left
         return not self.capped

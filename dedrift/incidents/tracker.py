@@ -15,7 +15,7 @@ from dedrift.incidents.incident import Incident, Key, Mark, causes
 from dedrift.incidents.marks import footprint, shown
 from dedrift.incidents.verdict import Change, Notice
 from dedrift.records.cycle import Cycle, Position
-from dedrift.signatures.registry import trait_of
+from dedrift.signatures.registry import theme_of
 
 _STILL_SHOWN = 1 / 3  # of a change
 
@@ -128,7 +128,7 @@ class Tracker:
         return next(self.history.before(earliest), earliest).position, latest.position
 
     def _by_cause(self, marks: Sequence[Mark]) -> list[list[Mark]]:
-        """Groups of new marks, linked by a shared onset and a shared canary or trait."""
+        """Groups of new marks, linked by a shared onset and a shared canary or theme."""
         onsets = {
             interval: self._window(interval) for interval in {_onsets(m.finding) for m in marks}
         }
@@ -139,7 +139,7 @@ class Tracker:
                 group
                 for group in groups
                 if any(
-                    _same_trait_and_canary(mark, other)
+                    _same_theme_and_canary(mark, other)
                     or (_overlap(window, onsets[_onsets(other.finding)]) and _related(mark, other))
                     for other in group
                 )
@@ -255,15 +255,15 @@ def _lead(group: Sequence[Mark]) -> Mark:
     return max(group, key=lambda m: (m.finding.log_wealth or 0, -(m.finding.p_value or 0)))
 
 
-def _same_trait_and_canary(mark: Mark, other: Mark) -> bool:
-    same = trait_of(mark.finding.signature) == trait_of(other.finding.signature)
+def _same_theme_and_canary(mark: Mark, other: Mark) -> bool:
+    same = theme_of(mark.finding.signature) == theme_of(other.finding.signature)
     return same and not set(mark.canaries).isdisjoint(other.canaries)
 
 
 def _related(mark: Mark, other: Mark) -> bool:
-    """Whether two findings are about the same trait, or their scopes have a canary in common."""
+    """Whether two findings are about the same theme, or their scopes have a canary in common."""
     one, two = mark.finding, other.finding
-    return trait_of(one.signature) == trait_of(two.signature) or all(
+    return theme_of(one.signature) == theme_of(two.signature) or all(
         None in pair or pair[0] == pair[1]
         for pair in ((one.family, two.family), (one.canary, two.canary))
     )

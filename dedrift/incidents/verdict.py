@@ -50,18 +50,6 @@ class Coverage:
 
 
 @dataclass(frozen=True)
-class Assurance:
-    """What an ok rules out: a fall in `passed`, or failing that a rise in `refusal`."""
-
-    signature: str
-    points: float | None  # across the suite; None if nothing can be said yet
-    cycles: int  # for which it would have had to stand
-    since: str  # the first of them
-    thin: tuple[str, ...]  # canaries that could fail outright, and not be found by themselves
-    unjudged: tuple[str, ...]  # canaries with no pass rate
-
-
-@dataclass(frozen=True)
 class CheckResult:
     project: str
     inference: Inference
@@ -76,7 +64,6 @@ class CheckResult:
     undelivered: tuple[str, ...] = ()  # why notifications are still waiting
     notices: tuple[Notice, ...] = ()  # those that stand
     new_notices: tuple[Notice, ...] = ()  # those of them that no check has told yet
-    rules_out: Assurance | None = None  # for an ok
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -54,7 +54,7 @@ def _learn_repaired(reference: Reference, tracker: Tracker, cycle: Cycle, screen
         if cycles[0].position <= history.cycle(incident.deferred_after).position:
             continue
         repaired = {
-            c: traits for c, traits in incident.deferred.items() if screen.passes(c, cycles)
+            c: themes for c, themes in incident.deferred.items() if screen.passes(c, cycles)
         }
         if repaired:
             reason = f"{incident.id} was accepted, and {listed(repaired)} no longer failed"

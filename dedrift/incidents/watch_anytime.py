@@ -126,9 +126,8 @@ class AnytimeWatch(Watch):
         if self._state is not None:
             with suppress(ValueError):
                 return Monitor(*terms, self._state)
-        seen = self._worth_gathering()
-        monitor = Monitor(*terms, recent={cycle.id for cycle in seen})
-        for cycle in reversed(seen):
+        monitor = Monitor(*terms)
+        for cycle in reversed(self._worth_gathering()):
             monitor.absorb(*self._inputs(cycle))
         return monitor
 
@@ -145,15 +144,9 @@ class AnytimeWatch(Watch):
         return [cycle for age, cycle in enumerate(seen) if age < _GATHERED or age in around]
 
     def _inputs(self, cycle: Cycle) -> tuple[Table, list[Table], float | None]:
-        """The cycle's table, those of its rounds, and the hours since the baseline was chosen."""
-        chosen = [grant for grant in self.reference.in_force() if grant.kind != "join"]
-        began = self.history.cycle(chosen[-1].cycles[0]).ts
-        hours = None if began is None or cycle.ts is None else (cycle.ts - began) / 3600
-        return (
-            self.reference.table(cycle),
-            list(map(self.reference.table, self._rounds(cycle))),
-            hours,
-        )
+        """The cycle's table, those of its rounds, and its time."""
+        table = self.reference.table
+        return table(cycle), list(map(table, self._rounds(cycle))), cycle.ts
 
     def _has_left(self, finding: Finding, cycle: Cycle, table: Table) -> bool:
         """The engine holds a finding for as long as it has no data on it, which may be for ever."""
@@ -172,8 +165,8 @@ class AnytimeWatch(Watch):
             # The suite was chosen before this cycle ran, so the new epoch may bet on it.
             self.declare(next(self.history.before(cycle)), cycle.suite)
         self._monitor = self._monitor or self._resumed()
-        table, rounds, hours = self._inputs(cycle)
-        evidence = self._monitor.step(table, rounds, hours)
+        table, rounds, ts = self._inputs(cycle)
+        evidence = self._monitor.step(table, rounds, ts)
         self.suspects = evidence.suspects
         number = self.epoch.number
         self._track(
@@ -237,5 +230,5 @@ def _as_chosen(identity: str) -> str:
 
 
 def _fingerprint(grant: Grant) -> str:
-    covers = {name: list(traits or ()) for name, traits in (grant.covers or {}).items()}
+    covers = {name: list(themes or ()) for name, themes in (grant.covers or {}).items()}
     return hashlib.sha256(ascii((grant.kind, grant.cycles, covers)).encode()).hexdigest()[:16]

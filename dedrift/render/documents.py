@@ -7,7 +7,7 @@ from typing import Any
 from dedrift.baseline.finding import Finding
 from dedrift.incidents.incident import Action, Incident
 from dedrift.incidents.verdict import CheckResult, Notice
-from dedrift.render import assurance, wording
+from dedrift.render import wording
 from dedrift.times import iso
 
 SCHEMA = 1
@@ -78,6 +78,5 @@ def check(result: CheckResult) -> Document:
             }
             for epoch in result.new_epochs
         ],
-        "rules_out": assurance.document(result.rules_out),
         "coverage": asdict(result.coverage) if result.coverage else None,
     }

@@ -7,7 +7,7 @@ from dedrift.baseline.reference import WARM_UP_CYCLES
 from dedrift.incidents.acceptance import Acceptance
 from dedrift.incidents.incident import Action, Incident, Mark
 from dedrift.incidents.verdict import CheckResult, Coverage
-from dedrift.render import assurance, wording
+from dedrift.render import wording
 from dedrift.text import counted, listed
 from dedrift.times import spell_time
 
@@ -46,7 +46,6 @@ def check(result: CheckResult) -> list[str]:
         lines.append(f"... and {hidden:,} more: `dedrift incident list`.")
     lines += [f"Notice: {notice.text}." for notice in result.notices]
     lines += coverage_notes(result.coverage) if result.coverage and not result.reasons else []
-    lines += assurance.sentences(result.rules_out) if result.rules_out else []
     if result.verdict != "inconclusive":
         lines.append(wording.guarantee(result.inference, result.level))
     if any(finding.basis == "rule" for finding in result.findings):

@@ -78,7 +78,7 @@ class BlipReader:
         for n in np.flatnonzero(odd & (times <= np.maximum(_RARE * (cycles + times), 2))).tolist():
             entry = entry_of(layout.signatures[column[n]])
             direction: Direction = "up" if value[n] > usual[n] else "down"
-            if direction != ("up" if entry.rises_only else entry.worse or direction):
+            if direction != (entry.only or entry.worse or direction):
                 continue
             old, new = to_plain(entry.name, np.array([usual[n], value[n]])).tolist()
             change = direction, old, new, self._cycles[cycle[n]]

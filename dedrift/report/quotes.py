@@ -9,7 +9,7 @@ from dedrift.records.record import Record
 from dedrift.render import wording
 from dedrift.report.examples import Affected, Side
 from dedrift.signatures.answer import answer_text
-from dedrift.signatures.registry import trait_of, unit_of
+from dedrift.signatures.registry import theme_of, unit_of
 from dedrift.signatures.signature import TOOLS
 from dedrift.text import counted, shortened
 
@@ -99,9 +99,9 @@ def _answer(signature: str, record: Record, most: int) -> str:
         f"{call['name']} {_spelled(call.get('arguments', ''))}".strip()
         for call in record.get("tool_calls", ())
     )
-    if calls or trait_of(signature) == TOOLS:
+    if calls or theme_of(signature) == TOOLS:
         text = f"(calls {shortened(calls, most * 2 // 3) or 'no tool'}) {text}".strip()
-    if trait_of(signature) == "latency_ms" and "latency_ms" in record:
+    if theme_of(signature) == "latency_ms" and "latency_ms" in record:
         text = f"(took {wording.value('latency_ms', record['latency_ms'])}) {text}"
     if isinstance(tokens := record.get(signature), int | float) and unit_of(signature) == "length":
         text = f"({counted(round(tokens), 'token')}) {text}"

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from dedrift.incidents.verdict import CheckResult, Verdict
-from dedrift.render import assurance, terminal, wording
+from dedrift.render import terminal, wording
 from dedrift.report.parts import Note
 from dedrift.report.result import Report
 from dedrift.text import counted, listed
@@ -63,8 +63,6 @@ def verdict_notes(report: Report) -> list[Note]:
     notes = [Note(reason.message, reason.next_step) for reason in chosen.reasons]
     if not cycles:
         return notes
-    if chosen.rules_out and tone(report) == "ok":
-        notes += map(Note, assurance.sentences(chosen.rules_out))
     if odd := report.blips.get(cycles[-1].id):
         change = wording.changes(odd, plain=True)[0]
         notes.append(Note(f"The newest cycle is odd, and may be a blip: {change}."))

@@ -151,6 +151,6 @@ def survey(
 def _stand_in(period: Period, history: History, config: Config) -> Baseline:
     """Without a baseline, the fullest cycle names the canaries. Distances would mean nothing."""
     fullest = max(reversed(period.cycles), key=lambda cycle: cycle.calls - cycle.failed)
-    relative = [name for name, entry in SIGNATURES.items() if entry.rises_only]
+    relative = [name for name, entry in SIGNATURES.items() if entry.only and entry.ruler]
     ignore = [*config.signatures.ignore, *relative]
     return Baseline.of({fullest.id: history.frame(fullest)}, ignore)

@@ -106,7 +106,7 @@ class Trendline:
         self.gates = np.column_stack([_gate(s, means[:, n], gates) for n, s in enumerate(names)])
         self._full = np.column_stack([_full_heat(s, means[:, n]) for n, s in enumerate(names)])
         self.rates = np.array([unit_of(name) == "rate" for name in names])
-        self._only_up = np.array([entry_of(name).rises_only for name in names])
+        self._only_up = np.array([entry_of(name).only == "up" for name in names])
 
     def cells(self, table: Table) -> Floats:
         """Four sums that add up over canaries: records, values, golden means and variances."""

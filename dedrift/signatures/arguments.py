@@ -93,8 +93,8 @@ ARGUMENTS = Signature(
     note=_note,
     ruler=_ruler,
     label="the share of tool calls with a changed argument",
-    trait=TOOLS,
+    theme=TOOLS,
     rank=5,
     worse="up",
-    rises_only=True,
+    only="up",
 )

@@ -20,5 +20,4 @@ BLANK = Signature(
     rank=1,
     worse="up",
     failure=True,
-    unheard_of=True,
 )

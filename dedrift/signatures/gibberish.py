@@ -35,5 +35,4 @@ GIBBERISH = Signature(
     rank=1,
     worse="up",
     failure=True,
-    unheard_of=True,
 )

@@ -39,5 +39,4 @@ LOOP = Signature(
     rank=1,
     worse="up",
     failure=True,
-    unheard_of=True,
 )

@@ -83,7 +83,7 @@ _ENTRIES = (
         operational=True,
         label="the share of calls that fail",
     ),
-    _verdict("passed", measure=verdicts.passed, rank=1, label="the pass rate"),
+    _verdict("passed", measure=verdicts.passed, rank=1, shares=9, label="the pass rate"),
     Signature(
         "truncated",
         "rate",
@@ -98,7 +98,7 @@ _ENTRIES = (
         "length",
         _output_chars,
         ruler=partial(lengths.cached_length, "output_chars"),
-        trait=TEXT,
+        theme=TEXT,
         rank=10,
         shares=3,
         label="the length of answers in characters",
@@ -108,7 +108,7 @@ _ENTRIES = (
         "length",
         _recorded("tokens_out"),
         ruler=partial(lengths.cached_length, "tokens_out"),
-        trait=TEXT,
+        theme=TEXT,
         rank=11,
         worse="up",
         label="the number of output tokens",
@@ -123,9 +123,9 @@ _ENTRIES = (
         label="the response time",
     ),
     Signature(
-        "tool_call_count", "count", _tool_call_count, trait=TOOLS, label="the number of tool calls"
+        "tool_call_count", "count", _tool_call_count, theme=TOOLS, label="the number of tool calls"
     ),
-    Signature("steps", "count", _recorded("steps"), trait=TOOLS, label="the number of turns taken"),
+    Signature("steps", "count", _recorded("steps"), theme=TOOLS, label="the number of turns taken"),
     Signature(
         "retries",
         "count",
@@ -141,7 +141,7 @@ _ENTRIES = (
         "length",
         _recorded("tokens_in"),
         label="the number of input tokens",
-        trait=TEXT,
+        theme=TEXT,
         rank=9,
         worse="up",
     ),
@@ -179,8 +179,8 @@ def unit_of(name: str) -> Unit:
     return entry_of(name).unit
 
 
-def trait_of(name: str) -> str:
-    return entry_of(name).trait or name
+def theme_of(name: str) -> str:
+    return entry_of(name).theme or name
 
 
 def is_logarithmic(name: str) -> bool:

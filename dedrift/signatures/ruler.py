@@ -21,7 +21,7 @@ _Made = TypeVar("_Made")
 
 @dataclass(frozen=True)
 class GoldenRows:
-    """The rows that are golden for one trait."""
+    """The rows that are golden for one theme."""
 
     cycles: Sequence[tuple[Frame, Ints]]  # each with its rows' canaries, -1 for a row that is not
     family_of: Ints  # per canary

@@ -11,7 +11,7 @@ Unit = Literal["rate", "length", "latency", "count", "distance", "metric"]
 Direction = Literal["up", "down"]
 Measure = Callable[[Call], float | None]
 
-TEXT, TOOLS = "text", "tools"  # the traits that several signatures share
+TEXT, TOOLS = "text", "tools"  # the themes that several signatures share
 
 
 class Signature(NamedTuple):
@@ -24,12 +24,16 @@ class Signature(NamedTuple):
     note: Callable[[Batch], Iterable[tuple[int, Any]]] | None = None
     ruler: Callable[[GoldenRows], Ruler | None] | None = None  # gives None if there is no ground
     label: str = ""  # in plain words, to fit "... rose from a to b"
-    trait: str = ""  # those of one trait move together, and are accepted together
+    theme: str = ""  # those of one theme move together, and are accepted together
     part_of: str = ""  # the signature that it refines: to ignore that one is to ignore both
     rank: int = 99  # its place when several have moved, the most telling first
     shares: int = 1  # of the anytime budget
     worse: Direction | None = None  # the way in which a move is surely bad
-    failure: bool = False  # moving that way is failing at the job; it then shares no trait
+    failure: bool = False  # moving that way is failing at the job; it then shares no theme
     operational: bool = False  # it describes the service, and moves without the answers changing
-    rises_only: bool = False  # a fall is never a finding: golden rows may overstate it
-    unheard_of: bool = False  # a healthy agent never does it, so a clean baseline is believed
+    only: Direction | None = None  # the other way is never a finding
+
+    @property
+    def grave(self) -> Direction | None:
+        """The way to failure, or to a refusal, which leaves no answer to judge either."""
+        return self.worse if self.failure else "up" if self.name == "refusal" else None

@@ -1,7 +1,7 @@
 """The tail of latency: calls that take over four times their canary's golden median.
 
 A busy afternoon slows every call alike, and is `latency_ms`'s business. So the cycle's own slowness
-is taken out first, unless it is more than load can explain.
+is taken out first.
 """
 
 from statistics import median  # numpy's imports its masked arrays, which slows every check
@@ -14,7 +14,7 @@ from dedrift.signatures.signature import Signature
 from dedrift.stats.arrays import Floats, Ints
 
 _LATENCY = "latency_ms"
-_FACTOR, _MOST_LOAD = 4, 5
+_FACTOR = 4
 _LEAST_WAIT_MS = 200  # over the median: less is nothing that a person would notice
 
 
@@ -46,7 +46,7 @@ class _SlowCalls(Ruler):
         slowness = latency / np.maximum(usual, 1)
         known = ~np.isnan(slowness)
         load = median(slowness[known].tolist()) if known.any() else 1.0
-        limit = _FACTOR * (load if 1 < load <= _MOST_LOAD else 1)
+        limit = _FACTOR * load
         return np.where(known, (slowness > limit) & (latency - usual > _LEAST_WAIT_MS), np.nan)
 
 
@@ -55,10 +55,10 @@ SLOW_CALL = Signature(
     "rate",
     ruler=lambda golden: _SlowCalls(golden) if golden.has(_LATENCY) else None,
     label="the share of calls that are very slow",
-    trait=_LATENCY,
+    theme=_LATENCY,
     part_of=_LATENCY,
     rank=8,
     worse="up",
     operational=True,
-    rises_only=True,
+    only="up",
 )

@@ -98,12 +98,11 @@ def _stray(name: str, terms: Callable[[Answer], list[str]], what: str, failure: 
         note=partial(_note, terms),
         ruler=ruler,
         label=f"the share of answers with {what}",
-        trait="" if failure else TEXT,
+        theme="" if failure else TEXT,
         rank=3,
         worse="up",
         failure=failure,
-        unheard_of=failure,
-        rises_only=True,
+        only="up",
     )
 
 

@@ -19,7 +19,7 @@ _Names = tuple[str, ...]
 
 def tool_entry(name: str) -> Signature:
     tool = "a new tool" if name == NEW_TOOL else f"the tool {name.removeprefix(TOOL)}"
-    return Signature(name, "rate", label=f"the use of {tool}", trait=TOOLS, rank=5)
+    return Signature(name, "rate", label=f"the use of {tool}", theme=TOOLS, rank=5)
 
 
 def most_called(calls: Counter[str], canaries: int) -> list[str]:
@@ -110,7 +110,7 @@ TOOL_SEQUENCE = Signature(
     "distance",
     ruler=lambda golden: _Order(golden) if tool_calls(golden.cycles) else None,
     label="the distance from the usual order of tools",
-    trait=TOOLS,
+    theme=TOOLS,
     rank=9,
-    rises_only=True,
+    only="up",
 )

@@ -215,8 +215,8 @@ WORDS = Signature(
     note=_note,
     ruler=lambda golden: _Words(golden) if golden.has("output_chars") else None,
     label="the share of answers with a changed word",
-    trait=TEXT,
+    theme=TEXT,
     part_of="semantic",
     rank=11,
-    rises_only=True,
+    only="up",
 )

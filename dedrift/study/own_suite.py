@@ -120,9 +120,7 @@ class _Agents:
         """After each changed cycle, the agents with an alert on the changed signature."""
         model: Model = deepcopy(self._model)
         agents = [self._population.changed(change, self._repetitions) for _ in self._scorers]
-        for cycle in range(
-            self._quiet, self._quiet + cycles if change.column in model.pool.signature else 0
-        ):
+        for cycle in range(self._quiet, self._quiet + cycles):
             standing = model.step(cycle, self._totals(list(map(next, agents))))
             yield standing[:, change.column]
 

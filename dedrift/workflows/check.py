@@ -6,7 +6,6 @@ from pathlib import Path
 
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
-from dedrift.incidents.assurance import assurance
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult
 from dedrift.incidents.watch import Watch
@@ -61,8 +60,7 @@ def _check(
     note_clock(workspace, now)
     result = replace(result, reasons=(*result.reasons, *feed_doubts(workspace, now)))
     pages.follow(result)
-    epoch = session.anytime.epoch if session.anytime else None
-    return replace(result, rules_out=assurance(result, session.reference, workspace.config, epoch))
+    return result
 
 
 def replay(
@@ -82,7 +80,5 @@ def replay(
         cycles = list(filter(reference.follows_baseline, workspace.store.cycles.history()))
         for done, cycle in enumerate(cycles, 1):
             watch.advance(cycle)
-            result = watch.result(cycle)
-            epoch = watch.epoch if isinstance(watch, AnytimeWatch) else None
-            yield replace(result, rules_out=assurance(result, reference, config, epoch))
+            yield watch.result(cycle)
             progress(done, len(cycles))

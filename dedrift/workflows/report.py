@@ -9,7 +9,6 @@ from pathlib import Path
 
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
-from dedrift.incidents.assurance import assurance
 from dedrift.incidents.coverage import USUAL_GAP_CYCLES, failed_run
 from dedrift.incidents.incident import Mark
 from dedrift.incidents.verdict import Coverage
@@ -90,8 +89,6 @@ def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Pro
     doubts = *([failed_run(*failure)] if failure else []), *after_restoring(store)
     chosen, other = (replace(one, reasons=(*one.reasons, *doubts)) for one in (chosen, other))
     reference, watch = second.reference, first.anytime or second.anytime
-    epoch = first.anytime.epoch if first.anytime else None
-    chosen = replace(chosen, rules_out=assurance(chosen, first.reference, config, epoch))
     stories = stories_of(
         store.incidents.all(),
         (*chosen.incidents, *other.incidents),

@@ -114,4 +114,4 @@ def test_a_new_entry_is_measured_and_outdates_the_stored_frames(monkeypatch, tmp
 
 
 def test_every_entry_has_a_label_and_a_failure_is_accepted_alone():
-    assert all(e.label and not (e.failure and e.trait) for e in SIGNATURES.values())
+    assert all(e.label and not (e.failure and e.theme) for e in SIGNATURES.values())

@@ -1,277 +1,240 @@
-"""`rate_model = "changepoint"`: steps in every signature, and surges on steady canaries.
+"""`rate_model = "changepoint"`: evidence, rejection, the rules for a page, and alerts.
 
 docs/anytime.md gives the method and the proof.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dedrift.baseline.finding import CANARY, SUITE
-from dedrift.engines.anytime.blips import Blips
-from dedrift.engines.anytime.excursions import CYCLES, RECORDS, SCORE, VALUE, Excursions, mean
-from dedrift.engines.anytime.landmarks import widened
-from dedrift.engines.anytime.mix import Means, Mix
-from dedrift.engines.anytime.model import Shift, State, Terms, Totals, per_channel
-from dedrift.engines.anytime.pool import Pool
-from dedrift.engines.anytime.published import RATES
-from dedrift.engines.anytime.steady import Surges
-from dedrift.engines.anytime.weights import step_weights
+from dedrift.baseline.groups import Groups
+from dedrift.engines.anytime import naming, rules, tuning
+from dedrift.engines.anytime.alerts import Alert, alerts_of
+from dedrift.engines.anytime.lanes import FALL, Lane
+from dedrift.engines.anytime.looks import Looks, View
+from dedrift.engines.anytime.memory import Memory
+from dedrift.engines.anytime.model import Nearest, Shift, State, Terms, Totals
+from dedrift.engines.anytime.saved import places
+from dedrift.engines.anytime.sources import NumberSource, RateSource, Source
 from dedrift.signatures.registry import entry_of
-from dedrift.stats import binomial_step, rate_scores
 from dedrift.stats.arrays import Bools, Floats, Ints
-from dedrift.stats.changepoint import CANDIDATES, NO_WOBBLE, WOBBLES, Scores, StepFilter
 from dedrift.stats.ebh import e_bh
-from dedrift.stats.twosample import Counts
 
-_PRIOR_EVENTS = 2  # a lucky baseline must not make a rate look steadier than it is
-_RECENT = 0.15  # the weight of the newest cycle in a rate's recent level
-_CREDIT = 1.25  # on a rate's Gaussian wealth, which its exact one keeps within the budget
-_LEAP = 0.5  # no wobble moves a rate this far
-_OUTRIGHT = np.array([0.5, 0.8, np.inf])  # by scope, the share of failures that is grave
-_FAMILY_CALLS = 20  # a cycle, for a lone canary to speak for its family
-_FIRST_DAY_HOURS = 26
-_MOST_CHANNELS = 100_000
-_DAILY_SWING = np.log(2.8)  # how far latency may move with the time of day
-_PLAUSIBLE = 3.0  # an onset within this log likelihood of the best is inside the interval
-_REACH = 11.0  # Bai (1997): 95% of onset errors are below this over the squared standard step
-_NEVER = -1e30
-
-
-def _pool(terms: Terms) -> Pool:
-    """Every channel that steps are looked for in."""
-    layout = terms.layout
-    records, value, _ = np.sum(terms.golden, axis=0)
-    rigid = np.logical_and.reduce(np.atleast_2d(terms.scalars.rigid) > 0)
-    pool = Pool.of(layout, records.any(axis=0), rigid, terms.late).distinct()
-    if len(pool) <= _MOST_CHANNELS:
-        return pool
-    # One canary's minor rate that never varied is then left to the surges, which need less state.
-    minor = [e.unit == "rate" and e.shares == 1 for e in map(entry_of, layout.signatures)]
-    varies = pool.total(1.0 * ((value > 0) & (value < records)).any(axis=0)) > 0
-    alone = pool.scope[pool.suite] != SUITE
-    return pool.only((pool.scope != CANARY) | varies | alone | ~np.array(minor)[pool.signature])
+_MOST_TOGETHER = 3.0  # in logs: e-BH is not asked about looks further below their thresholds
+_MAY_HAVE_DIED = 4.0  # the least log evidence of a canary that has
 
 
 class Changepoint:
     def __init__(self, terms: Terms) -> None:
-        self.pool = pool = _pool(terms)
-        self._mix = Mix(terms, pool)
-        runs, size = len(self._mix.known), self._mix.known.size
-        budget = terms.share * terms.settings.alpha * step_weights(pool, self._mix.known)
-        with np.errstate(divide="ignore"):
-            self.log_threshold: Floats = -np.log(budget)
-        self._surges = Surges(terms, np.any([totals.records for totals in terms.golden], axis=0))
+        self._terms, self._groups = terms, Groups(terms.layout)
+        shares = np.array([entry_of(name).shares for name in terms.layout.signatures], float)
+        budget = terms.share * terms.settings.alpha * shares / max(shares.sum(), 1)
+        self._rates = RateSource(terms, self._groups, budget)
+        self._numbers = NumberSource(terms, self._groups, budget)
+        self._sources: dict[str, Source] = {"rates": self._rates, "numbers": self._numbers}
+        self.alerts: list[Alert] = []
+        self._seen: list[Looks] = []  # of the last cycle, with no retest
+        self._suspects = np.zeros(self._groups.canaries, bool)
 
-        entries = [entry_of(name) for name in terms.layout.signatures]
-        of_signature = [
-            (e.unit == "rate", e.unit == "latency", e.failure or e.name in RATES, e.worse == "down")
-            for e in entries
+    def step(self, cycle: int, totals: Totals, retests: Sequence[Totals] = ()) -> Bools:
+        for source in self._sources.values():
+            source.add(cycle, totals)
+        self.alerts = [alert for alert in self.alerts if not self._recovers(alert)]
+        self._seen, retests = [], retests[: tuning.MOST_RETESTS]
+        self._suspects[:] = False
+        for source in self._sources.values():
+            for done in range(1 if source is self._numbers else 1 + len(retests)):
+                looks = source.looks(self._view(source, totals, retests[:done]))
+                self.alerts += alerts_of_pages(looks, source.rules, self._standing(looks))
+                self._seen += [] if done else [looks]
+            if source is not self._numbers and len(retests) < tuning.MOST_RETESTS:
+                self._suspect(looks)
+        standing = np.zeros((len(totals.records), len(self._terms.layout.signatures)), bool)
+        for alert in self.alerts:
+            standing[alert.lane.run, alert.lane.column] = True
+        return standing
+
+    def _recovers(self, alert: Alert) -> bool:
+        """If so, the episode is forgotten, and the quiet history before it is kept."""
+        source = next(source for source in self._sources.values() if source.holds(alert.lane))
+        over = alert.follow(source.newest(alert.lane, alert.canaries, alert.side == FALL))
+        if over:
+            source.forget(alert.lane, alert.canaries, alert.onsets[1])
+        return over
+
+    def _view(self, source: Source, totals: Totals, retests: Sequence[Totals]) -> View:
+        """A group with an alert is not tested, and its canaries count in no wider group."""
+        groups, (memory, lanes, counts) = self._groups, source.past(retests)
+        tested = np.ones((groups.count, len(lanes)), bool)
+        for alert in self.alerts:
+            for lane in lanes.of_topic(alert.lane):
+                tested[alert.group, lane] = False
+                counts[: groups.scope[alert.group], alert.canaries, lane] = False
+        if retests:
+            tested &= self._asked_whole(totals, retests, lanes.operational)
+        return View(memory, lanes, counts, tested, log_weights(memory))
+
+    def _asked_whole(self, totals: Totals, retests: Sequence[Totals], operational: Bools) -> Bools:
+        """Who was asked again depends on the answers, so only whole groups may be tested.
+
+        Calls fail in bursts, which would fill a small retest, so for them it takes the suite.
+        """
+        asked = [
+            each.records.reshape(self._groups.canaries, -1).any(axis=1)
+            for each in (totals, *retests)
         ]
-        flags = np.tile(np.array(of_signature, bool)[pool.signature].T, runs)
-        self._is_rate, self._is_latency, fails, self._bad_is_low = flags
-        self._first_day = True
+        whole = self._groups.total(asked[0] & ~np.all(asked[1:], axis=0)) == 0
+        tested: Bools = whole[:, None] & (whole[SUITE] | ~operational)
+        return tested
 
-        self._stretch = np.zeros((4, size))  # all since the process last started, golden included
-        golden = [self._mix.means(totals) for totals in terms.golden]
-        many = np.max([means.records for means in golden], axis=0) >= _FAMILY_CALLS
-        scope = np.tile(pool.scope, runs) - (many & np.tile(pool.is_lone, runs))
-        self._outright = np.where(fails, _OUTRIGHT[scope], np.inf)
-        self._stretch[RECORDS] = np.sum([means.records for means in golden], axis=0)
-        self._stretch[VALUE] = np.sum([means.records * means.value for means in golden], axis=0)
-        self._recent = mean(self._stretch, VALUE)
-        scores = [self._scores(means) for means in golden]
-        self._stretch = np.sum(list(map(_as_stretch, golden, scores)), axis=0)
-        wobbles = WOBBLES if terms.settings.wobble == "auto" else NO_WOBBLE
-        suites = (pool.suite + len(pool) * np.arange(runs)[:, None]).ravel()
-        self._filter = StepFilter(scores, wobbles, suites)
-        if terms.epoch:
-            self._filter.skip_ahead(scores[-1].unit)
-        self._blips = Blips(pool, mean(self._stretch, SCORE))
-        self._excursions = Excursions(pool, mean(self._stretch, VALUE), terms.materiality)
-        self._quiet_fit = np.zeros_like(self._filter.fit)
-        self._before = np.zeros((4, CANDIDATES, size))  # the stretch before each candidate
-        self._gaussian = np.zeros(size)
+    def _standing(self, looks: Looks) -> Floats:
+        lanes = looks.view.lanes
+        moves = np.zeros((2, self._groups.count, len(lanes)))
+        for alert in self.alerts:
+            moves[alert.side, alert.group, lanes.of_topic(alert.lane)] = max(alert.moves[0], 1e-9)
+        return moves
 
-    def _scores(self, means: Means) -> Scores:
-        present = means.records > 0
-        parts = np.stack([means.score, np.where(present, means.noise, 1), self._mix.wobble])
-        at = np.flatnonzero(self._is_rate)
-        records, alike = np.where(present, means.records, 1)[at], means.alike[at]
-        trials, events = self._stretch[[RECORDS, VALUE]][:, at]
-        usual = (events + _PRIOR_EVENTS) / (trials + 2 * _PRIOR_EVENTS)
-        parts[:, at] = (
-            rate_scores.arcsine(means.value[at], records),
-            rate_scores.variance(usual, records, alike),
-            rate_scores.wobble_unit(usual, self._recent[at], records, alike),
-        )
-        return Scores(present, *parts)
-
-    def step(
-        self, cycle: int, totals: Totals, rounds: Sequence[Totals] = (), hours: float | None = None
-    ) -> Bools:
-        """Rounds have another mix, and share their cycle's wobble, so only surges see them."""
-        excursions, shape = self._excursions, self.log_threshold.shape
-        self._first_day = (cycle + 3 if hours is None else hours) < _FIRST_DAY_HOURS
-        means = self._mix.means(totals)
-        scores = self._scores(means)
-        self._recent += _RECENT * scores.present * (means.value - self._recent)
-        opened = self._filter.open(cycle, scores.present & ~self._blips.waiting)
-        tamed = self._blips.tamed(scores, *self._filter.expected(scores), ~excursions.displaced)
-        np.copyto(self._before, self._stretch[:, None], where=opened[:-1])
-        self._stretch += _as_stretch(means, scores)
-        np.copyto(self._gaussian, self._filter.update(cycle, tamed), where=tamed.present)
-
-        self._follow(scores)
-        self._reject(cycle, scores)
-        moved = np.flatnonzero(excursions.displaced & scores.present)
-        excursions.judge(moved, means.value[moved])
-        self._mix.learn(totals, excursions.displaced.reshape(shape))
-        surging = self._surges.step(cycle, totals, rounds, self._blips.patience)
-        return surging | self.pool.any_of_signature(excursions.standing.reshape(shape))
-
-    def _follow(self, scores: Scores) -> None:
-        """End the excursions that are over, as if they had never been."""
-        at = np.flatnonzero(self._excursions.displaced & scores.present)
-        if at.size:
-            variance = self._cycle_variance(at, scores)
-            back = self._excursions.follow(at, self._stretch[:, at], scores.score[at], variance)
-            if back.size:
-                quiet = self._excursions.anchor[:, back]
-                self._restart(back, quiet, self._quiet_fit[:, back], scores)
-
-    def _cycle_variance(self, at: Ints, scores: Scores) -> Floats:
-        variance = scores.variance[at] + self._filter.wobble_variance(at, scores.unit[at])
-        return np.maximum(variance, self._excursions.least_variance(at))
-
-    def _fits(self, at: Ints) -> Floats:
-        """Per candidate, the squares that a step there takes out of these channels' scores."""
-        before = self._before[:, :, at]
-        after = self._stretch[:, None, at] - before
-        weight = before[CYCLES] * after[CYCLES] / np.maximum(self._stretch[CYCLES, at], 1)
-        squares = weight * (mean(after, SCORE) - mean(before, SCORE)) ** 2
-        return np.where(self._filter.onsets[:-1, at] >= 0, squares, _NEVER)
-
-    def _cut(self, at: Ints) -> tuple[Floats, Floats]:
-        """These channels' stretches before and after their likeliest steps."""
-        before = self._before[:, self._fits(at).argmax(axis=0), at]
-        return before, self._stretch[:, at] - before
-
-    def _reject(self, cycle: int, scores: Scores) -> None:
-        """Weighted e-BH, in the runs where some process reaches its threshold alone."""
-        shape, threshold = self.log_threshold.shape, self.log_threshold.ravel()
-        # The Gaussian wealth bounds all but a leap's. The rest is worked out only if it matters.
-        near = self._gaussian + _CREDIT - threshold >= -np.log(shape[1])
-        near |= self._leaps(slice(None)).any(axis=0)
-        at = np.flatnonzero(near & scores.present)
-        at = at[self._is_news(at, scores)] if at.size else at
-        if not at.size:
+    def _suspect(self, looks: Looks) -> None:
+        """Some evidence, to which the newest answers have added, and no alert yet."""
+        if len(self._terms.golden[0].records) > 1:
             return
-        wealth = np.full(shape, -np.inf)
-        wealth.flat[at] = self._log_wealth(at)
-        alone = (wealth >= self.log_threshold).any(axis=1, keepdims=True)
-        at = np.flatnonzero(e_bh(wealth, self.log_threshold) & alone) if alone.any() else at[:0]
-        if at.size:
-            self._split(cycle, at, wealth.ravel()[at], scores)
-
-    def _leaps(self, at: Ints | slice) -> Bools:
-        """Per candidate, whether a rate has since moved too far for wobble to be the cause."""
-        trials, events = self._before[RECORDS][:, at], self._before[VALUE][:, at]
-        since = self._stretch[VALUE, at] - events, self._stretch[RECORDS, at] - trials
-        leaps: Bools = np.abs(since[0] * trials - events * since[1]) > _LEAP * trials * since[1]
-        leaps &= self._is_rate[at] & (self._filter.onsets[:-1, at] >= 0)
-        return leaps
-
-    def _is_news(self, at: Ints, scores: Scores) -> Bools:
-        """Whether the likeliest step is lasting or grave, and is not an excursion's end."""
-        before, after = self._cut(at)
-        old, new = mean(before, VALUE), mean(after, VALUE)
-        patience = self._blips.patience[:, self.pool.signature].ravel()[at]
-        failing = np.where(self._bad_is_low[at], [1 - old, 1 - new], [old, new])
-        grave = (failing[1] > self._outright[at]) & (failing[1] > failing[0])
-        # Latency has a daily rhythm, which the filter must see once to know it for wobble.
-        first_day = self._is_latency[at] & self._first_day
-        first_day &= (np.abs(new - old) < _DAILY_SWING) & ~self._excursions.displaced[at]
-        returning = self._excursions.at_anchor(at, after, self._cycle_variance(at, scores))
-        step = mean(after, SCORE) - mean(before, SCORE)
-        shown = (self._blips.lately()[:, at] - mean(before, SCORE)) * step > step**2 / 3
-        leapt = self._is_rate[at] & (np.abs(new - old) > _LEAP / 2)
-        lasting = (after[CYCLES] >= patience) & (shown.all(axis=0) | ~leapt)
-        news: Bools = (grave | lasting) & ~first_day & ~returning
-        return news
-
-    def _log_wealth(self, at: Ints) -> Floats:
-        """For a rate, the exact wealth: after a leap, or as far as the Gaussian one agrees."""
-        wealth, candidates = self._gaussian[at], self._filter.onsets[:-1, at] >= 0
-        is_rate = self._is_rate[at] & candidates.any(axis=0)
-        rates = at[is_rate]
-        counts = _counts(self._before[:, :, rates]), _counts(self._stretch[:, rates])
-        log_prior = np.where(candidates[:, is_rate], self._filter.log_prior[:-1, rates], _NEVER)
-        exact = binomial_step.log_wealth(*counts, log_prior)
-        leapt = self._leaps(rates)[self._fits(rates).argmax(axis=0), np.arange(len(rates))]
-        wealth[is_rate] = np.where(leapt, exact, np.minimum(wealth[is_rate] + _CREDIT, exact))
-        return wealth
-
-    def _split(self, cycle: int, at: Ints, wealth: Floats, scores: Scores) -> None:
-        """Cut these channels' histories at their likeliest onsets, and go on from there."""
-        fits, onsets = self._fits(at) / (2 * scores.variance[at]), self._filter.onsets[:-1, at]
-        onset, (before, after) = onsets[fits.argmax(axis=0), np.arange(len(at))], self._cut(at)
-        fit = self._filter.fit_with_change(at)
-        displaced = self._excursions.displaced[at]
-        self._quiet_fit[:, at] = np.where(displaced, self._quiet_fit[:, at], fit)
-        step = np.maximum((mean(after, SCORE) - mean(before, SCORE)) ** 2, 1e-6)
-        reach = (_REACH * scores.variance[at] / step).astype(int)
-        plausible = np.where(fits >= fits.max(axis=0) - _PLAUSIBLE, onsets, onset)
-        first, last = widened(onset - reach, onset + reach, cycle)
-        interval = np.minimum(first, plausible.min(axis=0)), np.maximum(last, plausible.max(axis=0))
-        self._excursions.begin(at, before, after, np.stack([onset, *interval]), wealth)
-        self._restart(at, after, fit, scores)
-
-    def _restart(self, at: Ints, stretch: Floats, fit: Floats, scores: Scores) -> None:
-        self._filter.restart(at, mean(stretch, SCORE), stretch[CYCLES], fit, scores)
-        self._blips.forget(at)
-        self._stretch[:, at] = stretch
-        self._recent[at] = mean(stretch, VALUE)
-        self._before[:, :, at] = self._gaussian[at] = 0
-
-    def log_wealth(self) -> Floats:
-        """A channel on which an alert stands keeps the wealth with which it was rejected."""
-        excursions, running = self._excursions, self._log_wealth(np.arange(self._gaussian.size))
-        wealth = np.where(excursions.standing, excursions.log_wealth, running)
-        return wealth.reshape(self.log_threshold.shape)
+        lanes, scope = looks.view.lanes, looks.scope
+        rarity = np.log(self._rates.lanes.budget.max() / lanes.budget[looks.lane])
+        some = looks.evidence >= np.array(tuning.SUSPECT)[scope] + rarity
+        some &= (looks.cycles <= tuning.SUSPECT_CYCLES) & (
+            (scope == SUITE) | ~lanes.operational[looks.lane]
+        )
+        some &= (
+            self._standing(looks)[looks.side, self._groups.around(looks.group), looks.lane].max(
+                axis=0
+            )
+            == 0
+        )
+        some &= ~lanes.worse[1 - looks.side, looks.lane]
+        if not some.any():
+            return
+        looks = looks.only(some)
+        for whole in naming.strongest(looks, np.flatnonzero(looks.excess[-1] > 1e-9)).tolist():
+            canaries = np.flatnonzero(
+                (looks.lane == looks.lane[whole])
+                & (looks.scope == CANARY)
+                & (looks.first == looks.first[whole])
+            )
+            canaries = canaries[
+                self._groups.around(looks.group[canaries])[looks.scope[whole]] == looks.group[whole]
+            ]
+            if (
+                looks.scope[whole] == CANARY
+                or len(canaries) != 1
+                or not naming.is_explained(looks, whole, canaries)
+            ):
+                self._suspects |= self._groups.members(looks.group[whole])
 
     def suspects(self) -> Ints:
-        return np.flatnonzero(self._surges.suspects)
+        return np.flatnonzero(self._suspects)
 
     def shifts(self) -> Iterator[Shift]:
-        """Where a step and a surge say the same, the step's values are the whole group's."""
-        found: dict[tuple[int, int, bool], Shift] = {}
-        for shift in (*self._excursions.shifts(), *self._surges.shifts()):
-            found.setdefault((shift.signature, shift.group, shift.current > shift.baseline), shift)
-        return (found[key] for key in sorted(found))
+        first_run = (alert for alert in self.alerts if not alert.lane.run)
+        return (a.shift() for a in sorted(first_run, key=lambda a: (a.lane.column, a.group)))
+
+    def nearest(self) -> Iterator[Nearest]:
+        """A signature with no evidence worth a bet shows none, against the suite's threshold."""
+        found: dict[str, list[Nearest]] = {name: [] for name in self._terms.layout.signatures}
+        for looks in self._seen:
+            view, threshold = looks.view, looks.threshold
+            usual = -view.lanes.log_budget.max(axis=(0, 1)) - view.log_weight[-1]
+            for lane, bar in zip(view.lanes.all, usual.tolist(), strict=True):
+                found[lane.signature].append(Nearest(lane.signature, SUITE, 0.0, bar))
+            order = np.argsort(threshold - looks.evidence)
+            for n in order[np.unique(looks.lane[order], return_index=True)[1]].tolist():
+                name = view.lanes.all[looks.lane[n]].signature
+                values = float(looks.evidence[n]), float(threshold[n])
+                found[name].append(Nearest(name, int(looks.group[n]), *values))
+        for alert in self.alerts:
+            own = found[alert.lane.signature]
+            own.append(own[0]._replace(group=alert.group, log_wealth=alert.log_wealth))
+        return (
+            max(own, key=lambda n: n.log_wealth - n.log_threshold) for own in found.values() if own
+        )
 
     def cycles_in_use(self) -> Ints:
-        onsets = self._filter.onsets, self._excursions.onset, self._surges.cycles_in_use()
-        return np.concatenate(onsets, axis=None)
+        onsets = [onset for alert in self.alerts for onset in alert.onsets]
+        return np.append(self._rates.memory.start, onsets)
 
     def state(self) -> State:
-        own = per_channel(
-            stretch=self._stretch,
-            quiet_fit=self._quiet_fit,
-            recent=self._recent,
-            before=self._before,
-            gaussian=self._gaussian,
-            **self._filter.state(),
-        )
-        for part in (self._mix, self._excursions, self._blips, self._surges):
-            own |= part.state()
-        return own
+        layout = self._terms.layout
+        state: State = {"canaries": layout.canaries, "alerts": list(map(self._saved, self.alerts))}
+        for name, source in self._sources.items():
+            state |= {f"{name}.{key}": value for key, value in source.state().items()}
+        return state
+
+    def _saved(self, alert: Alert) -> State:
+        fields = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(alert).items()}
+        return fields | {"group": self._groups.named(alert.group)}
+
+    def restore(self, state: State) -> None:
+        layout = self._terms.layout
+        canaries = places(state["canaries"], layout.canaries)
+        for name, source in self._sources.items():
+            own = {k.partition(".")[2]: v for k, v in state.items() if k.startswith(f"{name}.")}
+            source.restore(own, canaries)
+        numbers = {self._groups.named(group): group for group in range(self._groups.count)}
+        for fields in state["alerts"]:
+            alert, kept = Alert(**fields), canaries[fields["canaries"]] >= 0
+            lane, group = Lane(*fields["lane"]), numbers.get(tuple(fields["group"]))
+            if kept.any() and group is not None and lane.signature in layout.signatures:
+                arrays = {name: np.array(fields[name])[:, kept] for name in ("weights", "quiet")}
+                lane = lane._replace(column=layout.signatures.index(lane.signature))
+                members = canaries[fields["canaries"]][kept]
+                self.alerts.append(
+                    replace(alert, lane=lane, group=group, canaries=members, **arrays)
+                )
 
 
-def _as_stretch(means: Means, scores: Scores) -> Floats:
-    records = means.records
-    return np.stack([scores.present, records, records * means.value, records * scores.score])
+def log_weights(memory: Memory) -> Floats:
+    """The windows that end in a retest have a part of the budget to themselves."""
+    blocks = len(memory.start) - memory.retests
+    weights = memory.grain.log_weights(memory.start[:blocks], memory.end[:blocks])
+    share = (
+        tuning.RETESTS_SHARE / tuning.MOST_RETESTS if memory.retests else 1 - tuning.RETESTS_SHARE
+    )
+    return np.append(weights + np.log(share), np.full(memory.retests, -np.inf))
 
 
-def _counts(stretch: Floats) -> Counts:
-    return Counts(stretch[VALUE], stretch[RECORDS] - stretch[VALUE])
+def rejected(looks: Looks) -> Bools:
+    """Weighted e-BH, within each lane."""
+    exact, threshold, found = looks.exact(), looks.threshold, np.zeros(len(looks), bool)
+    for lane in np.unique(looks.lane).tolist():
+        own = looks.lane == lane
+        found[own] = e_bh(exact[own], threshold[own])
+    return found
+
+
+def alerts_of_pages(looks: Looks, given: rules.Rules, standing: Floats) -> list[Alert]:
+    def among(places: Ints, test) -> Ints:  # type: ignore[no-untyped-def]
+        return places[test(looks.only(places))] if len(places) else places
+
+    def sound(some: Looks) -> Bools:
+        return given.are_sound(some, standing)
+
+    near = np.flatnonzero(looks.evidence >= looks.threshold - _MOST_TOGETHER)
+    paged = among(among(among(near, sound), given.beat_wobble), rejected)
+    if looks.is_rate:
+        failing = looks.view.lanes.grave[looks.side, looks.lane] & (looks.scope == CANARY)
+        failing &= (looks.evidence >= _MAY_HAVE_DIED) & (looks.cycles > 1)
+        paged = np.append(paged, among(among(np.flatnonzero(failing), rules.has_died), sound))
+    if not len(paged):
+        return []
+    named = []
+    for whole in naming.strongest(looks, paged).tolist():
+        parts = naming.parts_of(looks, whole)
+        named += among(parts, sound).tolist()
+        if not naming.is_explained(looks, whole, parts):
+            named.append(whole)
+    return (
+        list(alerts_of(looks.only(naming.strongest(looks, np.array(named))), given))
+        if named
+        else []
+    )

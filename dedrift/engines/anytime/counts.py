@@ -15,7 +15,7 @@ from dedrift.engines.anytime.monitor import build_model
 from dedrift.errors import DedriftError
 from dedrift.stats.arrays import Bools, Floats
 
-CELLS_AT_ONCE = 1500  # more runs at once than this allows would not fit the processor's cache
+CELLS_AT_ONCE = 3000  # more runs at once than this allows would not fit the processor's cache
 _MOST_TRIALS = 1e6
 
 
@@ -74,7 +74,7 @@ def watch_counts(
         names, names, np.arange(families), ("refusal",) * signatures
     )  # any rate will do
     baseline = [_totals(*cycle) for cycle in first]
-    no_scalars = Scalars(*np.zeros((3, signatures * families)))
+    no_scalars = Scalars(*np.zeros((4, signatures * families)))
     model = build_model(Terms(layout, baseline, no_scalars, settings, MaterialitySettings()))
     for number, cycle in enumerate(stream):
         yield np.logical_or.reduce(model.step(number, _totals(*cycle)), axis=1)

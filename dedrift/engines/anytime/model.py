@@ -2,30 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
-
-from numpy.typing import NDArray
+from typing import Any, NamedTuple, Protocol
 
 from dedrift.baseline.table import Layout
 from dedrift.config import AnytimeSettings, MaterialitySettings
-from dedrift.engines.anytime.pool import Pool
 from dedrift.stats.arrays import Bools, Floats, Ints
 
-Axis = Literal["channel", "canary", "group", "signature", "rate"]
-State = dict[str, tuple[NDArray[Any], tuple[Axis, ...]]]
-"""Arrays of one run by name, each with what its last axes count. Writing into them resumes it."""
-
-
-def per_channel(**arrays: NDArray[Any]) -> State:
-    return {name: (array, ("channel",)) for name, array in arrays.items()}
-
-
-def per_cell(layout: Layout, **arrays: NDArray[Any]) -> State:
-    shape = len(layout.canaries), len(layout.signatures)
-    return {
-        name: (array.reshape(*array.shape[:-1], *shape), ("canary", "signature"))
-        for name, array in arrays.items()
-    }
+State = dict[str, Any]
+"""By name, arrays and plain JSON."""
 
 
 class Totals(NamedTuple):
@@ -42,6 +26,7 @@ class Scalars(NamedTuple):
     wobble: Floats  # the largest that is ordinary
     noise: Floats  # the variance to expect of one record
     rigid: Floats  # 1 for a length that never varies, in a suite where others do
+    scale: Floats  # of a standard score, on the scale where the values are averaged
 
 
 @dataclass(frozen=True)
@@ -54,7 +39,6 @@ class Terms:
     settings: AnytimeSettings
     materiality: MaterialitySettings
     epoch: int = 0
-    late: Bools | None = None  # the cells that joined after the evidence began
 
     @property
     def share(self) -> float:
@@ -66,7 +50,7 @@ class Terms:
 class Shift(NamedTuple):
     """An alert that stands. Cycles are numbered from 0, where the evidence begins."""
 
-    signature: int
+    signature: str
     group: int
     baseline: float  # on the scale where the signature is averaged
     current: float
@@ -76,32 +60,36 @@ class Shift(NamedTuple):
     steady: bool = False  # the values are those of the group's steady canaries alone
 
 
+class Nearest(NamedTuple):
+    """Of a signature's processes, the one that is nearest its threshold."""
+
+    signature: str
+    group: int
+    log_wealth: float
+    log_threshold: float
+
+
 class Model(Protocol):
-    """Channels of all runs are numbered together, run by run."""
+    """All but `step` speak of the first run."""
 
-    pool: Pool
-    log_threshold: Floats  # runs x channels; infinite where a run has no golden data
+    def step(self, cycle: int, totals: Totals, retests: Sequence[Totals] = ()) -> Bools:
+        """Bet on a cycle, and on the retests in which its suspects were asked again.
 
-    def step(
-        self, cycle: int, totals: Totals, rounds: Sequence[Totals] = (), hours: float | None = None
-    ) -> Bools:
-        """Bet on a cycle, and on the extra rounds in which its suspects were asked again.
-
-        `hours` have passed since the golden cycles began; without it, cycles are hourly.
         Returns, as runs x signatures, where an alert stands.
         """
 
+    def shifts(self) -> Iterator[Shift]: ...
+
+    def nearest(self) -> Iterator[Nearest]: ...
+
     def suspects(self) -> Ints:
-        """The canaries that are worth another round, in a model of one run."""
-
-    def log_wealth(self) -> Floats:
-        """As runs x channels."""
-
-    def shifts(self) -> Iterator[Shift]:
-        """The alerts that stand in the first run."""
+        """The canaries that are worth a retest."""
 
     def cycles_in_use(self) -> Ints:
-        """The cycles that a later shift may name, besides landmarks."""
+        """The cycles that a later shift may name."""
 
     def state(self) -> State:
-        """The arrays that `step` changes."""
+        """All that `step` changes."""
+
+    def restore(self, state: State) -> None:
+        """Raises ValueError if the state does not fit."""

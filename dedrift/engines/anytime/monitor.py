@@ -1,29 +1,31 @@
 """One epoch of one agent: cycles in, findings out."""
 
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from dedrift.baseline.finding import Finding
+from dedrift.baseline.groups import Groups
 from dedrift.baseline.table import Golden, Table
 from dedrift.config import AnytimeSettings, MaterialitySettings
 from dedrift.engines.anytime import saved
 from dedrift.engines.anytime.changepoint import Changepoint
-from dedrift.engines.anytime.landmarks import landmarks
-from dedrift.engines.anytime.model import Model, Shift, State, Terms, per_cell
+from dedrift.engines.anytime.model import Model, Shift, State, Terms
 from dedrift.engines.anytime.published import FrozenCP, TwoSample
 from dedrift.engines.anytime.scores import Scorer
+from dedrift.engines.anytime.season import Season
 from dedrift.signatures.registry import to_plain
-from dedrift.stats.arrays import Bools, Ints
+from dedrift.stats.arrays import Floats
 
 MODELS: dict[str, Callable[[Terms], Model]] = {
     "changepoint": Changepoint,
     "twosample": TwoSample,
     "frozen_cp": FrozenCP,
 }
+_LATENCY = "latency_ms"
 
 
 def build_model(terms: Terms) -> Model:
@@ -46,11 +48,10 @@ class Evidence:
 
 
 class Monitor:
-    """The pool is frozen from what has golden data.
+    """`state`, from `dump`, resumes the evidence, also after canaries have joined or left.
 
-    `state`, from `dump`, resumes the evidence, also after canaries have joined or left. That raises
-    ValueError if the evidence must be gathered again: the state is damaged or of another version,
-    or a canary has other golden cycles. `recent` names the cycles that it is then gathered from.
+    That raises ValueError if the evidence must be gathered again: the state is damaged or of
+    another version, or a canary has other golden cycles.
     """
 
     def __init__(
@@ -60,89 +61,79 @@ class Monitor:
         materiality: MaterialitySettings,
         epoch: int,
         state: bytes | None = None,
-        *,
-        recent: Collection[str] = (),
     ) -> None:
-        layout = golden.layout
-        self._scorer = scorer = Scorer(golden, settings)
-        totals = [scorer.totals(table) for table in golden.tables]
-        self._head = {
-            key: list(getattr(layout, key)) for key in ("canaries", "families", "signatures")
-        }
-        # Per cell, a mark of its last golden cycle, and whether that came after the evidence began.
-        self._origin: Ints = np.zeros(totals[0].records.size, np.uint32)
-        self._late: Bools = np.zeros(len(self._origin), bool)
-        for table, (records, _, _) in zip(golden.tables, totals, strict=True):
-            self._origin[records[0] > 0] = zlib.crc32(ascii(table.cycle).encode())
-            self._late[records[0] > 0] = table.cycle in recent
-        late, known = (
-            cells.reshape(len(layout.canaries), -1) for cells in (self._late, self._origin > 0)
+        self._layout = layout = golden.layout
+        self._groups, self._scorer = Groups(layout), Scorer(golden, settings)
+        totals = [self._scorer.totals(table) for table in golden.tables]
+        self._model = build_model(
+            Terms(layout, totals, self._scorer.scalars, settings, materiality, epoch)
         )
-        late &= 2 * late.sum(axis=0) <= known.sum(axis=0)  # a majority sets the mix itself
-        earlier = saved.Saved(state) if state is not None else None
-        if earlier:
-            origin = self._origin.copy()
-            self._late[:] = True
-            earlier.restore(self._head, per_cell(layout, origin=origin, late=self._late))
-            if (origin != self._origin).any():
-                raise ValueError("a canary has other golden cycles")
-        terms = Terms(layout, totals, scorer.scalars, settings, materiality, epoch, self._late)
-        self._model = build_model(terms)
+        self._origin = np.zeros((len(layout.canaries), len(layout.signatures)), np.uint32)
+        for table, each in zip(golden.tables, totals, strict=True):  # a mark of each cell's last
+            self._origin.flat[each.records[0] > 0] = zlib.crc32(ascii(table.cycle).encode())
+        percent = materiality.signatures.get(_LATENCY, materiality.latency_percent)
+        self._season, self._latency_gate = Season(), 1 + percent / 100
         self._names: dict[int, str] = {}  # of cycles, by their number
-        if earlier:
-            earlier.restore(self._head, self._model.state(), self._channels())
-            self._names = dict(earlier.head["cycles"])
+        if state is not None:
+            self._restore(saved.load(state))
         self._now = max(self._names, default=-1)
 
-    def _channels(self) -> Ints:
-        """A channel goes on only with the very canaries that it had."""
-        pool = self._model.pool
-        marks = [zlib.crc32(ascii(name).encode()) for name in pool.layout.canaries]
-        members = pool.total(np.repeat(marks, len(pool.layout.signatures)))
-        return np.stack([pool.signature, pool.group, members]).astype(np.int64)
+    def _restore(self, state: State) -> None:
+        layout = self._layout
+        canaries, signatures = (saved.places(state[n], getattr(layout, n)) for n in _AXES)
+        earlier = state["origin"][canaries >= 0][:, signatures >= 0]
+        now = self._origin[canaries[canaries >= 0, None], signatures[signatures >= 0]]
+        if (earlier != now).any():
+            raise ValueError("a canary has other golden cycles")
+        try:
+            self._model.restore(state)
+        except KeyError as error:
+            raise ValueError("the state is of another model") from error
+        self._season, self._names = Season(**state["season"]), dict(state["cycles"])
 
-    def absorb(
-        self, table: Table, rounds: Sequence[Table] = (), hours: float | None = None
-    ) -> None:
-        """Bet on one cycle, without asking what stands."""
+    def absorb(self, table: Table, retests: Sequence[Table] = (), ts: float | None = None) -> None:
+        """Bet on one cycle, without asking what stands. Cycles with no time count as hourly."""
         self._now += 1
         self._names[self._now] = table.cycle
-        if len(self._model.pool):
-            totals, *extra = map(self._scorer.totals, (table, *rounds))
-            self._model.step(self._now, totals, extra, hours)
+        offsets = self._seasonal(table, self._now if ts is None else int(ts // 3600))
+        totals, *extra = (self._scorer.totals(each, offsets) for each in (table, *retests))
+        self._model.step(self._now, totals, extra)
+
+    def _seasonal(self, table: Table, hour: int) -> Floats:
+        offsets = np.zeros(len(self._layout.signatures))
+        if _LATENCY in self._layout.signatures:
+            column = self._layout.signatures.index(_LATENCY)
+            if (level := self._scorer.level(table, column)) is not None:
+                learns = not any(
+                    shift.signature == _LATENCY and shift.group == 0
+                    for shift in self._model.shifts()
+                )
+                offsets[column] = self._season.take_off(
+                    level, hour, self._latency_gate, learns=learns
+                )
+        return offsets
 
     def step(
-        self, table: Table, rounds: Sequence[Table] = (), hours: float | None = None
+        self, table: Table, retests: Sequence[Table] = (), ts: float | None = None
     ) -> Evidence:
-        self.absorb(table, rounds, hours)
-        model, pool = self._model, self._model.pool
-        if not len(pool):
-            return Evidence((), ())
-        wealth, threshold = model.log_wealth()[0], model.log_threshold[0]
-        margin = wealth - threshold
-        nearest = [part.start + int(margin[part].argmax()) for part in pool.by_signature]
+        self.absorb(table, retests, ts)
+        model = self._model
         return Evidence(
             tuple(map(self._finding, model.shifts())),
             tuple(
-                Wealth(
-                    *pool.named(pool.signature[at], pool.group[at])[1],
-                    float(wealth[at]),
-                    float(threshold[at]),
-                )
-                for at in nearest
+                Wealth(signature, *self._groups.named(group)[1:], *values)
+                for signature, group, *values in model.nearest()
             ),
-            tuple(pool.layout.canaries[canary] for canary in model.suspects()),
+            tuple(self._layout.canaries[canary] for canary in model.suspects()),
         )
 
     def _finding(self, shift: Shift) -> Finding:
-        scope, (signature, family, canary) = self._model.pool.named(shift.signature, shift.group)
-        baseline, current = to_plain(signature, np.array([shift.baseline, shift.current])).tolist()
+        values = np.array([shift.baseline, shift.current])
+        baseline, current = to_plain(shift.signature, values).tolist()
         interval, names = shift.interval, self._names
         return Finding(
-            signature,
-            scope,
-            family,
-            canary,
+            shift.signature,
+            *self._groups.named(shift.group),
             "up" if current > baseline else "down",
             baseline,
             current,
@@ -153,9 +144,12 @@ class Monitor:
         )
 
     def dump(self) -> bytes:
-        """All that is needed to go on. Its size grows with the logarithm of the history at most."""
-        needed = np.append(self._model.cycles_in_use(), landmarks(max(self._now, 0)))
-        names = [(n, self._names[n]) for n in sorted(self._names.keys() & set(needed.tolist()))]
-        state: State = per_cell(self._model.pool.layout, origin=self._origin, late=self._late)
-        state |= {"channels": (self._channels(), ())} | self._model.state()
-        return saved.dump({**self._head, "cycles": names}, state)
+        """All that is needed to go on. Its size is bounded."""
+        needed = {*self._model.cycles_in_use().tolist(), self._now}
+        own: State = {name: getattr(self._layout, name) for name in _AXES}
+        own |= {"origin": self._origin, "season": vars(self._season)}
+        own["cycles"] = [(n, self._names[n]) for n in sorted(self._names.keys() & needed)]
+        return saved.dump(own | self._model.state())
+
+
+_AXES = "canaries", "signatures"

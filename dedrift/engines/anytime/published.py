@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dedrift.baseline.finding import CANARY, SUITE
-from dedrift.engines.anytime.model import Shift, State, Terms, Totals, per_cell, per_channel
+from dedrift.baseline.finding import SUITE
+from dedrift.engines.anytime.model import Nearest, Shift, State, Terms, Totals
 from dedrift.engines.anytime.pool import Pool
 from dedrift.stats import frozen_cp, twosample
 from dedrift.stats.arrays import Bools, Floats, Ints
@@ -25,8 +25,7 @@ class PublishedModel(ABC):
         self._usual = records.max(axis=0)
         self._golden = np.stack([sum(t.value for t in terms.golden), records.sum(axis=0)])
         watched = np.tile(np.isin(layout.signatures, RATES), len(layout.canaries))
-        pool = Pool.of(layout, watched & self._usual.any(axis=0))
-        self.pool = pool.only(pool.scope != CANARY)
+        self.pool = Pool.of(layout, watched & self._usual.any(axis=0))
         self._suites = np.flatnonzero(self.pool.scope == SUITE)
         self._family = layout.family_of[:, None] * len(layout.signatures)
         self._family = (self._family + np.arange(len(layout.signatures))).ravel()
@@ -45,9 +44,9 @@ class PublishedModel(ABC):
     def log_e_value(self, cycle: Counts, earlier: Counts, golden: Counts) -> Floats:
         """Each channel's bet on this cycle."""
 
-    def step(
-        self, cycle: int, totals: Totals, rounds: Sequence[Totals] = (), hours: float | None = None
-    ) -> Bools:
+    def step(self, cycle: int, totals: Totals, retests: Sequence[Totals] = ()) -> Bools:
+        if not len(self.pool):
+            return self.pool.any_of_signature(self._standing)
         used = self._comparable(totals.records)
         counts = np.stack([totals.value, totals.records]) * used
         now, earlier, golden = self.pool.total(
@@ -78,26 +77,32 @@ class PublishedModel(ABC):
         return used
 
     def suspects(self) -> Ints:
-        """The published method has no extra rounds."""
+        """The published method has no retests."""
         return np.zeros(0, int)
 
-    def log_wealth(self) -> Floats:
-        return self._wealth
+    def nearest(self) -> Iterator[Nearest]:
+        wealth, threshold = self._wealth[0], self.log_threshold[0]
+        for part in self.pool.by_signature:
+            at = part.start + int((wealth - threshold)[part].argmax())
+            yield Nearest(*self.pool.place(at), float(wealth[at]), float(threshold[at]))
 
     def shifts(self) -> Iterator[Shift]:
         for at in np.flatnonzero(self._standing[0]):
             successes, trials, expected = self._since[:, 0, at].tolist()
-            place = int(self.pool.signature[at]), int(self.pool.group[at])
+            place = self.pool.place(int(at))
             rates = expected / trials, successes / trials
             yield Shift(*place, *rates, int(self._onset[0, at]), None, float(self._wealth[0, at]))
 
     def cycles_in_use(self) -> Ints:
-        return self._onset
+        return self._onset.ravel()
 
     def state(self) -> State:
-        return per_cell(self.pool.layout, earlier=self._earlier) | per_channel(
-            wealth=self._wealth, lowest=self._lowest, onset=self._onset, since=self._since
-        )
+        names = "earlier", "wealth", "lowest", "onset", "since"
+        return {name: getattr(self, f"_{name}") for name in names}
+
+    def restore(self, state: State) -> None:
+        for name, array in self.state().items():
+            np.copyto(array, state[name].reshape(array.shape))
 
 
 class TwoSample(PublishedModel):

@@ -57,12 +57,18 @@ class Scorer:
         known = np.maximum(self._independent(layout.totals(canary, values)[0]), 1)
         noise = 1 + (LIMIT**2 - 1) / known**1.5
         self.scalars = Scalars(
-            wobble.ravel(), noise.ravel(), _rigid(layout, canary, values).ravel()
+            *(a.ravel() for a in (wobble, noise, _rigid(layout, canary, values), self._scale))
         )
 
-    def totals(self, table: Table) -> Totals:
-        """The cycle, as a batch of one run."""
-        values = self._layout.scaled(table.values)
+    def level(self, table: Table, column: int) -> float | None:
+        """How far the cycle's typical value lies from its canary's golden one."""
+        values = self._layout.scaled(table.values)[:, column] - self._centre[table.canary, column]
+        known = values[~np.isnan(values)].tolist()
+        return median(known) if known else None
+
+    def totals(self, table: Table, offsets: Floats | float = 0.0) -> Totals:
+        """The cycle, as a batch of one run. `offsets` are taken off each signature's values."""
+        values = self._layout.scaled(table.values) - offsets
         scores = _standard(values, self._centre[table.canary], self._scale[table.canary])
         records, value = self._layout.totals(table.canary, values)
         _, score = self._layout.totals(table.canary, scores)

@@ -67,7 +67,9 @@ class Difference:
         # One canary never speaks for its family or for the suite.
         several = (self.groups.scope == CANARY) | (self.groups.total(np.sign(self.weight)) > 1)
         able: Bools = (least <= np.log(p)) & self.groups.distinct & several
-        able[1] &= self.aspect != "tail" and not entry_of(self.signature).rises_only
+        only = entry_of(self.signature).only
+        able[0] &= only != "down"
+        able[1] &= only != "up" and self.aspect != "tail"
         return able
 
     def p_value(self, group: int) -> float:

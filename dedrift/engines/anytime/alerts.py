@@ -1,0 +1,124 @@
+"""What stands after a page, until its canaries are seen to be well again.
+
+An alert keeps its canaries' quiet levels, so no change becomes normal however long it lasts.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dedrift.engines.anytime import tuning
+from dedrift.engines.anytime.lanes import FALL, Lane
+from dedrift.engines.anytime.looks import SUM, TRIALS, Looks
+from dedrift.engines.anytime.model import Shift
+from dedrift.engines.anytime.rules import Rules
+from dedrift.stats.arrays import Floats, Ints
+
+_MOST_LIKELY = 0.97  # that an answer of a broken canary shows it
+
+
+@dataclass
+class Alert:
+    """Falls are turned, as in a look. Arrays have a place for each of its canaries."""
+
+    lane: Lane
+    side: int
+    group: int
+    canaries: Ints
+    weights: Floats  # for its evidence, and for its figures
+    quiet: Floats  # the mean sum and the mean value before it
+    onsets: list[int]  # the likeliest, the earliest and the latest
+    log_wealth: float
+    steady: bool
+    baseline: float
+    gate: float  # the least material move
+    noise: float  # the variance of one answer, and that of a cycle's wobble
+    wobble: float
+    patience: int  # the well cycles that it takes to end: more for a fault that comes and goes
+    length: int
+    moves: list[float]  # lately, by each of the two weights
+    calm: float = 0.0  # Page's CUSUM of the evidence for a recovery
+    well: list[list[float]] = field(
+        default_factory=list
+    )  # the moves of the cycles that it rests on
+
+    def follow(self, sums: Floats) -> bool:
+        """Weigh a cycle's sums for its canaries. Returns whether it is over."""
+        trials = sums[TRIALS]
+        if not trials.any():
+            return False  # missing data is no recovery
+        excess = sums[[SUM, -1]] - trials * self.quiet
+        moves = ((self.weights * excess).sum(axis=1) / (self.weights @ trials)).tolist()
+        self.length += 1
+        needed = tuning.RECOVERED + np.log(self.length)
+        gain = self._for_recovery(trials, sums[SUM], moves[0])
+        self.calm = max(self.calm + min(gain, needed), 0.0)
+        self.calm = min(self.calm, needed)
+        self.well.append(moves)
+        if self.calm == 0 or gain < -tuning.RECOVERED / 2:
+            for each in self.well:
+                self.moves = [
+                    tuning.FADE * a + (1 - tuning.FADE) * b
+                    for a, b in zip(self.moves, each, strict=True)
+                ]
+            self.calm, self.well = 0.0, []
+        return bool(self.calm >= needed and len(self.well) >= self.patience)
+
+    def _for_recovery(self, trials: Floats, sums: Floats, move: float) -> float:
+        """The log likelihood ratio of the quiet level against what may be left of the change."""
+        weight = self.weights[0]
+        mass = weight @ trials
+        variance = self.noise * (weight**2 @ trials) / mass**2 + self.wobble
+        is_rate, left = self.lane.entry.unit == "rate", max(self.moves[0], self.gate)
+        variance += is_rate / trials.sum() ** 2
+        deviation = max(variance**0.5, self.gate / tuning.REMAINDER)
+        if move > 0 or not is_rate:
+            left = min(left, tuning.REMAINDER * deviation)
+        if not is_rate:
+            return float(left * (left / 2 - move) / deviation**2)
+        quiet = self.quiet[0].clip(self.gate / 8 + 1e-4, 1 - 1e-4)
+        share = min(left * mass / (weight @ (trials * (1 - quiet))), _MOST_LIKELY)
+        changed = quiet + share * (1 - quiet)
+        return float(sums @ np.log(quiet / changed) - (trials - sums).sum() * np.log1p(-share))
+
+    def shift(self) -> Shift:
+        values = np.array([self.baseline, self.baseline + max(self.moves[1], 1e-9)])
+        is_rate = self.lane.entry.unit == "rate"
+        values = is_rate - values if self.side == FALL else values
+        old, new = (values.clip(0, 1) if is_rate else values).round(9).tolist()
+        onset, first, last = self.onsets
+        where = self.lane.signature, self.group
+        return Shift(
+            *where, old + 0.0, new + 0.0, onset, (first, last), self.log_wealth, self.steady
+        )
+
+
+def alerts_of(looks: Looks, rules: Rules) -> Iterator[Alert]:
+    figures, wobble = rules.figures(looks), looks.after_wobble(rules.wobbles)[1]
+    change = figures.new - figures.old
+    gate = change * (1 if looks.is_rate else looks.spacing) / np.maximum(figures.gates, 1e-9)
+    noise = looks.quiet_noise
+    spacing = np.minimum(looks.spacing, looks.cycles / np.maximum(looks.bad_cycles, 1))
+    patience = np.clip(np.rint(4 * spacing - 1.5), tuning.WELL_CYCLES, tuning.MOST_WELL_CYCLES)
+    onsets, exact = looks.onsets(), looks.exact()
+    for n in range(len(looks)):
+        own = (looks.members[0] == n) & looks.present
+        yield Alert(
+            lane=looks.view.lanes.all[looks.lane[n]],
+            side=int(looks.side[n]),
+            group=int(looks.group[n]),
+            canaries=looks.members[1][own],
+            weights=np.stack([looks.weight[own], figures.weight[own]]),
+            quiet=looks.quiet[[SUM, -1]][:, own],
+            onsets=onsets[:, n].tolist(),
+            log_wealth=float(exact[n]),
+            steady=bool(figures.steady[n]),
+            baseline=float(figures.old[n]),
+            gate=float(min(gate[n] / looks.value_scale[n], 2 * looks.move[n])),
+            noise=float(noise[n]),
+            wobble=float(wobble[n] ** 2 * (noise[n] if looks.is_rate else 1)),
+            patience=int(patience[n]),
+            length=int(looks.cycles[n]),
+            moves=[float(looks.move[n]), float(change[n])],
+        )

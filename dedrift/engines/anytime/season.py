@@ -1,0 +1,50 @@
+"""The daily and weekly seasons of a service's latency, which are taken off before it is tested.
+
+The first week shows what each hour is like. Until then, an hour that is not far from the same hour
+of another day, or from the cycle before, is taken for a season. A larger jump is a change.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+from dedrift.engines.anytime.tuning import MOST_PACE, SEASON_MARGIN, SEASON_PACE
+
+_DAY, _WEEK = 24, 168
+_LEARNING_HOURS = _WEEK + _DAY
+_MONDAY_NOON = (
+    108  # hours after the start of 1970, in UTC. For four days on, it is nobody's weekend.
+)
+_MIDWEEK = 4 * _DAY
+
+
+def _slot(hour: int) -> int:
+    """The hour of the week, where the days of the midweek are one day."""
+    place = (hour - _MONDAY_NOON) % _WEEK
+    return place % _DAY if place < _MIDWEEK else place
+
+
+@dataclass
+class Season:
+    """Levels are in logs, from the golden one."""
+
+    usual: list[float | None] = field(default_factory=lambda: [None] * _WEEK)  # by slot
+    first: int | None = None  # the hours of the first cycle and of the last
+    last: int | None = None
+    offset: float = 0.0
+
+    def take_off(self, level: float, hour: int, gate: float, *, learns: bool) -> float:
+        """The part of this cycle's level that is seasonal. `gate` is the least material factor."""
+        self.first = hour if self.first is None else self.first
+        gap, self.last = abs(hour - (hour - 1 if self.last is None else self.last)), hour
+        limit = math.log(gate * SEASON_MARGIN)
+        days = (hour - days * _DAY for days in range(_WEEK // _DAY))
+        like = next((each for each in days if self.usual[_slot(each)] is not None), None)
+        if like is None:
+            limit += min(SEASON_PACE * max(gap - 1, 0), MOST_PACE)
+        else:
+            near = [v for step in (-1, 0, 1) if (v := self.usual[_slot(like + step)]) is not None]
+            self.offset = min(max(level, min(near)), max(near))
+        unseen = self.usual[_slot(hour)] is None and hour - self.first < _LEARNING_HOURS
+        if learns and unseen and abs(level - self.offset) < limit:
+            self.usual[_slot(hour)] = self.offset = level
+        return self.offset

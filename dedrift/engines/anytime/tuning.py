@@ -1,0 +1,78 @@
+"""Every tuned number of the default engine, with what it was measured on.
+
+None of them can void the theorem of docs/anytime.md: they divide the budget, or remove pages.
+`python tests/benchmarks/rules.py` switches each rule off in turn.
+"""
+
+import numpy as np
+
+from dedrift.stats.wobble import Kind
+
+# The budget. Measured on the published scenario's delays, and on losses drawn from ranges.
+SCOPE_SHARES = (0.55, 0.2, 0.25)  # suite, family, canary
+WORSE_SHARE = 0.85  # of a signature's, for the direction in which it is bad
+ONSET_SCALE = 16  # cycles: a later onset has less of the budget, but not much less
+LENGTH_SCALE = 12  # and so has a longer window, counted in the lengths that are tested
+RETESTS_SHARE = 0.2  # for the windows that end in a retest
+MOST_RETESTS = 6
+
+# Work that is spared. Measured to change no delay.
+WORTH_A_BET, WORTH_A_RETEST = 3.0, 2.0  # deviations
+MOST_TRAITS = 24  # bet on in one cycle
+
+# Wobble. Measured on the five published rows, and on real endpoints for the numbers.
+RATE_UNIT = 0.25  # probits
+# A kind's credit is by how much the log evidence that it leaves may fall short of the threshold.
+# Neighbouring windows share their wobble, the more so if it lasts, and a rate has its exact test.
+_BRIEF = ((0, 0), (0.5, 0), (1, 0))
+_LEARNED = ((1.7, 0), (3, 0), (6, 0), (15, 0))
+_LASTING = ((1, 0.6), (1, 0.9), (1, 0.97))
+_AUTO = (
+    *(Kind(*kind, credit=5.3) for kind in _BRIEF),
+    *(Kind(*kind, credit=5.3, ordinary=False) for kind in _LEARNED),
+    Kind(0.4, 0.9, credit=8),
+)
+_NONE = (Kind(0, 0, credit=0),)
+RATE_WOBBLES = {
+    "auto": _AUTO,
+    "persistent": (*_AUTO, *(Kind(*kind, credit=4.8) for kind in _LASTING)),
+    "none": (Kind(0, 0, credit=np.inf),),
+}
+_OF_NUMBERS = (
+    *(Kind(*kind, credit=1) for kind in (*_BRIEF, *_LASTING, (4, 0), (3, 0.7))),
+    *(Kind(*kind, credit=1, ordinary=False) for kind in _LEARNED),
+)
+NUMBER_WOBBLES = {"auto": _OF_NUMBERS, "persistent": _OF_NUMBERS, "none": _NONE}
+
+# The noise of a number's standard scores. Measured on heavy tails, and on cached repetitions.
+PRIOR_JUMPS = 3  # how many differences between blocks the golden spread counts as
+LARGEST_JUMP = 6.0  # in variances, so that a step adds little
+LEAST_NOISE = 0.4  # for a large group. For one canary it is 1.
+
+# What lasts. Measured on agents with a blip in 1% to 2% of their cycles.
+BAD_CYCLES_A_DOUBLING = 0.8  # a window twice as long needs so many more bad cycles
+THIRD_CYCLE, FIFTH_RETEST = 2.3, 4.3  # bad cycles, as they are counted: unequal ones count for less
+BLIP_DEVIATIONS, BLIP_SHARE = 3.5, 1 / 3  # an earlier block this far out was a blip
+GRAVE = (0.5, 0.8, np.inf)  # by scope, the share of failures that pages at once
+FAMILY_CALLS = 20  # in a cycle, for a lone canary to speak for its family
+DEAD_ANSWERS = 12
+
+# Naming. Measured on faults in one canary, in one family and in the suite.
+STANDS_OUT = 5.0  # log evidence, plus the log of the number of canaries
+EXPLAINS = 0.8  # of a wider change
+QUICKLY = 4  # cycles
+FOLD = 3.0  # from rare to common. Measured on the wording of real endpoints.
+
+# Recovery. Measured on faint losses that must stand, and on outages that must clear.
+RECOVERED = 6.0  # log evidence, plus the log of the alert's length
+WELL_CYCLES, MOST_WELL_CYCLES = 3, 24
+REMAINDER = 4.0  # deviations of one cycle: what is left of a change that has partly passed
+FADE = 0.8  # of an alert's level, each cycle
+
+# Retests. Measured as calls against delay, with two repetitions.
+SUSPECT = (4.0, 4.0, 2.0)  # log evidence, by scope
+SUSPECT_CYCLES = 12
+
+# Seasons. Measured on daily swings of up to threefold, and weekends of up to 0.55.
+SEASON_MARGIN = 1.28  # times the latency gate: a smaller jump in the first week is a season
+SEASON_PACE, MOST_PACE = 0.1, 0.6  # and more in logs, for each further hour between two cycles
