@@ -15,6 +15,7 @@ from dedrift.records.failures import CallError, is_blocked
 from dedrift.records.plain import plain
 from dedrift.records.reading import Converter, asks_json, is_answer
 from dedrift.records.replies import Fields
+from dedrift.records.usage import COUNTS, SOURCE_LISTS, is_count, read_counts
 from dedrift.text import listed
 
 MAX_REPLY_BYTES = 2 << 20
@@ -22,9 +23,10 @@ _ANSWER_FIELDS = frozenset(
     ["text", "structured", "output", "messages", "tool_calls", "refusal", "error", "errors"]
 )
 _FIELDS = _ANSWER_FIELDS | {
-    *("id", "latency_ms", "latency_s", "tokens_in", "tokens_out", "steps", "retries"),
+    *("id", "latency_ms", "latency_s", "steps", "retries", *COUNTS),
     *("finish_reason", "passed", "format_valid", "metrics", "model", "config"),
 }
+_USAGE = ("usage", "usage_metadata", "usageMetadata", "token_usage")
 
 
 @dataclass(frozen=True)
@@ -121,10 +123,20 @@ def _as_row(reply: object, wants_json: bool) -> tuple[Fields, list[str]]:
                 return {key: whole.get(key) for key in ("passed", "config")} | {"output": whole}, []
     if wants_json and _ANSWER_FIELDS.isdisjoint(reply):
         return {"output": _plain(dict(reply))}, []
-    raw = _plain({key: reply[key] for key in _FIELDS if reply.get(key) is not None})
+    raw = reported(reply)
+    raw |= _plain({key: reply[key] for key in _FIELDS - {"sources"} if reply.get(key) is not None})
     if output := {key: raw.pop(key) for key in ("text", "structured") if key in raw}:
         raw["output"] = output
-    return raw, sorted(set(map(str, reply)) - _FIELDS)
+    return raw, sorted(set(map(str, reply)) - _FIELDS - {*_USAGE, *SOURCE_LISTS})
+
+
+def reported(reply: Mapping[str, Any]) -> Fields:
+    """The counts beside an agent's own answer, under a provider's names or a record's."""
+    usage = _plain({key: reply[key] for key in _USAGE if key in reply})
+    # Only their number matters, and a retriever's documents may not be JSON.
+    lists = {key: reply[key] for key in SOURCE_LISTS if key in reply}
+    own = {key: reply[key] for key in COUNTS if is_count(reply.get(key))}
+    return read_counts([usage | lists]) | own
 
 
 def _is_wrapped(reply: Any, wants_json: bool) -> bool:

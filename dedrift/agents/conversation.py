@@ -10,9 +10,8 @@ from dedrift.agents.runner import Outcome
 from dedrift.records.failures import CallError
 from dedrift.records.plain import items, members
 from dedrift.records.replies import Fields
+from dedrift.records.usage import COUNTS, summed
 from dedrift.suite.canary import Canary
-
-_SUMMED = ("latency_ms", "tokens_in", "tokens_out")
 
 
 def chat_messages(question: dict[str, Any]) -> list[Any]:
@@ -91,9 +90,7 @@ def _whole(steps: list[Outcome], messages: list[Any], failure: CallError | None)
     """The last answer, with the path and the cost of all the steps. A failure keeps those too."""
     every = [step.fields for step in steps]
     fields = dict(every[-1]) if failure is None else {}
-    for name in _SUMMED:
-        if values := [step[name] for step in every if name in step]:
-            fields[name] = round(sum(values), 1)
+    fields |= summed(every, ("latency_ms", *COUNTS))
     fields |= {
         "messages": messages,
         "tool_calls": [call for step in every for call in step.get("tool_calls", ())],

@@ -9,7 +9,15 @@ from urllib.parse import quote
 
 from dedrift import web
 from dedrift.agents import streams
-from dedrift.agents.agent import MAX_REPLY_BYTES, Agent, Prompt, check_size, from_text, read_fields
+from dedrift.agents.agent import (
+    MAX_REPLY_BYTES,
+    Agent,
+    Prompt,
+    check_size,
+    from_text,
+    read_fields,
+    reported,
+)
 from dedrift.agents.converse import converse_request
 from dedrift.agents.setup import Setup
 from dedrift.config.agent import PLACEHOLDER
@@ -120,7 +128,7 @@ class ServiceAgent(Agent):
             raise replies.error_within(body)
         if answer is None and not calls:
             raise self._no_answer(text)
-        return {"output": answer, "tool_calls": calls}
+        return reported(members(body)) | {"output": answer, "tool_calls": calls}
 
     def _streamed(self, events: list[Any], text: str) -> Fields:
         answer, calls_path = self._settings.answer, self._settings.tool_calls or "tool_calls"

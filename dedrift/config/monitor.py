@@ -13,7 +13,8 @@ _SMALLEST_CAP = 50
 
 class MonitorSettings(Section):
     max_calls_per_slot: int | None = Field(None, ge=1, le=10**9)
-    price_in: Price | None = None  # of a million tokens, as is the next
+    price_in: Price | None = None  # of a million tokens, as are the next two
+    price_cached: Price | None = None  # in place of price_in, for those read from the cache
     price_out: Price | None = None
     price_per_call: Price | None = None
 

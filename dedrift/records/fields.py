@@ -4,6 +4,7 @@ import json
 import marshal
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
@@ -24,7 +25,7 @@ Reader = Callable[[Any], Any]
 
 _LARGEST = 10**30  # leaves room for sums of squares
 _MEASURES = (
-    *("latency_ms", "latency_s", "steps", "retries", "cost", "sources"),
+    *("latency_ms", "latency_s", "steps", "retries"),
     *("tokens_in", "tokens_out", "tokens_cached", "tokens_apart", "tokens_reasoning"),
 )
 _NO_FAILURE = MISSING_WORDS | {"false", "no", "0", "0.0", "ok", "success", "[]", "{}"}
@@ -55,6 +56,8 @@ def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
         "error": _errors,
         "errors": _errors,
         **measures,
+        "cost": partial(_cost, _measure(numbers.column("cost"))),
+        "sources": _sources,
         "finish_reason": _optional_name,
         "passed": parse_boolean,
         "refusal": _refusal,
@@ -135,6 +138,22 @@ def _measure(numbers: Numbers) -> Reader:
         return number
 
     return measure
+
+
+def _cost(measure: Reader, value: Any) -> Any:
+    """An amount, perhaps after a currency's sign, or the total of its parts."""
+    if isinstance(value, dict):
+        value = value.get("total", value.get("total_cost"))
+    return measure(value.lstrip("$€£") if isinstance(value, str) else value)
+
+
+def _sources(value: Any) -> int | None:
+    """A count, or the list itself. Other text, such as the name of a data set, counts nothing."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = parse_embedded(value) if value.startswith("[") else float(value)
+    value = len(value) if isinstance(value, list | tuple) else plain(value)
+    return int(value) if value.__class__ in (int, float) and 1 <= value < _LARGEST else None
 
 
 def _metrics(numbers: Numbers, value: Any) -> dict[str, float] | None:

@@ -8,6 +8,7 @@ from dedrift.records import fields, replies
 from dedrift.records.failures import CallError, from_finish_reason, from_message
 from dedrift.records.plain import dig, items, plain, whole
 from dedrift.records.record import Record
+from dedrift.records.usage import read_counts
 from dedrift.suite.expectation import JSON_KEYS
 from dedrift.tabular.values import Numbers
 from dedrift.text import listed, printable
@@ -61,6 +62,8 @@ class Converter:
             if field in found:
                 try:
                     if implied := implications(found):
+                        if "tokens_in" in found:  # what is apart belongs to the count it came with
+                            implied.pop("tokens_apart", None)
                         self._add(implied, found)
                         if "unread" in implied and not self._unread_keys:
                             self._unread_keys = implied["unread"]
@@ -172,6 +175,7 @@ def _from_answer(output: dict[str, Any]) -> dict[str, Any]:
     answer = {} if text is None else {"text": text if isinstance(text, str) else _json(text)}
     answer |= {} if structured is None else {"structured": structured}
     signals = {key: output.get(key) for key in ("tool_calls", "finish_reason")}
+    signals |= read_counts([output])
     return signals | {"output": answer or None, "refusal": True if output.get("refusal") else None}
 
 

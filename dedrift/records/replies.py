@@ -1,13 +1,11 @@
 """The one reader of replies: any provider's envelope, message or transcript, as record fields.
 
-Each envelope is reduced to one message and the objects that describe it. Names are looked up in
-snake case and in camel case, since a provider's REST API and its Python client differ in that.
+Each envelope is reduced to one message and the objects that describe it.
 """
 
 import json
 import re
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from dedrift.records.failures import (
@@ -19,6 +17,8 @@ from dedrift.records.failures import (
 )
 from dedrift.records.plain import items, members, name, plain
 from dedrift.records.record import ToolCall
+from dedrift.records.spelling import first, get
+from dedrift.records.usage import read_counts, summed
 from dedrift.tabular.values import parse_boolean, parse_embedded, quoted
 
 Fields = dict[str, Any]
@@ -31,10 +31,6 @@ _CALL_PARTS = (
     *("mcp_call", "tool_call", "tool-call"),
 )
 _REASONS = ("finish_reason", "stop_reason", "done_reason")
-_TOKENS = {
-    "tokens_in": (*("prompt_tokens", "input_tokens", "prompt_token_count", "prompt_eval_count"),),
-    "tokens_out": ("completion_tokens", "output_tokens", "candidates_token_count", "eval_count"),
-}
 # What envelopes hold beside the answer, and an agent's own JSON seldom does
 _MARKS = frozenset(
     (
@@ -151,12 +147,12 @@ def _read_envelope(reply: dict[str, Any]) -> Fields | None:
                 return None
             message = members(choice, "message") or {"content": choice.get("text")}
             return _read_message(message, choice, reply)
-        case {"candidates": [dict(first), *_]} if _get(first, "finish_reason") or items(
-            first, "content", "parts"
+        case {"candidates": [dict(best), *_]} if get(best, "finish_reason") or items(
+            best, "content", "parts"
         ):
-            ended = _get(first, "finish_reason") in ("STOP", "MAX_TOKENS")  # perhaps in silence
-            parts = items(first, "content", "parts") or ([] if ended else None)
-            return _read_message({"parts": parts}, first, reply)
+            ended = get(best, "finish_reason") in ("STOP", "MAX_TOKENS")  # perhaps in silence
+            parts = items(best, "content", "parts") or ([] if ended else None)
+            return _read_message({"parts": parts}, best, reply)
         case {"object": "response"} | {"output": list(), "status": _, "usage": _}:
             reason = members(reply, "incomplete_details").get("reason") or reply.get("status")
             if reason in ("cancelled", "queued", "in_progress"):
@@ -174,7 +170,7 @@ def _read_envelope(reply: dict[str, Any]) -> Fields | None:
             return _read_message({"content": text}, reply)
         case {"generations": [[{"message": dict(message)}, *_], *_]}:  # LangChain
             return _read_message(_unserialized(message))
-    if blocked := _get(members(_get(reply, "prompt_feedback")), "block_reason"):  # Gemini
+    if blocked := get(reply, "prompt_feedback.block_reason"):  # Gemini
         return _read_message({}, {"finish_reason": f"content_filter: {blocked}"}, reply)
     return None
 
@@ -229,9 +225,7 @@ def read_transcript(messages: list[Any]) -> Fields:
     last = _read_message(turns[-1] | {"content": turns[-1].get("content") or ""})
     if last["tool_calls"]:  # it ended on a tool, so the answer is what the user heard last
         last["output"] = {"text": next(filter(None, map(_text, reversed(turns))), "")}
-    for field in _TOKENS:
-        counts = [n for turn in turns if (n := _tokens(_about(turn), field)) is not None]
-        last[field] = sum(counts) if counts else None
+    last |= summed([_counts(turn) for turn in turns])
     calls = [call for turn in turns for call in _calls(turn)]
     return last | {"tool_calls": calls, "steps": len(turns)}
 
@@ -240,9 +234,9 @@ def _read_message(message: dict[str, Any], *envelopes: dict[str, Any]) -> Fields
     about = _about(message, *envelopes)
     if error := next((holder["error"] for holder in envelopes if holder.get("error")), None):
         raise error_within(error)
-    reason = _first(about, str, *_REASONS)
-    native = _first(about, str, "native_finish_reason")  # OpenRouter keeps the provider's own
-    guarded = _first(about, str, "amazon-bedrock-guardrailAction") == "INTERVENED"
+    reason = first(about, str, *_REASONS)
+    native = first(about, str, "native_finish_reason")  # OpenRouter keeps the provider's own
+    guarded = first(about, str, "amazon-bedrock-guardrailAction") == "INTERVENED"
     refused = bool(_refusal(message)) or is_blocked(reason) or is_blocked(native) or guarded
     if not refused and (failure := from_finish_reason(reason)):
         raise failure
@@ -255,43 +249,21 @@ def _read_message(message: dict[str, Any], *envelopes: dict[str, Any]) -> Fields
         "tool_calls": calls,
         "refusal": refused or None,
         "finish_reason": reason,
-        "model": _first(about, str, "model", "model_name", "model_version"),
-        **{field: _tokens(about, field) for field in _TOKENS},
-        "response_id": _first(list(envelopes[-1:]) or [message], str, "id", "response_id"),
-        "system_fingerprint": _first(about, str, "system_fingerprint"),
+        "model": first(about, str, "model", "model_name", "model_version"),
+        **_counts(message, *envelopes),
+        "response_id": first(list(envelopes[-1:]) or [message], str, "id", "response_id"),
+        "system_fingerprint": first(about, str, "system_fingerprint"),
     }
 
 
 def _about(message: dict[str, Any], *envelopes: dict[str, Any]) -> list[dict[str, Any]]:
-    """The objects that may hold the finish reason, the model and the tokens."""
-    outer = [*envelopes, message, members(message, "response_metadata")]
-    inner = (
-        _get(holder, key) for holder in outer for key in ("usage", "usage_metadata", "token_usage")
-    )
-    return [holder for holder in (*outer, *inner) if holder and isinstance(holder, dict)]
+    """The objects that may hold the finish reason, the model and the counts."""
+    inner = (members(message, key) for key in ("response_metadata", "additional_kwargs"))
+    return [holder for holder in (*envelopes, message, *inner) if holder]
 
 
-def _tokens(about: list[dict[str, Any]], field: str) -> float | None:
-    count: float | None = _first(about, (int, float), *_TOKENS[field])
-    if field == "tokens_out" and (thoughts := _first(about, int, "thoughts_token_count")):
-        count = (count or 0) + thoughts  # only Gemini counts its reasoning apart
-    return (
-        count if count is not None and count.__class__ is not bool and 0 <= count < 1e12 else None
-    )
-
-
-@cache
-def _camel(key: str) -> str:
-    return re.sub(r"_(.)", lambda found: found[1].upper(), key)
-
-
-def _get(holder: dict[str, Any], key: str) -> Any:
-    return holder[key] if key in holder else holder.get(_camel(key))
-
-
-def _first(holders: list[dict[str, Any]], kind: type | tuple[type, ...], *keys: str) -> Any:
-    values = (_get(holder, key) for holder in holders for key in keys)
-    return next((value for value in values if isinstance(value, kind) and value != ""), None)
+def _counts(message: dict[str, Any], *envelopes: dict[str, Any]) -> Fields:
+    return read_counts(_about(message, *envelopes), items(message, "content"))
 
 
 def _unserialized(message: dict[str, Any]) -> dict[str, Any]:
@@ -329,7 +301,7 @@ def _parts(message: dict[str, Any], *kinds: str) -> list[dict[str, Any]]:
         if not isinstance(part, dict) or part.get("thought"):
             continue
         if "type" not in part:
-            call = _get(part, "function_call") or _get(part, "tool_use")
+            call = get(part, "function_call") or get(part, "tool_use")
             kind = "tool_use" if call else "text" if isinstance(part.get("text"), str) else None
             part = {**members(call), "type": kind} if call else {**part, "type": kind}
         if part["type"] in kinds:
@@ -356,7 +328,7 @@ def _refusal(message: dict[str, Any]) -> Any:
 
 def _calls(message: dict[str, Any]) -> list[ToolCall]:
     for holder in (message, members(message, "additional_kwargs")):
-        calls = _get(holder, "tool_calls") or holder.get("function_call") or []
+        calls = get(holder, "tool_calls") or holder.get("function_call") or []
         calls = [
             *(calls if isinstance(calls, list) else [calls]),
             *items(holder, "invalid_tool_calls"),

@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from dedrift.config import Config
+from dedrift.config.monitor import MonitorSettings
 from dedrift.errors import DedriftError
 from dedrift.records.record import Record
 from dedrift.store.database import exists
@@ -40,7 +41,9 @@ class Spend:
     calls: int
     tokens_in: int
     tokens_out: int
-    cost: float | None  # None without prices
+    tokens_cached: int  # of those in
+    tokens_reasoning: int  # of those out
+    cost: float | None  # None if there are no prices, and the agent reports none
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,10 @@ class Forecast:
                 rows.append([f"{label}, per {period}", *counts, *cost])
         widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
         guess = f"one in for {_CHARACTERS_A_TOKEN} characters, and {_GUESSED_ANSWER} out"
+        slot = self.expected["slot"]
         notes = {
+            f"A slot reads {slot.tokens_cached:,} tokens in from the cache.": slot.tokens_cached,
+            f"A slot reasons in {slot.tokens_reasoning:,} tokens out.": slot.tokens_reasoning,
             f"Tokens that the agent has not reported are a guess: {guess}.": self.tokens_guessed,
             f"The judge adds {counted(self.judge_calls, 'call')} a cycle.": self.judge_calls,
             "For the cost, set price_in and price_out (a million tokens) in [monitor].": not priced,
@@ -86,21 +92,25 @@ def forecast(
     config, every = read_config(directory / CONFIG_FILE), every or 3600
     canaries = read_suite(suite or directory / config.project.suite).canaries
     repetitions = repetitions or config.project.canary_repetitions
-    cycle, prices = len(canaries) * repetitions, config.monitor
+    cycle = len(canaries) * repetitions
     cap = cap_of(config, cycle)
     extra, answers = _lately(directory)
     preamble = _preamble(config, directory)
     each = [_tokens(canary, answers[canary.id], preamble) for canary in canaries]
     tokens_in, tokens_out, guessed = map(fmean, zip(*each, strict=True))
-    parts = (prices.price_in, tokens_in / 1e6), (prices.price_out, tokens_out / 1e6)
-    costs = [price * n for price, n in (*parts, (prices.price_per_call, 1)) if price is not None]
+    recent = [answers[canary.id] for canary in canaries]
+    cached, reasoning = (_mean(recent, part) or 0 for part in ("tokens_cached", "tokens_reasoning"))
+    cost = _priced(config.monitor, tokens_in, cached, tokens_out)
+    if cost is None:
+        cost = _mean(recent, "cost")
 
     def spends(calls: float) -> dict[str, Spend]:
         totals = {"slot": calls, "month": calls * _MONTH / every, "year": calls * _YEAR / every}
         return {
             period: Spend(
                 *(round(n), round(n * tokens_in), round(n * tokens_out)),
-                round(n * sum(costs), 6) if costs else None,
+                *(round(n * cached), round(n * reasoning)),
+                None if cost is None else round(n * cost, 6),
             )
             for period, n in totals.items()
         }
@@ -108,6 +118,26 @@ def forecast(
     judged = repetitions * sum("rubric" in canary.expect for canary in canaries)
     expected = spends(min(cycle * (1 + extra), cap))
     return Forecast(len(canaries), repetitions, every, expected, spends(cap), bool(guessed), judged)
+
+
+def _mean(by_canary: list[list[Record]], field: str) -> float | None:
+    """For one call. Of an agent that reports the field, an answer without it counts as zero."""
+    rows: list[list[Any]] = [[r for r in each if "errors" not in r] for each in by_canary]
+    if not any(field in record for each in rows for record in each):
+        return None
+    return fmean(fmean(record.get(field, 0) for record in each) for each in rows if each)
+
+
+def _priced(prices: MonitorSettings, given: float, cached: float, made: float) -> float | None:
+    """The cost of a call with so many tokens. None without prices."""
+    parts = (
+        (prices.price_in, max(given - cached, 0) / 1e6),
+        (prices.price_in if prices.price_cached is None else prices.price_cached, cached / 1e6),
+        (prices.price_out, made / 1e6),
+        (prices.price_per_call, 1),
+    )
+    costs = [price * amount for price, amount in parts if price is not None]
+    return sum(costs) if costs else None
 
 
 def _lately(directory: Path) -> tuple[float, defaultdict[str, list[Record]]]:

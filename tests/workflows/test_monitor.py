@@ -236,6 +236,7 @@ def test_a_dry_run_prices_the_slots_without_a_call_or_a_store(dedrift, quiet_pro
     calls = CYCLE * 4 * 365
     assert found["expected"]["year"] == pytest.approx(
         {"calls": calls, "tokens_in": calls * 100, "tokens_out": calls * 10, "cost": calls * 45e-5}
+        | {"tokens_cached": 0, "tokens_reasoning": 0}
     )
     assert found["at_most"]["slot"]["calls"] == 7 * CYCLE
     assert "70.96" in AGENT.slot(dedrift, None, "--dry-run").out
