@@ -15,7 +15,7 @@ from dedrift.records.failures import CallError, is_blocked
 from dedrift.records.plain import plain
 from dedrift.records.reading import Converter, asks_json, is_answer
 from dedrift.records.replies import Fields
-from dedrift.records.usage import COUNTS, SOURCE_LISTS, is_count, read_counts
+from dedrift.records.usage import COUNTS, SOURCE_LISTS, read_counts
 from dedrift.text import listed
 
 MAX_REPLY_BYTES = 2 << 20
@@ -38,6 +38,12 @@ class Prompt:
     system: str | None = None
     expect: Mapping[str, Any] = field(default_factory=dict)
     session: str = field(default_factory=lambda: str(uuid.uuid4()))
+    # By their place in `messages`: the agent's turns as they came, under the name of their API
+    verbatim: Mapping[int, Any] = field(default_factory=dict)
+
+    @property
+    def preamble(self) -> list[Any]:
+        return [{"role": "system", "content": self.system}] if self.system else []
 
 
 class Agent(ABC):
@@ -84,7 +90,7 @@ def from_text(text: str) -> object:
 def read_fields(reply: object, expect: Mapping[str, Any]) -> Fields:
     """A live reply, read as `log` would read it. One that holds no answer raises `CallError`.
 
-    Beside the record's fields, it gives `notes` for the user, and `awaits_tools`.
+    Beside the record's fields, it gives `notes` for the user, and the reader's extras.
     """
     converter = Converter()
     try:
@@ -105,8 +111,9 @@ def read_fields(reply: object, expect: Mapping[str, Any]) -> Fields:
     said = any(fields.get("output", {}).values())
     stopped = fields.get("finish_reason") in ("tool_calls", "tool_use", "function_call")
     one_message = not raw.get("tool_calls") and "steps" not in fields
-    awaits = fields.get("tool_calls") and (not said or stopped or one_message)
-    return {"tool_calls": [], **fields, "notes": notes, "awaits_tools": bool(awaits)}
+    calls = fields.get("tool_calls", [])
+    pending = fields.get("pending", calls) if not said or stopped or one_message else []
+    return fields | {"tool_calls": calls, "notes": notes, "pending": pending}
 
 
 def _as_row(reply: object, wants_json: bool) -> tuple[Fields, list[str]]:
@@ -123,20 +130,14 @@ def _as_row(reply: object, wants_json: bool) -> tuple[Fields, list[str]]:
                 return {key: whole.get(key) for key in ("passed", "config")} | {"output": whole}, []
     if wants_json and _ANSWER_FIELDS.isdisjoint(reply):
         return {"output": _plain(dict(reply))}, []
-    raw = reported(reply)
-    raw |= _plain({key: reply[key] for key in _FIELDS - {"sources"} if reply.get(key) is not None})
+    # Of sources only the number matters, and a retriever's documents may not be JSON.
+    sources = {key: reply[key] for key in SOURCE_LISTS if reply.get(key) is not None}
+    known = {*_FIELDS, *_USAGE} - {*SOURCE_LISTS}
+    given = _plain({key: reply[key] for key in known if reply.get(key) is not None}) | sources
+    raw = read_counts([given]) | given
     if output := {key: raw.pop(key) for key in ("text", "structured") if key in raw}:
         raw["output"] = output
     return raw, sorted(set(map(str, reply)) - _FIELDS - {*_USAGE, *SOURCE_LISTS})
-
-
-def reported(reply: Mapping[str, Any]) -> Fields:
-    """The counts beside an agent's own answer, under a provider's names or a record's."""
-    usage = _plain({key: reply[key] for key in _USAGE if key in reply})
-    # Only their number matters, and a retriever's documents may not be JSON.
-    lists = {key: reply[key] for key in SOURCE_LISTS if key in reply}
-    own = {key: reply[key] for key in COUNTS if is_count(reply.get(key))}
-    return read_counts([usage | lists]) | own
 
 
 def _is_wrapped(reply: Any, wants_json: bool) -> bool:

@@ -1,6 +1,7 @@
 """One call of a canary: each of its turns, and each tool call answered, up to the final answer."""
 
 import json
+import re
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -8,10 +9,13 @@ from typing import Any
 from dedrift.agents.agent import Prompt
 from dedrift.agents.runner import Outcome
 from dedrift.records.failures import CallError
+from dedrift.records.messages import tool_call
 from dedrift.records.plain import items, members
 from dedrift.records.replies import Fields
 from dedrift.records.usage import COUNTS, summed
 from dedrift.suite.canary import Canary
+
+_REASONING = re.compile("reasoning|thinking|signature|extra_content").search
 
 
 def chat_messages(question: dict[str, Any]) -> list[Any]:
@@ -33,22 +37,25 @@ def converse(
     session, results = str(uuid.uuid4()), members(given, "tool_results")
     turns = [{"text": text} for text in items(canary.input, "turns")] or [given]
     messages: list[Any] = []
+    verbatim: dict[int, Any] = {}
     steps: list[Outcome] = []
     for turn in turns:
         messages += chat_messages(turn)
         for _ in range(max_steps):
             question = given | turn | {"messages": messages}
-            steps.append(step := ask(Prompt(question, messages, system, canary.expect, session)))
+            prompt = Prompt(question, messages, system, canary.expect, session, verbatim)
+            steps.append(step := ask(prompt))
             if step.failure:
                 return _whole(steps, messages, step.failure)
             if "output" not in step.fields and not step.fields["tool_calls"]:  # it was blocked
                 return _whole(steps, [*messages, {"role": "assistant", "refusal": True}], None)
+            verbatim[len(messages)] = step.fields.get("verbatim")
             messages.append(said := _message(step.fields, len(messages)))
-            if not step.fields["awaits_tools"]:
+            if not step.fields["pending"]:
                 break
             messages += [_result(call, results) for call in said["tool_calls"]]
         else:
-            tool = steps[-1].fields["tool_calls"][0]["name"]
+            tool = steps[-1].fields["pending"][0]["name"]
             detail = (
                 f"no final answer in {max_steps} steps (agent.max_steps). It still calls {tool}"
             )
@@ -61,27 +68,29 @@ def _text(value: Any) -> str:
 
 
 def _message(fields: Fields, place: int) -> dict[str, Any]:
-    """The agent's reply, as it goes back to the agent in the next request."""
-    output, own = fields.get("output", {}), members(fields, "message")
+    """The agent's reply as a chat message. If it came as one, its reasoning stays in it."""
+    output, pending = fields.get("output", {}), fields["pending"]
     text = output.get("text", _text(output.get("structured", "")))
-    if not fields["awaits_tools"]:
-        return {"role": "assistant", "content": text}
+    own = {k: v for k, v in members(fields, "verbatim", "chat").items() if v not in (None, [])}
+    if not pending:
+        return {"role": "assistant", "content": text} | {k: own[k] for k in filter(_REASONING, own)}
     calls = items(own, "tool_calls")
-    if calls and all(members(c).get("id") and members(c, "function").get("name") for c in calls):
-        return {"role": "assistant", "content": None} | {k: v for k, v in own.items() if v}
-    calls = [
-        {
-            "id": f"call{place:03}{number:02}",  # Mistral wants nine letters and digits
-            "type": "function",
-            "function": {"name": call["name"], "arguments": _text(call.get("arguments", {}))},
-        }
-        for number, call in enumerate(fields["tool_calls"])
-    ]
-    return {"role": "assistant", "content": text or None, "tool_calls": calls}
+    if not calls or not all(members(call).get("id") for call in calls):
+        own.pop("function_call", None)
+        own["tool_calls"] = [_call(call, place, number) for number, call in enumerate(pending)]
+    return {"role": "assistant", "content": text or None} | own
+
+
+def _call(call: dict[str, Any], place: int, number: int) -> dict[str, Any]:
+    return {
+        "id": call.get("id") or f"call{place:03}{number:02}",  # Mistral wants nine characters
+        "type": "function",
+        "function": {"name": call["name"], "arguments": _text(call.get("arguments", {}))},
+    }
 
 
 def _result(call: dict[str, Any], results: dict[str, Any]) -> dict[str, Any]:
-    tool = call["function"]["name"]
+    tool = tool_call(call)["name"]
     result = results.get(tool, {"error": f"The tool {tool} is not available."})
     return {"role": "tool", "tool_call_id": call["id"], "content": _text(result)}
 

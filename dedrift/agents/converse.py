@@ -4,29 +4,79 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from dedrift.agents.agent import Prompt
+from dedrift.agents.parameters import placed
 from dedrift.records.plain import items, members
 
+_OWN_KEYS = (
+    *("system", "inferenceConfig", "toolConfig", "guardrailConfig", "outputConfig"),
+    *("additionalModelRequestFields", "additionalModelResponseFieldPaths", "promptVariables"),
+    *("requestMetadata", "performanceConfig", "serviceTier", "projectIdentifier"),
+)
+_PLACES = {
+    **{key: key for key in _OWN_KEYS},
+    **dict.fromkeys(
+        ("max_tokens", "max_completion_tokens", "maxTokens"), "inferenceConfig.maxTokens"
+    ),
+    **dict.fromkeys(("stop", "stop_sequences", "stopSequences"), "inferenceConfig.stopSequences"),
+    **dict.fromkeys(("top_p", "topP"), "inferenceConfig.topP"),
+    **dict.fromkeys(("tool_choice", "toolChoice"), "toolConfig.toolChoice"),
+    "temperature": "inferenceConfig.temperature",
+    "response_format": "outputConfig.textFormat",
+}
 
-def converse_request(messages: list[Any], tools: list[Any] | None) -> dict[str, Any]:
-    system: list[Any] = []
+
+def converse_request(
+    prompt: Prompt, tools: list[Any], parameters: dict[str, Any]
+) -> dict[str, Any]:
+    system = [block for message in prompt.preamble for block in _blocks(message)]
     turns: list[dict[str, Any]] = []
-    for message in messages:
+    for place, message in enumerate(prompt.messages):
         role = "assistant" if message["role"] == "assistant" else "user"
+        blocks = items(prompt.verbatim.get(place), "converse", "content") or _blocks(message)
+        blocks = [block for block in blocks if not _is_blank(block)]
         if message["role"] in ("system", "developer"):
-            system += _blocks(message)
+            system += blocks
         elif turns and turns[-1]["role"] == role:  # the roles must alternate
-            turns[-1]["content"] += _blocks(message)
-        else:
-            turns.append({"role": role, "content": _blocks(message)})
-    specs = [
-        {"toolSpec": _spec(members(t, "function"))} if "function" in t else t for t in tools or ()
-    ]
+            turns[-1]["content"] += blocks
+        elif blocks:
+            turns.append({"role": role, "content": blocks})
+    specs = [{"toolSpec": _spec(members(t, "function"))} if "function" in t else t for t in tools]
     request = {"system": system, "messages": turns, "toolConfig": specs and {"tools": specs}}
-    return {key: value for key, value in request.items() if value}
+    return placed(
+        {key: value for key, value in request.items() if value},
+        {name: _parameter(name, value) for name, value in parameters.items()},
+        lambda name: _PLACES.get(name, f"additionalModelRequestFields.{name}"),
+    )
+
+
+def _is_blank(block: Any) -> bool:
+    """Converse may give such a block, and does not take one."""
+    return isinstance(text := members(block).get("text"), str) and not text.strip()
+
+
+def _parameter(name: str, value: Any) -> Any:
+    match name, value:
+        case "stop", str():
+            return [value]
+        case "tool_choice", "auto":
+            return {"auto": {}}
+        case "tool_choice", "required":
+            return {"any": {}}
+        case "tool_choice", {"function": {"name": tool}}:
+            return {"tool": {"name": tool}}
+        case "response_format", {"json_schema": {"schema": schema} as given}:
+            described = _named(given, "name", "description") | {"schema": json.dumps(schema)}
+            return {"type": "json_schema", "structure": {"jsonSchema": described}}
+    return value
+
+
+def _named(given: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: given[key] for key in keys if given.get(key)}
 
 
 def _spec(function: dict[str, Any]) -> dict[str, Any]:
-    named = {key: function[key] for key in ("name", "description") if function.get(key)}
+    named = _named(function, "name", "description")
     return named | {"inputSchema": {"json": function.get("parameters") or {"type": "object"}}}
 
 

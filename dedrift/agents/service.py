@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from dedrift import web
 from dedrift.agents import streams
+from dedrift.agents.access import Access
 from dedrift.agents.agent import (
     MAX_REPLY_BYTES,
     Agent,
@@ -16,20 +17,23 @@ from dedrift.agents.agent import (
     check_size,
     from_text,
     read_fields,
-    reported,
 )
 from dedrift.agents.converse import converse_request
-from dedrift.agents.setup import Setup
-from dedrift.config.agent import PLACEHOLDER
+from dedrift.agents.responses import responses_input, responses_request, responses_tools
+from dedrift.config.agent import PLACEHOLDER, AgentSettings
 from dedrift.records import replies
 from dedrift.records.failures import CallError, from_status
 from dedrift.records.plain import members
 from dedrift.records.reading import asks_json
 from dedrift.records.replies import Fields
+from dedrift.records.usage import COUNTS
 from dedrift.times import parse_duration
 
+_CHAT = "/chat/completions"
 _MAX_STREAM_BYTES = 32 << 20  # each token comes in its own envelope
 _PIECES = ("delta", "token", "text", "content", "answer")  # of a stream, without agent.answer
+_WANTS_RESPONSES = re.compile(r"HTTP 4.*(v1/responses|Responses API)", re.IGNORECASE).match
+_BESIDE = ("tool_calls", "finish_reason", "model", *COUNTS)
 _UNKNOWN_SHAPE = (
     "Warning: the service's replies have an unknown shape, so their whole JSON is counted as the"
     ' answer. Set agent.answer to the path of the answer, or to "" if it is the whole reply.'
@@ -49,38 +53,49 @@ class NoAnswerAtPath(CallError):
 class ServiceAgent(Agent):
     repeatable = True
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
-        self._settings = setup.settings
+    def __init__(self, settings: AgentSettings, access: Access, tools: list[Any]) -> None:
+        self._settings, self._access, self._tools = settings, access, tools
         self._session = web.connections()
 
     async def ask(self, prompt: Prompt) -> Received:
-        access = self._setup.access
-        path, body = self._request(prompt)
+        settings, access = self._settings, self._access
+        path, body = ("", self._body(prompt)) if settings.url else self._request(prompt)
         url = access.url + path + (access.query and f"?{access.query}")
-        seconds = parse_duration(self._settings.timeout) + 1  # the runner's own limit comes first
-        return await asyncio.to_thread(
-            web.post, url, body, seconds, _receive, access.headers, self._session
-        )
+        seconds = parse_duration(settings.timeout) + 1  # the runner's own limit comes first
+        try:
+            return await asyncio.to_thread(
+                web.post, url, body, seconds, _receive, access.headers, self._session
+            )
+        except CallError as error:
+            if path == _CHAT and error.blame == "setup" and _WANTS_RESPONSES(str(error)):
+                raise CallError('this may need api = "responses"', str(error), "setup") from None
+            raise
 
     def close(self) -> None:
         self._session.close()
 
     def _request(self, prompt: Prompt) -> tuple[str, Any]:
-        settings, tools = self._settings, self._setup.tools
-        system = [{"role": "system", "content": prompt.system}] if prompt.system else []
-        messages = [*system, *prompt.messages]
-        if settings.provider == "bedrock":
-            path = f"/model/{quote(settings.model or '', safe='')}/converse"
-            return path, converse_request(messages, tools) | settings.parameters
-        if not settings.url:
-            body = {"model": settings.model, "messages": messages, **settings.parameters}
-            return "/chat/completions", body | ({"tools": tools} if tools else {})
+        """The path and the body for a model's endpoint."""
+        model, parameters, tools = self._settings.model, self._settings.parameters, self._tools
+        if self._settings.provider == "bedrock":
+            path = f"/model/{quote(model or '', safe='')}/converse"
+            return path, converse_request(prompt, tools, parameters)
+        if self._settings.api == "responses":
+            return "/responses", responses_request(model, prompt, tools, parameters)
+        body = {"model": model, "messages": [*prompt.preamble, *prompt.messages], **parameters}
+        return _CHAT, body | ({"tools": tools} if tools else {})
+
+    def _body(self, prompt: Prompt) -> Any:
+        """For a service."""
+        settings, messages, tools = self._settings, prompt.messages, self._tools
         if settings.body is None:
-            return "", prompt.question | settings.parameters
-        if "system_prompt" in PLACEHOLDER.findall(json.dumps(settings.body)):
-            messages = prompt.messages
-        last = max((n for n, m in enumerate(messages) if m["role"] == "user"), default=-1)
+            return prompt.question | settings.parameters
+        by_address = settings.api is None and self._access.url.endswith("/v1/responses")
+        if settings.api == "responses" or by_address:
+            messages, tools = responses_input(prompt), responses_tools(tools)
+        if "system_prompt" not in PLACEHOLDER.findall(json.dumps(settings.body)):
+            messages = [*prompt.preamble, *messages]
+        last = max((n for n, m in enumerate(messages) if m.get("role") == "user"), default=-1)
         values = {
             "text": prompt.question.get("text", messages[last].get("content")),
             "messages": messages,
@@ -89,9 +104,9 @@ class ServiceAgent(Agent):
             "input": prompt.question,
             "model": settings.model,
             "system_prompt": prompt.system or "",
-            "tools": tools or [],
+            "tools": tools,
         }
-        return "", filled(settings.body, values) | settings.parameters
+        return filled(settings.body, values) | settings.parameters
 
     def read(self, reply: Received, prompt: Prompt) -> Fields:
         settings = self._settings
@@ -110,9 +125,7 @@ class ServiceAgent(Agent):
             raise replies.error_within(body)
         else:
             row = body if isinstance(body, str) else from_text(reply.text)
-        # The provider's own message goes back with a tool's result, as it may hold a signature.
-        message = at(body, "choices.0.message")
-        fields = read_fields(row, prompt.expect) | {"cached": reply.cached, "message": message}
+        fields = read_fields(row, prompt.expect) | {"cached": reply.cached}
         as_it_came = isinstance(body, dict | list) and at(fields, "output.text") == reply.text
         if as_it_came and not asks_json(prompt.expect):
             fields["notes"] = [_UNKNOWN_SHAPE]
@@ -128,7 +141,10 @@ class ServiceAgent(Agent):
             raise replies.error_within(body)
         if answer is None and not calls:
             raise self._no_answer(text)
-        return reported(members(body)) | {"output": answer, "tool_calls": calls}
+        beside = replies.read_beside(_around(body, path))
+        if known:
+            beside |= {key: known[key] for key in _BESIDE if known.get(key) is not None}
+        return beside | {"output": answer} | ({"tool_calls": calls} if calls else {})
 
     def _streamed(self, events: list[Any], text: str) -> Fields:
         answer, calls_path = self._settings.answer, self._settings.tool_calls or "tool_calls"
@@ -136,12 +152,14 @@ class ServiceAgent(Agent):
         plain_text = all(isinstance(event, str) for event in events)
         found = [call for event in events if (call := at(event, calls_path))]
         calls = [call for each in found for call in (each if isinstance(each, list) else [each])]
+        beside = replies.read_beside([*filter(None, map(members, reversed(events)))])
+        beside |= {"tool_calls": calls} if calls else {}
         for path in [answer] if answer else [""] if plain_text else _PIECES:
             if pieces := [piece for event in events if isinstance(piece := at(event, path), str)]:
-                return {"output": streams.concatenated(pieces), "tool_calls": calls}
+                return beside | {"output": streams.concatenated(pieces)}
         if not calls:
             raise self._no_answer(text)
-        return {"tool_calls": calls}
+        return beside
 
     def _no_answer(self, text: str) -> CallError:
         path = self._settings.answer
@@ -192,6 +210,12 @@ def _known(body: Any) -> Fields | None:
         return replies.read_reply(body)
     except ValueError as error:
         raise CallError("bad reply", str(error)) from None
+
+
+def _around(body: Any, path: str) -> list[dict[str, Any]]:
+    """The objects that a path passes through, the innermost first."""
+    keys = path.split(".") if path else []
+    return [members(at(body, ".".join(keys[:depth]))) for depth in reversed(range(len(keys)))]
 
 
 def at(value: Any, path: str) -> Any:

@@ -9,6 +9,7 @@ from dedrift.agents.access import read_access
 from dedrift.agents.agent import Agent, AgentFunction, FunctionAgent
 from dedrift.agents.command import CommandAgent
 from dedrift.agents.loading import load_function, module_source
+from dedrift.agents.service import ServiceAgent
 from dedrift.config.agent import PROVIDERS, AgentSettings
 from dedrift.errors import DedriftError
 from dedrift.records.secrets import Masker
@@ -61,6 +62,7 @@ class Setup:
             "base_url": settings.base_url and self.access.url,
             # A service's path may be its secret, as that of a webhook is.
             "service": settings.url and f"{urlsplit(self.access.url).netloc} {digest(request)}",
+            "api": settings.api != "chat" and settings.api,
             "answer_path": settings.answer,
             "query_hash": self.access.public_query and digest(self.access.public_query),
             "prompt_hash": self.system_prompt and digest(self.system_prompt),
@@ -90,9 +92,7 @@ class Setup:
         if not (settings.model or settings.url):
             flag = ", or add --model NAME" if section == "agent" else ""
             raise DedriftError(f"An endpoint needs a model. Set {section}.model{flag}.")
-        from dedrift.agents.service import ServiceAgent
-
-        return ServiceAgent(self)
+        return ServiceAgent(settings, self.access, self.tools or [])
 
     def _load(self, spec: str) -> AgentFunction:
         try:
@@ -105,7 +105,9 @@ def _only_a_function(function: str | AgentFunction) -> dict[str, Any]:
     if not isinstance(function, str):
         named: Any = function if hasattr(function, "__qualname__") else type(function)
         function = f"{named.__module__}:{named.__qualname__}"
-    unset = dict.fromkeys(("command", "base_url", "url", "provider", "answer", "api_key_env"))
+    unset = dict.fromkeys(
+        ("command", "base_url", "url", "provider", "api", "answer", "api_key_env")
+    )
     return {"callable": function, **unset, "headers_env": {}, "parameters": {}}
 
 

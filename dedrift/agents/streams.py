@@ -55,14 +55,14 @@ def joined(events: list[Any]) -> dict[str, Any] | None:
     elif any("candidates" in event or "promptFeedback" in event for event in objects):
         found = [first for event in objects for first in items(event, "candidates")[:1]]
         parts = [part for candidate in found for part in items(candidate, "content", "parts")]
-        last = members(found[-1]) if found else {}
+        last = _merged(found)
         reply = _merged(objects) | {"candidates": [last | {"content": {"parts": parts}}]}
         whole = last.get("finishReason") or not found
     elif objects and all("done" in event and "model" in event for event in objects):  # Ollama
         said = [
             members(event, "message") or {"content": event.get("response")} for event in objects
         ]
-        calls = [call for message in said for call in items(message, "tool_calls")]
+        calls = _listed(said, "tool_calls")
         message = {"role": "assistant", "content": _text(said, "content"), "tool_calls": calls}
         reply, whole = objects[-1] | {"message": message}, objects[-1]["done"]
     else:
@@ -90,12 +90,16 @@ def _text(holders: list[Any], key: str) -> str | None:
     return "".join(texts) if texts else None
 
 
+def _listed(holders: list[Any], key: str) -> list[Any]:
+    return [item for holder in holders for item in items(holder, key)]
+
+
 def _chat(chunks: list[dict[str, Any]]) -> dict[str, Any]:
-    every = (members(choice) for chunk in chunks for choice in items(chunk, "choices"))
+    every = map(members, _listed(chunks, "choices"))
     choices = [choice for choice in every if not choice.get("index")]
     deltas = [members(choice, "delta") or {"content": choice.get("text")} for choice in choices]
     fragments: dict[str, list[Any]] = {}
-    for call in (members(call) for delta in deltas for call in items(delta, "tool_calls")):
+    for call in map(members, _listed(deltas, "tool_calls")):
         fragments.setdefault(str(call.get("index", call.get("id"))), []).append(call)
     calls = []
     for parts in fragments.values():
@@ -104,8 +108,9 @@ def _chat(chunks: list[dict[str, Any]]) -> dict[str, Any]:
         calls.append(
             {k: v for k, v in _merged(parts).items() if k != "index"} | {"function": function}
         )
-    said = {key: _text(deltas, key) for key in ("content", "refusal")}
-    message = {"role": "assistant", **said, "tool_calls": calls}
+    said = {key: _text(deltas, key) for key in ("content", "refusal", "reasoning_content")}
+    lists = {key: _listed(deltas, key) for key in ("annotations", "reasoning_details")}
+    message = {"role": "assistant", **said, **lists, "tool_calls": calls}
     choice = {"finish_reason": None, **_merged(choices), "message": message}
     return _merged(chunks) | {"choices": [choice]}
 
@@ -120,9 +125,10 @@ def _anthropic(events: list[dict[str, Any]]) -> dict[str, Any]:
         filled = {
             "text": _text(deltas, "text"),
             "input": _parsed(_text(deltas, "partial_json") or ""),
+            "citations": [cited for delta in deltas if (cited := members(delta, "citation"))],
         }
         content.append(_merged([{"type": "text"}, block[0].get("content_block"), filled]))
     start = _merged([event.get("message") for event in outer])
-    usage = _merged([start.get("usage"), *(event.get("usage") for event in outer)])
+    usage = members(start, "usage") | _merged([event.get("usage") for event in outer])
     end = _merged([event.get("delta") for event in outer])
     return start | end | {"role": "assistant", "content": content, "usage": usage}

@@ -47,7 +47,7 @@ _ALTERNATIVES = (
     ("tools", "tools_file"),
 )
 _FOR_SERVICES = ("body", "answer", "tool_calls")
-_FOR_ENDPOINTS = ("headers", "headers_env", "parameters")
+_FOR_ENDPOINTS = ("api", "headers", "headers_env", "parameters")
 _RESERVED_PARAMETERS = ("model", "messages", "tools", "stream")
 _LONGEST_SECONDS = 30 * 86400
 
@@ -68,6 +68,7 @@ class AgentSettings(Section):
     provider: Provider | None = None
     base_url: str | None = None
     url: str | None = None
+    api: Literal["chat", "responses"] | None = None
 
     body: JsonObject | None = None
     answer: str | None = None
@@ -123,6 +124,8 @@ class AgentSettings(Section):
             raise ValueError("give a URL such as http://localhost:8000/v1")
         if info.field_name == "base_url" and parts.path.rstrip("/").endswith("/chat/completions"):
             raise ValueError("leave out /chat/completions, which is added to it")
+        if info.field_name == "base_url" and parts.path.rstrip("/").endswith("/responses"):
+            raise ValueError('leave out /responses, and set api = "responses"')
         return url
 
     @field_validator("headers", "headers_env")
@@ -152,6 +155,10 @@ class AgentSettings(Section):
         for key in _FOR_SERVICES:
             if getattr(self, key) is not None and not self.url:
                 raise ValueError(f"{key} describes a service, and url is not set")
+        if self.api and self.provider == "bedrock":
+            raise ValueError("remove api: bedrock is asked through Converse")
+        if self.api == "responses" and "input" in self.parameters:
+            raise ValueError("remove 'input' from parameters: dedrift sets it, from the canary")
         if self.provider in OWN_ADDRESS and not self.base_url:
             raise ValueError(f"{self.provider} needs base_url, as {OWN_ADDRESS[self.provider]}")
         return self

@@ -23,17 +23,20 @@ Blame = Literal[
 # Finish reasons, as OpenAI, Anthropic, Gemini, Bedrock, Cohere, DeepSeek, Z.ai and vLLM spell them
 _BLOCKED = re.compile(
     r"(finishreason\.)?(content[_ -]?filter(ed)?\b|refusal|(image_)?(safety|prohibited_content"
-    r"|recitation)|blocklist|spii|sensitive|guardrail|model_armor|error_toxic)",
+    r"|recitation)|blocklist|spii|sensitive|guardrail|model_armor|error_toxic|escalation"
+    r"|language$)",
     re.IGNORECASE,
 )
 _BROKEN = re.compile(
-    r"(finishreason\.)?((\w+_)?error\b|insufficient_system_resource|abort|failed|timeout"
-    r"|(?P<own>malformed_|unexpected_tool_call|too_many_tool_calls))",
+    r"(finishreason\.)?((\w+_)?(error\b|timeout)|insufficient_system_resource|abort|failed"
+    r"|pup_limited|(?P<own>malformed_|unexpected_tool_call|too_many_tool_calls|schema_enforcement"
+    r"|missing_thought|pause_turn|compaction|continuation|steered|max_messages|reasoning_deadline))",
     re.IGNORECASE,
 )
 _POLICY_BLOCK = re.compile(
     r"""["'](content_filter|cyber_policy|bio_policy|invalid_prompt)["']\s*[,}]|^content_filter\b"""
     r"|ResponsibleAIPolicyViolation|content_?policy_?violation|data_inspection_failed"
+    r"|misalignment_policy_violation"
     r"|content (management|filtering) polic|content policy violation"
     r"|(flagged|violat|block|reject|HTTP 400).{0,200} (usage|content) polic"
     r"|requires moderation|flagged_input|(input|prompt) was flagged|Invalid prompt: we"
@@ -90,7 +93,7 @@ def is_blocked(finish_reason: str | None) -> bool:
 
 
 def from_finish_reason(reason: str | None) -> CallError | None:
-    """A garbled tool call is the model's own doing, which a retry would hide."""
+    """A garbled tool call or a paused turn is the model's own doing, which a retry would hide."""
     if not reason or not (broken := _BROKEN.match(reason)) or is_blocked(reason):
         return None
     blame: Blame = "agent" if broken["own"] else "service"

@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
+from dedrift.records.messages import tool_call
 from dedrift.records.plain import name, plain, whole
 from dedrift.records.record import ToolCall
-from dedrift.records.replies import tool_call
 from dedrift.tabular.values import (
     MISSING_WORDS,
     Numbers,

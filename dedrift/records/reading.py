@@ -39,7 +39,7 @@ class Converter:
         for field in _REQUIRED:
             if field not in found:
                 raise FieldError(field, "a value is required")
-        for key in _SERVED:
+        for key in replies.EXTRAS:
             found.pop(key, None)
         return cast(Record, found)
 
@@ -67,8 +67,8 @@ class Converter:
                         self._add(implied, found)
                         if "unread" in implied and not self._unread_keys:
                             self._unread_keys = implied["unread"]
-                        for key in _SERVED:
-                            if implied.get(key):
+                        for key in replies.EXTRAS:
+                            if implied.get(key) is not None:
                                 found[key] = implied[key]
                 except CallError as error:
                     failure = failure or error
@@ -207,7 +207,6 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-_SERVED = ("response_id", "system_fingerprint")  # no fields of a record, but the runner wants them
 _IMPLYING = (
     ("row", _from_row),
     ("output", _from_output),

@@ -5,6 +5,7 @@ Each envelope is reduced to one message and the objects that describe it.
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,21 +16,35 @@ from dedrift.records.failures import (
     from_status,
     is_blocked,
 )
-from dedrift.records.plain import items, members, name, plain
+from dedrift.records.messages import (
+    ASSISTANT,
+    CALL_PARTS,
+    TEXT_PARTS,
+    calls_of,
+    is_call,
+    joined,
+    parts_of,
+    pending_of,
+    refusal_of,
+    role_of,
+    text_of,
+    unserialized,
+)
+from dedrift.records.messages import tool_call as tool_call
+from dedrift.records.plain import items, members, plain
 from dedrift.records.record import ToolCall
-from dedrift.records.spelling import first, get
-from dedrift.records.usage import read_counts, summed
-from dedrift.tabular.values import parse_boolean, parse_embedded, quoted
+from dedrift.records.spelling import every, first, get
+from dedrift.records.usage import COUNTS, read_counts, summed
+from dedrift.tabular.values import parse_embedded
 
 Fields = dict[str, Any]
 
-_ASSISTANT = ("assistant", "model", "ai", "AIMessage", "AIMessageChunk")
-_OTHERS = ("human", "system", "tool", "function_call_output")  # as a `type`, in place of a role
-_TEXT_PARTS = ("text", "output_text")
-_CALL_PARTS = (
-    *("tool_use", "server_tool_use", "mcp_tool_use", "function_call", "custom_tool_call"),
-    *("mcp_call", "tool_call", "tool-call"),
+EXTRAS = (  # no fields of a record, but the runner wants them
+    *("response_id", "system_fingerprint"),
+    "pending",  # the tool calls that wait for a result
+    "verbatim",  # the message as it goes back in the next request, under the name of its API
 )
+_OTHERS = ("human", "system", "tool", "function_call_output")  # as a `type`, in place of a role
 _REASONS = ("finish_reason", "stop_reason", "done_reason")
 # What envelopes hold beside the answer, and an agent's own JSON seldom does
 _MARKS = frozenset(
@@ -67,7 +82,7 @@ def read_reply(reply: Any, *, asks_json: bool = False) -> Fields | None:
     """The record fields in a reply of any known shape. None for text, or the agent's own JSON.
 
     A reply that tells of a failure raises `CallError`. Where the canary `asks_json`, only what a
-    provider alone would write is an envelope. `response_id` and `system_fingerprint` are extra.
+    provider alone would write is an envelope. The `EXTRAS` come with them.
 
     >>> read_reply('{"type": "ai", "content": "Hello"}')["output"]
     {'text': 'Hello'}
@@ -82,7 +97,7 @@ def read_reply(reply: Any, *, asks_json: bool = False) -> Fields | None:
         return found
     if asks_json and _MARKS.isdisjoint(value) and "lc" not in value:
         return None
-    if _role(message := _unserialized(value)) in _ASSISTANT and _holds_content(message):
+    if role_of(message := unserialized(value)) in ASSISTANT and _holds_content(message):
         return _read_message(message)
     if value.keys() <= _AROUND_AN_ERROR:
         error = value.get("error")
@@ -101,7 +116,7 @@ def is_unread_envelope(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     wrapped = any(
-        _role(inner) in _ASSISTANT or "choices" in members(inner) for inner in value.values()
+        role_of(inner) in ASSISTANT or "choices" in members(inner) for inner in value.values()
     )
     marked = not _MARKS.isdisjoint(value) or len(_WEAK_MARKS.intersection(value) - {"id"}) > 1
     return wrapped or marked or value.get("role") == "assistant"
@@ -146,7 +161,7 @@ def _read_envelope(reply: dict[str, Any]) -> Fields | None:
             if "delta" in choice and "message" not in choice:
                 return None
             message = members(choice, "message") or {"content": choice.get("text")}
-            return _read_message(message, choice, reply)
+            return _read_message(message, choice, reply) | {"verbatim": {"chat": message}}
         case {"candidates": [dict(best), *_]} if get(best, "finish_reason") or items(
             best, "content", "parts"
         ):
@@ -157,11 +172,13 @@ def _read_envelope(reply: dict[str, Any]) -> Fields | None:
             reason = members(reply, "incomplete_details").get("reason") or reply.get("status")
             if reason in ("cancelled", "queued", "in_progress"):
                 raise malformed(f"its status is {reason}", reply)
-            return _read_message(_joined(items(reply, "output")), {"finish_reason": reason}, reply)
+            output = items(reply, "output")
+            found = _read_message(joined(output), {"finish_reason": reason}, reply)
+            return found | {"verbatim": {"responses": output}}
         case {"output": {"message": {"role": "assistant"} as message, **rest}} if (
             not rest
         ):  # Bedrock
-            return _read_message(message, reply)
+            return _read_message(message, reply) | {"verbatim": {"converse": message}}
         case {"output": dict(), "stopReason": str()}:
             return _read_message({}, reply)
         case {"message": {"role": "assistant"} as message}:  # Ollama, Cohere
@@ -169,7 +186,7 @@ def _read_envelope(reply: dict[str, Any]) -> Fields | None:
         case {"response": str(text), "done": bool(), "model": _}:  # Ollama's /api/generate
             return _read_message({"content": text}, reply)
         case {"generations": [[{"message": dict(message)}, *_], *_]}:  # LangChain
-            return _read_message(_unserialized(message))
+            return _read_message(unserialized(message))
     if blocked := get(reply, "prompt_feedback.block_reason"):  # Gemini
         return _read_message({}, {"finish_reason": f"content_filter: {blocked}"}, reply)
     return None
@@ -180,35 +197,33 @@ def _read_list(reply: list[Any], asks_json: bool) -> Fields | None:
         return None
     if len(reply) == 1 and (reply[0].keys() == {"error"} or "candidates" in reply[0]):
         return read_reply(reply[0], asks_json=asks_json)  # as Gemini wraps them
-    if asks_json and not any(_parts(item, "output_text") for item in reply):
+    if asks_json and not any(_has_part(item, "output_text") for item in reply):
         return None
-    roles = [_role(_unserialized(item)) for item in reply]
+    roles = [role_of(unserialized(item)) for item in reply]
     said = [role for role, item in zip(roles, reply, strict=True) if "role" in item]
-    if any(role in _ASSISTANT for role in roles) and (
+    if any(role in ASSISTANT for role in roles) and (
         len(said) == len(reply) or not said or set(roles) & {*_OTHERS, "user"}
     ):
         return read_transcript(reply) or None
-    message = _joined(reply)
+    message = joined(reply)
     typed = all("type" in part or len(_given(part)) <= 2 for part in reply)
     bare = all(_given(part) <= _BARE_PARTS for part in reply if "type" not in part)
-    known = _parts(message, *_TEXT_PARTS, "refusal") or _calls(message)
+    known = _has_part(message, *TEXT_PARTS, *CALL_PARTS, "refusal")
     return _read_message(message) if typed and bare and known else None
 
 
 _BARE_PARTS = {
     *("text", "thought", "thoughtSignature", "thought_signature", "functionCall", "function_call"),
-    *("toolUse", "reasoningContent"),
+    *("toolUse", "reasoningContent", "citationsContent", "executableCode", "codeExecutionResult"),
 }
+
+
+def _has_part(message: dict[str, Any], *kinds: str) -> bool:
+    return any(part["type"] in kinds for part in parts_of(message))
 
 
 def _given(part: dict[str, Any]) -> set[str]:
     return {key for key, value in part.items() if value is not None}
-
-
-def _joined(output: list[Any]) -> dict[str, Any]:
-    """The items of the Responses API, as the parts of one message."""
-    nested = (items(item, "content") if _role(item) in _ASSISTANT else [item] for item in output)
-    return {"content": [part for parts in nested for part in parts]}
 
 
 def read_transcript(messages: list[Any]) -> Fields:
@@ -216,17 +231,17 @@ def read_transcript(messages: list[Any]) -> Fields:
     if not all(isinstance(message, dict) for message in messages):
         raise ValueError("each message must be an object with a `role`")
     turns = [
-        {"content": [message]} if message.get("type") in _CALL_PARTS else message
-        for message in map(_unserialized, messages)
-        if _role(message) in (*_ASSISTANT, *_CALL_PARTS)
+        {"content": [message]} if is_call(message.get("type")) else message
+        for message in map(unserialized, messages)
+        if role_of(message) in ASSISTANT or is_call(role_of(message))
     ]
     if not turns:
         return {}
     last = _read_message(turns[-1] | {"content": turns[-1].get("content") or ""})
     if last["tool_calls"]:  # it ended on a tool, so the answer is what the user heard last
-        last["output"] = {"text": next(filter(None, map(_text, reversed(turns))), "")}
-    last |= summed([_counts(turn) for turn in turns])
-    calls = [call for turn in turns for call in _calls(turn)]
+        last["output"] = {"text": next(filter(None, map(text_of, reversed(turns))), "")}
+    last |= summed([read_counts(_about(turn), parts_of(turn)) for turn in turns])
+    calls = [call for turn in turns for call in _calls(turn, _about(turn))]
     return last | {"tool_calls": calls, "steps": len(turns)}
 
 
@@ -237,10 +252,10 @@ def _read_message(message: dict[str, Any], *envelopes: dict[str, Any]) -> Fields
     reason = first(about, str, *_REASONS)
     native = first(about, str, "native_finish_reason")  # OpenRouter keeps the provider's own
     guarded = first(about, str, "amazon-bedrock-guardrailAction") == "INTERVENED"
-    refused = bool(_refusal(message)) or is_blocked(reason) or is_blocked(native) or guarded
+    refused = bool(refusal_of(message)) or is_blocked(reason) or is_blocked(native) or guarded
     if not refused and (failure := from_finish_reason(reason)):
         raise failure
-    text, calls = _text(message), _calls(message)
+    text, calls = text_of(message), _calls(message, about)
     silent = all(message.get(key) is None for key in ("content", "parts", "text"))
     if silent and not (refused or calls or reason == "length"):
         raise CallError("no answer", f"the message has no content (finish reason: {reason})")
@@ -248,11 +263,33 @@ def _read_message(message: dict[str, Any], *envelopes: dict[str, Any]) -> Fields
         "output": {"text": text} if text or calls or not refused else None,
         "tool_calls": calls,
         "refusal": refused or None,
-        "finish_reason": reason,
-        "model": first(about, str, "model", "model_name", "model_version"),
-        **_counts(message, *envelopes),
-        "response_id": first(list(envelopes[-1:]) or [message], str, "id", "response_id"),
+        "pending": pending_of(message) if calls else [],
+        "response_id": first(envelopes[-1:] or [message], str, "id", "response_id"),
         "system_fingerprint": first(about, str, "system_fingerprint"),
+        **_described(about, parts_of(message)),
+    }
+
+
+def read_beside(holders: list[dict[str, Any]]) -> Fields:
+    """The fields in the objects around an answer that an agent wraps in a shape of its own."""
+    about = [*holders, *every(holders, dict, "metadata", "meta", "response_metadata")]
+    found: Fields = {}
+    with suppress(CallError, ValueError):  # the answer stands, whatever these turn out to be
+        turns = first(about, list, "messages") or []
+        asked = [n for n, turn in enumerate(turns) if role_of(turn) in ("user", "human")]
+        latest = read_transcript(turns[max(asked, default=0) :])
+        found |= {key: latest.get(key) for key in ("tool_calls", "model", *COUNTS)}
+    with suppress(ValueError):
+        if calls := first(about, list, "tool_calls"):
+            found["tool_calls"] = list(map(tool_call, calls))
+    return found | {key: value for key, value in _described(about).items() if value is not None}
+
+
+def _described(about: list[dict[str, Any]], parts: Sequence[Any] = ()) -> Fields:
+    return {
+        "finish_reason": first(about, str, *_REASONS),
+        "model": first(about, str, "model", "model_name", "model_version"),
+        **read_counts(about, parts),
     }
 
 
@@ -262,23 +299,13 @@ def _about(message: dict[str, Any], *envelopes: dict[str, Any]) -> list[dict[str
     return [holder for holder in (*envelopes, message, *inner) if holder]
 
 
-def _counts(message: dict[str, Any], *envelopes: dict[str, Any]) -> Fields:
-    return read_counts(_about(message, *envelopes), items(message, "content"))
-
-
-def _unserialized(message: dict[str, Any]) -> dict[str, Any]:
-    """A LangChain message, out of the wrappers of `dumpd` and `message_to_dict`."""
-    match message:
-        case {"lc": _, "id": [*_, str(kind)], "kwargs": dict(inner)}:
-            return {"type": kind, **inner}
-        case {"type": str(kind), "data": {"content": _} as inner}:
-            return {**inner, "type": kind}
-    return message
-
-
-def _role(message: Any) -> str | None:
-    role = (message.get("role") or message.get("type")) if isinstance(message, dict) else None
-    return role if isinstance(role, str) else None
+def _calls(message: dict[str, Any], about: list[dict[str, Any]]) -> list[ToolCall]:
+    """Unless it is asked to show them as parts, Gemini tells of its searches only beside them."""
+    calls = calls_of(message)
+    queries = first(about, list, "grounding_metadata.web_search_queries")
+    if queries and not any(call["name"].startswith("google_search") for call in calls):
+        calls.insert(0, {"name": "google_search", "arguments": {"queries": queries}})
+    return calls
 
 
 def _holds_content(message: dict[str, Any]) -> bool:
@@ -288,77 +315,6 @@ def _holds_content(message: dict[str, Any]) -> bool:
         else ("content", "parts", "text", "tool_calls", "function_call", "refusal")
     )
     return any(key in message for key in keys)
-
-
-def _parts(message: dict[str, Any], *kinds: str) -> list[dict[str, Any]]:
-    """Gemini's and Bedrock's parts have no `type`: their one key says what they are."""
-    found = []
-    for part in (
-        items(message, "content") or items(message, "parts") or [members(message, "content")]
-    ):
-        if isinstance(part, str):
-            part = {"text": part}
-        if not isinstance(part, dict) or part.get("thought"):
-            continue
-        if "type" not in part:
-            call = get(part, "function_call") or get(part, "tool_use")
-            kind = "tool_use" if call else "text" if isinstance(part.get("text"), str) else None
-            part = {**members(call), "type": kind} if call else {**part, "type": kind}
-        if part["type"] in kinds:
-            found.append(part)
-    return found
-
-
-def _text(message: dict[str, Any]) -> str:
-    content = message.get("content") or message.get("text")
-    if not isinstance(content, str):
-        texts = (part.get("text") or part.get("content") for part in _parts(message, *_TEXT_PARTS))
-        content = "".join(str(members(text).get("value", text) or "") for text in texts)
-    return content or (refusal if isinstance(refusal := _refusal(message), str) else "")
-
-
-def _refusal(message: dict[str, Any]) -> Any:
-    holders = [
-        message,
-        members(message, "additional_kwargs"),
-        *_parts(message, "refusal", *_TEXT_PARTS),
-    ]
-    return next((holder["refusal"] for holder in holders if holder.get("refusal")), None)
-
-
-def _calls(message: dict[str, Any]) -> list[ToolCall]:
-    for holder in (message, members(message, "additional_kwargs")):
-        calls = get(holder, "tool_calls") or holder.get("function_call") or []
-        calls = [
-            *(calls if isinstance(calls, list) else [calls]),
-            *items(holder, "invalid_tool_calls"),
-        ]
-        if calls:
-            return list(map(tool_call, calls))
-    return list(map(tool_call, _parts(message, *_CALL_PARTS)))
-
-
-def tool_call(call: Any) -> ToolCall:
-    """One call: a bare name, `{name, arguments}`, or as chat completions nest it."""
-    if isinstance(call, str):
-        call = {"name": call}
-    if not isinstance(call, dict):
-        raise ValueError(f"{quoted(call)} is not a tool call")
-    body = call.get("function") or call.get("custom") or call
-    if not isinstance(body, dict):  # Inspect AI keeps the name under `function`
-        body = {**call, "name": body}
-    if (tool := name(body.get("name", body.get("toolName")))) is None:
-        raise ValueError("a tool call has no `name`")
-    found: ToolCall = {"name": tool}
-    for key in ("arguments", "args", "input"):
-        if key in body and (arguments := plain(body[key])) is not None:
-            found["arguments"] = arguments
-            break
-    if (verdict := call.get("args_schema_ok")) is not None and (
-        verdict := parse_boolean(verdict)
-    ) is not None:
-        found["args_schema_ok"] = verdict
-    return found
 
 
 def malformed(problem: str, body: Any) -> CallError:

@@ -12,12 +12,19 @@ COUNTS = (
 SOURCE_LISTS = ("sources", "citations", "source_documents")  # as a service names them
 
 _USAGE = ("usage", "usage_metadata", "token_usage", "usage.tokens", "meta.tokens")
-_INPUT = ("prompt_tokens", "input_tokens", "prompt_token_count", "prompt_eval_count")
-_OUTPUT = ("completion_tokens", "output_tokens", "candidates_token_count", "eval_count")
+_INPUT = ("tokens_in", "prompt_tokens", "input_tokens", "prompt_token_count", "prompt_eval_count")
+_OUTPUT = (
+    "tokens_out",
+    "completion_tokens",
+    "output_tokens",
+    "candidates_token_count",
+    "eval_count",
+)
 # Anthropic and Bedrock leave these out of `input_tokens`.
 _READ_APART = ("cache_read_input_tokens",)
 _WRITTEN_APART = ("cache_creation_input_tokens", "cache_write_input_tokens")
 _CACHED = (
+    "tokens_cached",
     *_READ_APART,
     *("prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens"),  # OpenAI
     "cached_content_token_count",  # Gemini
@@ -29,6 +36,7 @@ _CACHED = (
 )
 _THOUGHTS = "thoughts_token_count"  # Gemini leaves these out of its output
 _REASONING = (
+    "tokens_reasoning",
     *("completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens"),
     "output_tokens_details.thinking_tokens",  # Anthropic
     "output_token_details.reasoning",  # LangChain
@@ -40,7 +48,6 @@ _SOURCES = (
     "annotations",  # OpenAI
     "search_results",  # Perplexity
     "context.citations",  # Azure
-    "citations_content.citations",  # Bedrock
     "grounding_metadata.grounding_chunks",  # Gemini, as are the next
     *("citation_metadata.citations", "citation_metadata.citation_sources"),
 )
@@ -68,7 +75,7 @@ def summed(turns: Sequence[Mapping[str, Any]], fields: Sequence[str] = COUNTS) -
     return {field: round(sum(each), 12) for field, each in counts.items() if each}
 
 
-def is_count(value: object) -> bool:
+def _is_count(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e12
 
 
@@ -108,4 +115,4 @@ def _sources(holders: Sequence[Any]) -> int:
 
 
 def _number(holders: list[dict[str, Any]], *paths: str) -> float | None:
-    return next(filter(is_count, every(holders, (int, float), *paths)), None)
+    return next(filter(_is_count, every(holders, (int, float), *paths)), None)

@@ -73,6 +73,30 @@ def test_what_a_service_replies(dedrift, service, reply, answer, expected):
     assert {key: records(dedrift)[1].get(key) for key in expected} == expected
 
 
+FOUND = {"role": "assistant", "content": None, "tool_calls": [{"function": {"name": "find"}}]}
+SAID = {"role": "assistant", "content": "Hi", "model": "m-2", "usage": {"input_tokens": 9}}
+ABOUT = {"model": "m-2", "usage": {"prompt_tokens": 9}, "toolCalls": ["find"]}
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ({"reply": "Hi", "model": "m-2", "tokens_in": 9, "tool_calls": ["find"]}, "reply"),
+        ({"reply": "Hi", "metadata": ABOUT, "cost": "free", "messages": [1]}, "reply"),
+        ({"data": [{"reply": "Hi", **ABOUT}], "model": "gateway"}, "data.0.reply"),
+        ({"messages": [FOUND, {"role": "user"}, FOUND, SAID]}, "messages.-1.content"),
+        (events({"token": "H"}, {"token": "i"}, ABOUT), "token"),
+    ],
+)
+def test_what_a_service_says_beside_its_answer_is_kept(dedrift, service, reply, answer):
+    project(canaries=1, url=service.url, answer=answer)
+    service.respond = lambda request: reply
+    dedrift(*RUN)
+    (record,) = records(dedrift)
+    assert (record["output"], record["tool_calls"]) == ({"text": "Hi"}, [{"name": "find"}])
+    assert (record["config"]["served_model"], record["tokens_in"]) == ("m-2", 9)
+
+
 def test_a_reply_of_unknown_shape_gets_a_warning_that_names_the_setting(dedrift, service):
     project(url=service.url)
     service.respond = lambda request: {"reply": "Hi", "took": 3}
@@ -100,6 +124,7 @@ ITEM = {
     "role": "assistant",
     "content": [{"type": "output_text", "text": "Hé llo"}],
 }
+STARTED = {"output_tokens": 1, "cache_read_input_tokens": 0}
 STREAMS = {
     "chat": events(
         *(chunk(content="Hé"), chunk(content=" llo"), fragment(name="find", arguments='{"n"')),
@@ -107,9 +132,10 @@ STREAMS = {
         *({"choices": [], "usage": {"completion_tokens": 3}}, "[DONE]"),
     ),
     "anthropic": events(
-        {"type": "message_start", "message": {"role": "assistant", "usage": {"output_tokens": 1}}},
+        {"type": "message_start", "message": {"role": "assistant", "usage": STARTED}},
         block("start", 0, content_block={"type": "text", "text": ""}),
         *(block("delta", 0, delta={"text": text}) for text in ("Hé", " llo")),
+        block("delta", 0, delta={"citation": {"cited_text": "Hé"}}),
         block("start", 1, content_block={"type": "tool_use", "name": "find", "input": {}}),
         *(block("delta", 1, delta={"partial_json": text}) for text in ('{"n"', ": 1}")),
         {
@@ -149,6 +175,7 @@ def test_streams_are_joined_and_one_that_breaks_is_an_error(dedrift, service):
     assert found["chat"]["tool_calls"] == [{"name": "find", "arguments": '{"n": 1}'}]
     assert found["anthropic"]["tool_calls"] == [{"name": "find", "arguments": {"n": 1}}]
     assert found["chat"]["tokens_out"] == found["anthropic"]["tokens_out"] == 3
+    assert (found["anthropic"]["tokens_cached"], found["anthropic"]["sources"]) == (0, 1)
     assert all("errors" in found[name] and found[name]["retries"] == 1 for name in BROKEN)
 
 
@@ -202,8 +229,8 @@ def test_bedrock_is_spoken_to_in_converse(dedrift, service, monkeypatch):
     last = service.requests[-1]
     assert last.path == "/model/amazon.nova-lite-v1%3A0/converse"
     assert last.headers["authorization"] == "Bearer k3y"
-    use = {"toolUseId": "call00100", "name": "find", "input": {"n": 1}}
-    result = {"toolUseId": "call00100", "content": [{"text": "Ghent"}]}
+    use = {"toolUseId": "t1", "name": "find", "input": {"n": 1}}
+    result = {"toolUseId": "t1", "content": [{"text": "Ghent"}]}
     assert last.body == {
         "system": [{"text": "Be brief."}],
         "messages": [
@@ -264,6 +291,8 @@ def test_init_writes_a_config_that_runs(dedrift, service, way):
         ({"url": "http://127.0.0.1/", "body": {"q": "{text}"}}, "never holds the canary"),
         ({"callable": "a:b", "answer": "reply"}, "url is not set"),
         ({"provider": "azure", "model": "m"}, "needs base_url"),
+        ({"base_url": "http://127.0.0.1/v1/responses"}, 'set api = "responses"'),
+        ({"callable": "a:b", "api": "responses"}, "only to an endpoint"),
         ({"provider": "opnai"}, "Did you mean 'openai'"),
     ],
 )

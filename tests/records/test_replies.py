@@ -24,6 +24,8 @@ CALL_ITEM = {"type": "function_call", "name": "find", "arguments": "{}"}
 USAGE = {"input_tokens": 9, "output_tokens": 3}
 TEXT, USE = {"type": "text", "text": HI}, {"type": "tool_use", "name": "find", "input": {}}
 AI = {"type": "ai", "content": HI, "usage_metadata": USAGE}
+ASIDE = ITEM | {"phase": "commentary", "content": [{"type": "output_text", "text": "Wait."}]}
+SEARCH = {"type": "web_search_call", "id": "ws_1", "action": {"query": "hours", "sources": [1]}}
 FUNCTION = {"function": {"name": "find", "arguments": {}}}
 
 
@@ -75,6 +77,12 @@ SHAPES = {
     "responses": (responses({"type": "reasoning", "summary": []}, ITEM), COUNTED),
     "responses-tool": (responses(ITEM, CALL_ITEM), TOOL),
     "responses-items": ([ITEM, CALL_ITEM], TOOL),
+    "responses-commentary": (responses(ASIDE, ITEM | {"phase": "final_answer"}), COUNTED),
+    "responses-commentary-items": ([ASIDE, SEARCH, ITEM], ANSWER | {"tool_call_count": 1}),
+    "responses-misaligned": (
+        responses(status="failed", error={"code": "misalignment_policy_violation"}),
+        BLOCK,
+    ),
     "responses-cut": (
         responses(status="incomplete", incomplete_details={"reason": "max_output_tokens"}),
         CUT,
@@ -82,17 +90,21 @@ SHAPES = {
     "responses-failed": (responses(status="failed", error={"code": "server_error"}), FAILURE),
     "anthropic": (anthropic({"type": "thinking", "thinking": "Hm."}, TEXT), COUNTED),
     "anthropic-tool": (anthropic(TEXT, USE, reason="tool_use"), TOOL),
+    "anthropic-paused": (anthropic(TEXT, reason="pause_turn"), FAILURE),
+    "anthropic-off-schema": (anthropic(TEXT, reason="schema_enforcement_failed"), FAILURE),
     "anthropic-refusal": (anthropic(reason="refusal"), BLOCK),
     "anthropic-error": ({"type": "error", "error": {"message": "Overloaded"}}, FAILURE),
     "gemini": (gemini({"text": "Hm.", "thought": True}, {"text": HI}), COUNTED),
     "gemini-tool": (gemini({"text": HI}, {"functionCall": {"name": "find", "args": {}}}), TOOL),
     "gemini-cut": (gemini(reason="MAX_TOKENS"), CUT),
     "gemini-safety": (gemini(reason="SAFETY"), BLOCK),
+    "gemini-escalated": (gemini(reason="ESCALATION"), BLOCK),
     "gemini-prompt": ({"promptFeedback": {"blockReason": "OTHER"}}, BLOCK),
     "gemini-garbled": (gemini(reason="MALFORMED_FUNCTION_CALL"), FAILURE),
     "gemini-other": (gemini(reason="OTHER"), FAILURE),
     "converse": (converse({"reasoningContent": {}}, {"text": HI}), COUNTED),
     "converse-tool": (converse({"text": HI}, {"toolUse": {"name": "find", "input": {}}}), TOOL),
+    "converse-cited": (converse({"citationsContent": {"content": [{"text": HI}]}}), COUNTED),
     "converse-guardrail": (converse({"text": NO}, reason="guardrail_intervened"), BLOCK),
     "ollama": ({"model": "m", "message": MESSAGE, "done": True, "eval_count": 3}, COUNTED),
     "ollama-tool": ({"message": MESSAGE | {"tool_calls": [FUNCTION]}, "done": True}, TOOL),
@@ -215,6 +227,7 @@ OWN_JSON = [
     {"model": "Corolla", "id": 7},
     {"status_code": 404, "body": "Not found", "explanation": "The page is gone"},
     [{"type": "car", "text": "Red"}],
+    [{"type": "phone_call", "id": 1, "status": "completed"}],
     [{"text": "Ada", "label": "PERSON"}],
     [1, 2],
 ]
