@@ -175,7 +175,8 @@ def _from_answer(output: dict[str, Any]) -> dict[str, Any]:
     answer = {} if text is None else {"text": text if isinstance(text, str) else _json(text)}
     answer |= {} if structured is None else {"structured": structured}
     signals = {key: output.get(key) for key in ("tool_calls", "finish_reason")}
-    signals |= read_counts([output])
+    if not output.keys() <= _ANSWER:
+        signals |= read_counts([output])
     return signals | {"output": answer or None, "refusal": True if output.get("refusal") else None}
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
+Holders = Iterable[dict[str, Any]]
+
 
 def get(holder: Any, path: str) -> Any:
     """What lies under a name, or under several that dots divide.
@@ -19,16 +21,23 @@ def get(holder: Any, path: str) -> Any:
     return holder
 
 
-def every(holders: Iterable[Any], kind: type | tuple[type, ...], *paths: str) -> Iterator[Any]:
+def every(holders: Holders, kind: type | tuple[type, ...], *paths: str) -> Iterator[Any]:
     """The values of this kind that the holders have, in the holders' order."""
+    starts = _starts(paths)
     for holder in holders:
-        for path in paths:
-            if isinstance(value := get(holder, path), kind) and value != "":
-                yield value
+        if not starts.isdisjoint(holder):  # most are, and one look is quicker than many
+            for path in paths:
+                if isinstance(value := get(holder, path), kind) and value != "":
+                    yield value
 
 
-def first(holders: Iterable[Any], kind: type | tuple[type, ...], *paths: str) -> Any:
+def first(holders: Holders, kind: type | tuple[type, ...], *paths: str) -> Any:
     return next(every(holders, kind, *paths), None)
+
+
+@cache
+def _starts(paths: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(key for path in paths for key in _spellings(path)[0])
 
 
 @cache
