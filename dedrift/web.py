@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent import futures
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     import requests
@@ -45,9 +45,17 @@ def connections() -> "requests.Session":
 
     import requests
 
+    settings: dict[object, Any] = {}
+
     class Session(requests.Session):
         def get_redirect_target(self, resp: requests.Response) -> None:
             """Even a redirect that is not followed would have its body read, without a bound."""
+
+        def merge_environment_settings(self, url: str | bytes | None, *given: Any) -> Any:
+            """Once for each address: looking for proxies goes through the whole environment."""
+            if url not in settings:
+                settings[url] = super().merge_environment_settings(url, *given)
+            return settings[url]
 
     session = Session()
     session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
@@ -62,9 +70,20 @@ def post(
     seconds: float,
     read: Callable[[Response], T],
     headers: Mapping[str, str] | None = None,
-    session: "requests.Session | None" = None,
 ) -> T:
     """What `read` makes of the response. Raises `OSError`, whose text may quote the URL."""
+    return within(seconds, lambda: exchange(connections(), url, body, seconds, read, headers))
+
+
+def exchange(
+    session: "requests.Session",
+    url: str,
+    body: object,
+    seconds: float,
+    read: Callable[[Response], T],
+    headers: Mapping[str, str] | None,
+) -> T:
+    """As `post`, for a caller that keeps the deadline itself: trickling headers can outlast it."""
     import requests
     from urllib3.exceptions import HTTPError, ReadTimeoutError
 
@@ -77,8 +96,8 @@ def post(
                 raise requests.Timeout
             yield chunk
 
-    def exchange() -> T:
-        with (session or connections()).post(
+    try:
+        with session.post(
             url,
             json=body,
             headers=headers,
@@ -87,9 +106,6 @@ def post(
             stream=True,
         ) as response:
             return read(Response(response.status_code, response.headers, chunks(response)))
-
-    try:
-        return within(seconds, exchange)
     except (requests.Timeout, ReadTimeoutError):
         raise TimeoutError(f"no reply in {seconds:g} s") from None
     except (HTTPError, requests.ConnectionError) as error:

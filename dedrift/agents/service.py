@@ -64,7 +64,7 @@ class ServiceAgent(Agent):
         seconds = parse_duration(settings.timeout) + 1  # the runner's own limit comes first
         try:
             return await asyncio.to_thread(
-                web.post, url, body, seconds, _receive, access.headers, self._session
+                web.exchange, self._session, url, body, seconds, _receive, access.headers
             )
         except CallError as error:
             if path == _CHAT and error.blame == "setup" and _WANTS_RESPONSES(str(error)):
