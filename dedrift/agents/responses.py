@@ -74,10 +74,12 @@ def _part(part: Any, role: str | None) -> Any:
     return part
 
 
+def _is_custom(item: Any) -> bool:
+    return members(item).get("type") == "custom_tool_call"
+
+
 def _result(message: dict[str, Any], sent: list[Any]) -> dict[str, Any]:
     call = message.get("tool_call_id")
-    custom = any(
-        (item.get("type"), item.get("call_id")) == ("custom_tool_call", call) for item in sent
-    )
+    custom = call in (members(item).get("call_id") for item in sent if _is_custom(item))
     kind = "custom_tool_call_output" if custom else "function_call_output"
     return {"type": kind, "call_id": call, "output": _items(message)[0]["content"]}

@@ -23,6 +23,7 @@ from dedrift.agents.responses import responses_input, responses_request, respons
 from dedrift.config.agent import PLACEHOLDER, AgentSettings
 from dedrift.records import replies
 from dedrift.records.failures import CallError, from_status
+from dedrift.records.messages import role_of
 from dedrift.records.plain import members
 from dedrift.records.reading import asks_json
 from dedrift.records.replies import Fields
@@ -95,7 +96,7 @@ class ServiceAgent(Agent):
             messages, tools = responses_input(prompt), responses_tools(tools)
         if "system_prompt" not in PLACEHOLDER.findall(json.dumps(settings.body)):
             messages = [*prompt.preamble, *messages]
-        last = max((n for n, m in enumerate(messages) if m.get("role") == "user"), default=-1)
+        last = max((n for n, m in enumerate(messages) if role_of(m) == "user"), default=-1)
         values = {
             "text": prompt.question.get("text", messages[last].get("content")),
             "messages": messages,
