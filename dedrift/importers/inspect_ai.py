@@ -2,15 +2,17 @@
 
 import io
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 from dedrift.errors import DedriftError
-from dedrift.importers.results import ResultRow, Results
+from dedrift.importers.results import Outline, ResultRow, Results
+from dedrift.importers.shelf import shelved
 from dedrift.records.plain import dig, items, members
+from dedrift.records.usage import read_counts
 from dedrift.tabular.json_stream import JsonStream
 from dedrift.tabular.text import Text
 from dedrift.tabular.values import parse_number
@@ -40,12 +42,16 @@ def _lineage(cycle: str) -> str:
 
 class InspectLog(Results):
     names = ("inspect", "inspect-ai")
-    beginning = re.compile(
-        rb'PK\x03\x04|\s*\{\s*"version"\s*:\s*\d+\s*,\s*"status"\s*:\s*"\w+"\s*,\s*"eval"\s*:'
-    )
-    advice: ClassVar = {"cached": ", which are not fresh evidence. Run the task without `cache`"}
     final = True
     lineage = _lineage
+
+    @staticmethod
+    def recognises(outline: Outline) -> bool:
+        return outline >= {("version",), ("status",), ("eval",)}
+
+    def advice(self, reason: str) -> str:
+        cached = ", which are not fresh evidence. Run the task without `cache`"
+        return cached if reason == "cached" else ""
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         header: dict[str, Any] = {}
@@ -68,17 +74,10 @@ class InspectLog(Results):
     def _document(
         self, stream: io.BufferedReader, header: dict[str, Any]
     ) -> Iterator[dict[str, Any]]:
-        document = JsonStream(Text(stream, self.name))
-        for key in document.keys():  # noqa: SIM118
-            if key in _HEADER:
-                header[key] = document.value()
-                if key == "status" and not self._has_ended(header):
-                    return
-            elif key == "samples" and document.peek() == "[":
-                yield from (_read_sample(document) for _ in document.items())
-            else:
-                document.skip()
-        document.end()
+        """The header may come after the samples."""
+        with shelved(_samples(JsonStream(Text(stream, self.name)), header)) as samples:
+            if self._has_ended(header):
+                yield from samples
 
     def _archive(
         self, stream: io.BufferedReader, header: dict[str, Any]
@@ -100,6 +99,19 @@ class InspectLog(Results):
                     with open_member(archive, name) as member:
                         sample = _read_sample(JsonStream(Text(member, f"{self.name}, {name}")))
                     yield sample
+
+
+def _samples(document: JsonStream, header: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for key in document.keys():  # noqa: SIM118
+        if key in _HEADER:
+            header[key] = document.value()
+            if header.get("status") == "started":
+                return
+        elif key == "samples" and document.peek() == "[":
+            yield from (_read_sample(document) for _ in document.items())
+        else:
+            document.skip()
+    document.end()
 
 
 def _read_sample(stream: JsonStream) -> dict[str, Any]:
@@ -124,8 +136,8 @@ class _Course:
     grading: set[str] = field(default_factory=set)  # the scorers that are running
     graded_last: bool = False  # the agent did nothing after a scorer began
     agent_failed: bool = False
-    tokens: Counter[tuple[str, str]] = field(default_factory=Counter)  # the graders', by model
-    seconds: float = 0.0  # the graders'
+    usage: defaultdict[tuple[str, str], float] = field(default_factory=lambda: defaultdict(int))
+    seconds: float = 0.0  # the graders', as is `usage`, by model and count
 
     def follow(self, event: dict[str, Any]) -> None:
         kind, name = event.get("event"), str(event.get("id") or event.get("name"))
@@ -137,7 +149,9 @@ class _Course:
         elif kind == "model" and (self.grading or event.get("role") == "grader"):
             fresh = members(event, "output", "usage") if event.get("cache") != "read" else {}
             for key, count in fresh.items():
-                self.tokens[str(event.get("model")), key] += count if isinstance(count, int) else 0
+                self.usage[str(event.get("model")), key] += (
+                    count if isinstance(count, (int, float)) else 0
+                )
             time = event.get("working_time") or dig(event, "output", "time")
             self.seconds += time if isinstance(time, (int, float)) else 0
         elif kind in ("model", "tool") and not self.grading:
@@ -158,12 +172,6 @@ def _grader_failed(sample: dict[str, Any]) -> bool:
 def _run_fields(header: dict[str, Any], sample: dict[str, Any]) -> dict[str, Any]:
     spec = members(header, "eval")
     created, task, model = spec.get("created"), spec.get("task"), spec.get("model")
-    usage = {
-        key: max(0, count - sample["course"].tokens[str(model), key])
-        for key, count in members(sample, "model_usage", str(model)).items()
-        if isinstance(count, int)
-    }
-    taken_in = [usage[key] for key in _INPUT_TOKENS if key in usage]
     settings = members(header, "plan", "config")
     templates = [dig(step, "params", "template") for step in items(header, "plan", "steps")]
     config = {key: settings.get(key) for key in _SETTINGS} | {
@@ -175,12 +183,27 @@ def _run_fields(header: dict[str, Any], sample: dict[str, Any]) -> dict[str, Any
         "cycle_id": f"{task}-{str(created)[:19]}-{str(spec.get('task_id'))[:6]}",
         "family": dig(sample, "metadata", "family") or task,
         "ts": sample.get("started_at") or created,
-        "tokens_in": sum(taken_in) if taken_in else None,
-        "tokens_out": usage.get("output_tokens"),
+        **_counts(sample, str(model)),
         "model": model,
         "config": {key: value for key, value in config.items() if value is not None},
         "task": task,
     }
+
+
+def _counts(sample: dict[str, Any], model: str) -> dict[str, Any]:
+    """The agent's own, without its graders'."""
+    usage = {
+        key: max(0, round(count - sample["course"].usage[model, key], 12))
+        for key, count in members(sample, "model_usage", model).items()
+        if isinstance(count, (int, float))
+    }
+    taken_in = [usage[key] for key in _INPUT_TOKENS if key in usage]
+    no_reads = 0 if "input_tokens_cache_write" in usage else None
+    whole = {
+        "prompt_tokens": sum(taken_in) if taken_in else None,
+        "cached_tokens": usage.get("input_tokens_cache_read", no_reads),
+    }
+    return read_counts([usage | whole])
 
 
 def _sample_fields(sample: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
-from dedrift.importers.results import ResultRow, Results
+from dedrift.importers.results import Outline, ResultRow, Results
 from dedrift.records.plain import items, members
 from dedrift.tabular.rows import Rows
 from dedrift.tabular.values import parse_number
@@ -19,11 +19,10 @@ _VERDICTS = ("exact_match", "acc", "em", "pass@1", "pass_at_1", "prompt_level_st
 
 class LmEvalSamples(Results):
     names = ("lm-eval", "lm-evaluation-harness", "lm-eval-harness", "lm-harness", "lmeval")
-    beginning = re.compile(
-        rb'(?s)[\s\[]*\{(?![^{]*"canary_id")(?!.*"canary_id"\s*:)'
-        rb'(?:(?=.*"doc_id"\s*:).*"(?:filtered_)?resps"\s*:'
-        rb'|"doc_id": \d+, "doc": \{[^\n]{8000,}\Z)'  # the first document is too long to see past
-    )
+
+    @staticmethod
+    def recognises(outline: Outline) -> bool:
+        return ("doc_id",) in outline and bool(outline & {("resps",), ("filtered_resps",)})
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         file = _FILE_NAME(PurePath(self.name).name)

@@ -23,6 +23,7 @@ class Origin(ABC):
         self.in_turn: set[str] = set()  # cycles whose time stamps do not give their order
         self.rounds: set[str] = set()  # extra rounds of `monitor`, which stay out of the history
         self.final: set[str] = set()  # cycles that a tool has named, and will never write again
+        self.with_ids: set[str] = set()  # cycles in which an `id` names one call for good
         self.lineage: Callable[[str], str] | None = None  # equal for a cycle and its retries
 
     @abstractmethod

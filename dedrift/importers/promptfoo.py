@@ -6,14 +6,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any
 
 from dedrift.errors import DedriftError
-from dedrift.importers.results import ResultRow, Results
-from dedrift.importers.shelf import open_shelf
+from dedrift.importers.results import Outline, ResultRow, Results
+from dedrift.importers.shelf import shelved
 from dedrift.records.failures import CallError
 from dedrift.records.plain import dig, items, members
 from dedrift.records.replies import read_reply, tool_call
+from dedrift.records.usage import read_counts
 from dedrift.suite.canary import digest
 from dedrift.tabular.json_stream import JsonStream
 from dedrift.tabular.text import Text
@@ -41,39 +42,35 @@ _MUSING = re.compile(
 
 class PromptfooResults(Results):
     names = ("promptfoo",)
-    beginning = re.compile(
-        rb'\s*\{\s*(?:"evalId"\s*:\s*(?:null|"[^"]*")\s*,\s*)?"results"\s*:\s*\{\s*"version"\s*:'
-    )
-    advice: ClassVar = {
-        "cached": ", which are not fresh evidence. Run `promptfoo eval` with --no-cache"
-    }
     final = True
+
+    @staticmethod
+    def recognises(outline: Outline) -> bool:
+        return outline >= {("results", "version"), ("results", "results")}
+
+    def advice(self, reason: str) -> str:
+        cached = ", which are not fresh evidence. Run `promptfoo eval` with --no-cache"
+        return cached if reason == "cached" else ""
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         """Tests that share a name are all told apart by a digest, so their order never matters."""
         versions: defaultdict[str, set[str]] = defaultdict(set)
-        with open_shelf() as shelf:
-            count = 0
-            for count, (place, row) in enumerate(self._unnamed(stream), 1):
-                versions[row["canary_id"]].add(digest(row["input"]))
-                shelf.put(count, (place, row))
-            for number in range(1, count + 1):
-                [(place, row)] = shelf.take(number)
+        run: dict[str, Any] = {}  # complete only at the end of the file
+
+        def tests() -> Iterator[tuple[int, dict[str, Any], dict[str, Any]]]:
+            document = JsonStream(Text(stream, self.name))
+            for line, result in _results(document, run):
+                test = _test_fields(result)
+                versions[test["canary_id"]].add(digest(test["input"]))
+                yield line, result, test
+            document.end()
+
+        with shelved(tests()) as found:
+            for line, result, test in found:
+                row = _run_fields(run, result) | test | _call_fields(result)
                 if len(name := row["canary_id"]) > _LONGEST_ID or len(versions[name]) > 1:
                     row["canary_id"] = f"{shortened(name, _LONGEST_ID)} {digest(row['input'])[:6]}"
-                yield place, row
-
-    def _unnamed(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
-        document = JsonStream(Text(stream, self.name))
-        run: dict[str, Any] = {}
-        for key in document.keys():  # noqa: SIM118
-            if key == "results":
-                yield from self._results(document, run)
-            elif key == "evalId":
-                run[key] = document.value()
-            else:
-                document.skip()
-        document.end()
+                yield f"{self.name}, line {line}", row
 
     def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         guessed = ungraded = 0
@@ -91,18 +88,6 @@ class PromptfooResults(Results):
                 " thinking ends, so that is a guess. Set `showThinking: false` on the provider."
             )
 
-    def _results(self, document: JsonStream, run: dict[str, Any]) -> Iterator[ResultRow]:
-        for key in document.keys():  # noqa: SIM118
-            if key in ("timestamp", "prompts"):
-                run[key] = document.value()
-            elif key == "results":
-                for _ in document.items():
-                    result = document.object()
-                    row = _run_fields(run, result) | _test_fields(result) | _call_fields(result)
-                    yield f"{self.name}, line {document.line}", row
-            else:
-                document.skip()
-
     def _of_one_agent(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         agents: dict[str, None] = {}
         for place, row in rows:
@@ -116,6 +101,21 @@ class PromptfooResults(Results):
                 " with --where provider=NAME, --where prompt=LABEL or --where promptIdx=N, among:"
                 f" {listed(agents, 30)}."
             )
+
+
+def _results(document: JsonStream, run: dict[str, Any]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each result with its line. What the file says of the whole run goes into `run`."""
+    for key in document.keys():  # noqa: SIM118
+        if key == "results" and document.peek() == "{":
+            yield from _results(document, run)
+        elif key == "results":
+            for _ in document.items():
+                result = document.object()
+                yield document.line, result
+        elif key in ("evalId", "timestamp", "prompts"):
+            run[key] = document.value()
+        else:
+            document.skip()
 
 
 def _run_fields(run: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
@@ -174,25 +174,39 @@ def _call_fields(result: dict[str, Any]) -> dict[str, Any]:
     if failed:
         sound = {_metric(grade) for grade in grades} - {_metric(grade) for grade in failed}
         metrics = {name: score for name, score in metrics.items() if name in sound}
-    usage = members(response, "tokenUsage")
-    reported = bool(usage.get("total"))  # a provider that reports nothing gets zeros
     output, guessed = _reply(response)
     return {
         "output": output,
         "error": error,
         "latency_ms": result.get("latencyMs"),
-        "tokens_in": usage.get("prompt") if reported else None,
-        "tokens_out": usage.get("completion") if reported else None,
+        **_counts(response),
+        "cost": result.get("cost") or response.get("cost"),  # the result has 0 for no price
         "finish_reason": response.get("finishReason"),
         "passed": result.get("success") if graded and not failed else None,
         "refusal": response.get("isRefusal") or None,  # false only means that nothing was signalled
         "metrics": metrics,
         "score": None if failed or threw else result.get("score"),
-        **{key: result.get(key) for key in ("cost", "response")},
+        "response": result.get("response"),
         "left_out": "cancelled" if cancelled else "cached" if response.get("cached") else "",
         "guessed": guessed,
         "ungraded": threw or bool(failed),
     }
+
+
+def _counts(response: dict[str, Any]) -> dict[str, Any]:
+    usage = members(response, "tokenUsage")
+    details = members(usage, "completionDetails")
+    named = {
+        "prompt_tokens": usage.get("prompt"),
+        "completion_tokens": usage.get("completion"),
+        "total_tokens": usage.get("total"),
+        "cache_read_input_tokens": details.get("cacheReadInputTokens"),
+        "cache_creation_input_tokens": details.get("cacheCreationInputTokens"),
+        "cached_tokens": usage.get("cached"),
+        "reasoning_tokens": details.get("reasoning"),
+    }
+    reported = named if usage.get("total") else {}  # a provider that reports nothing gets zeros
+    return read_counts([reported, {"citations": dig(response, "metadata", "citations")}])
 
 
 def _grades(grading: dict[str, Any]) -> Iterator[dict[str, Any]]:

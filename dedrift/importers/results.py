@@ -1,10 +1,9 @@
 """What the readers of other tools' files have in common."""
 
 import io
-import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from dedrift.errors import DedriftError
@@ -12,32 +11,44 @@ from dedrift.errors import DedriftError
 ResultRow = tuple[str, dict[str, Any]]
 """A row, after its place in the file."""
 
+Outline = set[tuple[str, ...]]
+"""The keys of a JSON file, each after those that lead to it."""
+
 
 class Results(ABC):
     """One file, as rows that hold a record's fields and further columns for --where and --map."""
 
     names: ClassVar[tuple[str, ...]]  # for --format
-    beginning: ClassVar[re.Pattern[bytes]]  # how such a file begins
-    advice: ClassVar[Mapping[str, str]] = {}  # on each reason to leave a row out
     maps_output: ClassVar[bool] = True  # if not, who maps the answer wants the plain rows
     final: ClassVar[bool] = False  # its cycle ids name runs, which never change once they end
+    has_ids: ClassVar[bool] = False  # an `id` names one call for good
     lineage: ClassVar[Callable[[str], str] | None] = None  # of a cycle id, if runs can be retried
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, mapped: Collection[str], where: Mapping[str, str]) -> None:
         self.name = name
+        self.mapped = mapped  # the fields that --map gives
+        self.where = where
+        self.left_out: Counter[str] = Counter()
         self.notes: list[str] = []
         self.partial = False  # the run does not hold all that it was meant to
         self.waived = False  # all of its calls were left out, and a retry may follow
         self.running = False  # it is left for a later import
 
+    @staticmethod
+    @abstractmethod
+    def recognises(outline: Outline) -> bool: ...
+
     @abstractmethod
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         """A row that is no evidence says why under `left_out`, such as "cached"."""
 
+    def advice(self, reason: str) -> str:
+        """What follows a reason to leave rows out."""
+        return ""
+
     def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         """Of the rows that --where kept, those that tell of a fresh call."""
-        kept = 0
-        left_out: Counter[str] = Counter()
+        kept, left_out = 0, self.left_out
         for place, row in rows:
             if row.get("left_out"):
                 left_out[row["left_out"]] += 1
@@ -46,7 +57,7 @@ class Results(ABC):
                 yield place, row
         for reason, count in left_out.items():
             self.partial = True
-            total, advice = kept + left_out.total(), self.advice.get(reason, "")
+            total, advice = kept + left_out.total(), self.advice(reason)
             self.notes.append(
                 f"{self.name}: left out {count} of {total} as {reason} calls{advice}."
             )

@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -33,3 +33,13 @@ class Shelf:
 def open_shelf() -> Iterator[Shelf]:
     with TemporaryFile() as file:
         yield Shelf(file)
+
+
+@contextmanager
+def shelved(values: Iterable[Any]) -> Iterator[Iterator[Any]]:
+    """The same values, once the last of them has been read."""
+    with open_shelf() as shelf:
+        count = 0
+        for count, value in enumerate(values, 1):
+            shelf.put(count, value)
+        yield (shelf.take(number)[0] for number in range(1, count + 1))

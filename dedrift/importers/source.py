@@ -17,7 +17,7 @@ from dedrift.records.record import Record
 from dedrift.records.secrets import Masker
 from dedrift.tabular.columns import no_such_column, spell
 from dedrift.tabular.rows import Rows
-from dedrift.tabular.text import open_bytes
+from dedrift.tabular.text import open_rewindable
 from dedrift.tabular.values import refuse_day_counts
 
 
@@ -46,16 +46,20 @@ class Source(Origin):
             raise DedriftError("Give --cycle or --map cycle_id, not both.")
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
-        name, mapped = self._options.format, self._layout.mapping
         try:
-            with open_bytes(self._path) as stream:
-                tool = formats.named(name) if name else formats.recognised(stream.peek(1), mapped)
-                if tool:
-                    yield from self._from_tool(tool(self._rows.name), stream)
+            with open_rewindable(self._path) as stream:
+                if tool := self._tool(stream):
+                    run = tool(self._rows.name, self._layout.mapping, self._options.where)
+                    yield from self._from_tool(run, stream)
                 else:
                     yield from self._from_rows(stream)
         except DedriftError as error:  # it may quote the file
             raise DedriftError(Masker().error(str(error))) from None
+
+    def _tool(self, stream: io.BufferedReader) -> type[Results] | None:
+        if self._options.format:
+            return formats.named(self._options.format)
+        return formats.recognised(stream, self._layout.mapping)
 
     def _from_tool(self, run: Results, stream: io.BufferedReader) -> Iterator[tuple[str, Record]]:
         self.notes = run.notes
@@ -67,6 +71,8 @@ class Source(Origin):
         self.waived = run.waived
         if not (cycles or run.running or run.waived):
             raise self._nothing()
+        if run.has_ids:
+            self.with_ids = cycles
         if run.partial:
             self.partial = cycles
         if not (self._options.cycle or "cycle_id" in self._layout.mapping):

@@ -8,13 +8,15 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from dedrift.errors import DedriftError
-from dedrift.tabular.text import MAX_VALUES, TOO_DEEP, TOO_LARGE, Text
+from dedrift.tabular.text import MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_LARGE, Text
 
 _CONTENT = re.compile(r"[^ \t\r\n\ufeff]").search  # joined files leave byte-order marks inside
 _CUT_TOKEN = re.compile(r"[\w.+\-\\]{0,12}").fullmatch
+_OUTLINE_DEPTH, _OUTLINE_ITEMS, _OUTLINE_SKIPS = 4, 20, 100_000
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -106,10 +108,36 @@ class JsonStream:
                 self.skip()
         return found
 
-    def skip(self) -> None:
+    def skip(self, depth: int = 0) -> None:
         first = self.peek()
-        for _ in self.items() if first == "[" else self.keys() if first == "{" else [None]:
+        if first not in ("[", "{") or depth == MAX_DEPTH:
             self.value()
+        elif self.buffered() is None:
+            for _ in self.items() if first == "[" else self.keys():
+                self.skip(depth + 1)
+
+    def outline(self) -> Iterator[tuple[str, ...]]:
+        """The upper keys of the file's first few objects, each after those that lead to it."""
+        rows = self.items() if self.peek() == "[" else iter(self.peek, "")
+        for _ in islice(rows, _OUTLINE_ITEMS):
+            yield from self._outline(())
+
+    def _outline(self, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+        first = self.peek() if len(path) < _OUTLINE_DEPTH else ""
+        if first == "{":
+            for key in self.keys():
+                yield (*path, key)
+                yield from self._outline((*path, key))
+        elif first == "[":
+            for number, _ in enumerate(self.items()):
+                if number == _OUTLINE_SKIPS:
+                    raise self.text.error(self.line, TOO_LARGE)
+                if number < _OUTLINE_ITEMS and self.peek() == "{":
+                    yield from self._outline(path)
+                else:
+                    self.skip()
+        else:
+            self.skip()
 
     def end(self) -> None:
         if first := self.peek():

@@ -3,10 +3,13 @@
 import codecs
 import gzip
 import io
+import shutil
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import cast
 
 from dedrift.errors import DedriftError
@@ -37,6 +40,23 @@ def open_bytes(path: str) -> Iterator[io.BufferedReader]:
         if stream.peek(1).startswith(b"\x1f"):
             stream = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=stream), _PIECE))
         yield stream
+
+
+def begins_as_json(stream: io.BufferedReader) -> bool:
+    return stream.peek(1).removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"["))
+
+
+@contextmanager
+def open_rewindable(path: str) -> Iterator[io.BufferedReader]:
+    """As `open_bytes`, but JSON that comes through a pipe is put aside, to be read twice."""
+    with open_bytes(path) as stream:
+        if (path != "-" and Path(path).is_file()) or not begins_as_json(stream):
+            yield stream
+            return
+        with TemporaryFile(buffering=_PIECE) as copy:
+            shutil.copyfileobj(stream, copy)
+            copy.seek(0)
+            yield cast(io.BufferedReader, copy)
 
 
 @contextmanager

@@ -58,8 +58,8 @@ def test_a_mapped_column_keeps_its_own_meaning_only_where_that_is_right(read):
 
 
 def test_unknown_fields_are_named_once(read):
-    notes = read([IDS | {"trace": 1}, IDS | {"trace": 2, "cost": 3}]).notes
-    assert notes == "Ignored unknown fields: trace, cost."
+    notes = read([IDS | {"trace": 1}, IDS | {"trace": 2, "region": 3}]).notes
+    assert notes == "Ignored unknown fields: trace, region."
 
 
 @pytest.mark.parametrize(

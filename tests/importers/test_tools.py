@@ -384,9 +384,74 @@ def test_lm_evals_multiple_choice_answer_is_the_likeliest_choice(dedrift):
     )
 
 
-def test_format_names_what_the_beginning_does_not_show(dedrift):
+def test_format_names_what_the_keys_do_not_show(dedrift):
     [log] = inspect_log(sample("a"))
-    path = write([{"status": "success"} | log])
-    dedrift("log", path, code=1)
+    del log["version"]
+    dedrift("log", path := write([log]), code=1)
     assert "1 record" in dedrift("log", path, "--format", "inspect").out
     assert "Did you mean 'inspect'" in dedrift("log", path, "--format", "inspekt", code=1).err
+
+
+def reordered(value, reverse):
+    if isinstance(value, dict):
+        return {key: reordered(value[key], reverse) for key in sorted(value, reverse=reverse)}
+    return [reordered(item, reverse) for item in value] if isinstance(value, list) else value
+
+
+LONG = {"aside": ["words " * 20] * 2000, "zone": "x" * 200_000}
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("name", ["inspect", "promptfoo", "lm-eval"])
+def test_the_order_of_keys_does_not_matter(dedrift, name, reverse):
+    [file] = {
+        "inspect": inspect_log(sample("a")),
+        "promptfoo": promptfoo(graded("hi")),
+        "lm-eval": [lm_sample(0, "strict", 1.0, cycle_id="c")],
+    }[name]
+    if name == "promptfoo":
+        file["results"] |= {"timestamp": "2026-03-01T00:00:00Z", "prompts": [{"raw": "{{q}}"}]}
+    dedrift("log", write([file]))
+    dedrift("log", write([reordered(file | LONG, reverse)]), "--project", "other")
+    assert dedrift("export").json == dedrift("export", "--project", "other").json
+
+
+def test_a_tools_file_is_recognised_through_a_pipe(dedrift, monkeypatch):
+    [file] = inspect_log(sample("a"))
+    text = json.dumps(reordered(file | LONG, False))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode()))))
+    dedrift("log", "-")
+    assert dedrift("export").json["output"] == {"text": "hi"}
+
+
+def counts(record):
+    return {key: record[key] for key in record if key.startswith(("tokens", "cost", "sources"))}
+
+
+def test_inspect_counts_cached_and_reasoning_tokens_and_cost(dedrift):
+    usage = {"input_tokens": 7, "input_tokens_cache_write": 500, "output_tokens": 30}
+    usage |= {"reasoning_tokens": 20, "total_cost": 0.25}
+    grader = {"event": "model", "role": "grader", "model": "m"}
+    grader["output"] = {"usage": {"total_cost": 0.05}}
+    dedrift("log", write(inspect_log(sample("a", model_usage={"m": usage}, events=[grader]))))
+    assert counts(dedrift("export").json) == {
+        **{"tokens_in": 507, "tokens_cached": 0},
+        **{"tokens_out": 30, "tokens_reasoning": 20, "cost": 0.2},
+    }
+
+
+@pytest.mark.parametrize(
+    ("usage", "more"),
+    [
+        ({"completion": 30, "completionDetails": {"reasoning": 20, "cacheReadInputTokens": 90}}, 0),
+        ({"completion": 10, "cached": 90, "completionDetails": {"reasoning": 20}}, 0.5),  # Gemini
+    ],
+)
+def test_promptfoo_counts_cached_and_reasoning_tokens_and_cost(dedrift, usage, more):
+    response = {"output": "hi", "tokenUsage": {"prompt": 100, "total": 130} | usage}
+    response["metadata"] = {"citations": ["a", "b"]}
+    dedrift("log", write(promptfoo(graded(response, cost=more))))
+    assert counts(dedrift("export").json) == {
+        **{"tokens_in": 100, "tokens_cached": 90, "tokens_out": 30, "tokens_reasoning": 20},
+        **({"sources": 2, "cost": more} if more else {"sources": 2}),
+    }

@@ -8,12 +8,12 @@ import io
 import math
 import re
 from collections.abc import Iterator
-from typing import ClassVar
 
 from dedrift.errors import DedriftError
-from dedrift.importers.results import ResultRow, Results
+from dedrift.importers.results import Outline, ResultRow, Results
 from dedrift.importers.shelf import Shelf, open_shelf
 from dedrift.records.secrets import Masker
+from dedrift.tabular.columns import fold
 from dedrift.tabular.json_stream import JsonStream
 from dedrift.tabular.text import Text
 from dedrift.times import iso
@@ -21,6 +21,11 @@ from dedrift.times import iso
 MOST_SPANS = 20_000  # of one trace, which is held in memory
 _MOST_RUNS = 2_000  # of one cycle, likewise
 _PAUSE = 600  # seconds without a new run, after which a new cycle begins
+_OWN_KEYS = {
+    *("resourcespans", "scopespans", "instrumentationlibraryspans"),  # OTLP and Tempo
+    *("parentobservationid", "htmlpath"),  # Langfuse
+}
+_CONVENTION = re.compile(r"(attributes\.)?(gen_ai|openinference|traceloop|llm)\.").match
 _CAPTURE = (
     "Turn on the capture of content where the agent runs. OpenTelemetry: set"
     " OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY (true, in older versions) and"
@@ -35,21 +40,25 @@ class Traces(Results):
         *("traces", "trace", "otel", "otlp", "opentelemetry", "openinference", "openllmetry"),
         *("langfuse", "jaeger", "tempo"),
     )
-    beginning = re.compile(
-        rb'(?s)[\s\[]*\{(?![^{]*"canary_id")(?:'
-        rb'.*?"(?:resource_?[sS]pans|scope_?[sS]pans|instrumentationLibrarySpans)"\s*:'
-        rb'|\s*"(?:batches"\s*:\s*\[\s*\{\s*"resource|data"\s*:\s*\[\s*\{\s*"traceID)"'
-        rb'|(?!.*"canary_id"\s*:)(?:.*?"(?:parentObservationId|htmlPath|spanID)"\s*:'
-        rb'|(?=.*"(?:observations"\s*:\s*\[|bookmarked"))'
-        rb'(?:\s*"trace"\s*:\s*\{|.*"(?:traceId|startTime|projectId)"\s*:)'
-        rb'|(?=.*"(?:context\.)?trace_?[iI]d"\s*:)(?:(?=.*"span_?[iI]d"\s*:).*?"attributes"\s*:'
-        rb'|.*?"(?:attributes\.)?(?:gen_ai|openinference|traceloop|llm)\.[\w.]+"\s*:)))'
-    )
     maps_output = False
-    advice: ClassVar = {
-        "empty": f", whose question or answer the trace does not hold. {_CAPTURE}",
-        "unfinished": ", whose last spans the file does not hold yet",
-    }
+
+    @staticmethod
+    def recognises(outline: Outline) -> bool:
+        keys = {path[-1] for path in outline}
+        names = {fold(key).removeprefix("context.") for key in keys}
+        of_jaeger = "spanID" in keys or ("data", "traceID") in outline
+        of_langfuse = names & {"observations", "bookmarked"} and (
+            names & {"traceid", "starttime", "projectid"} or ("trace",) in outline
+        )
+        of_spans = "traceid" in names and (
+            names >= {"spanid", "attributes"} or any(map(_CONVENTION, keys))
+        )
+        return bool(names & _OWN_KEYS or of_jaeger or of_langfuse or of_spans)
+
+    def advice(self, reason: str) -> str:
+        if reason == "unfinished":
+            return ", whose last spans the file does not hold yet"
+        return f", whose question or answer the trace does not hold. {_CAPTURE}"
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         from dedrift.importers.traces.runs import runs
