@@ -68,6 +68,15 @@ def descend(value: Any, path: str) -> Any:
     return ABSENT
 
 
+def at(value: Any, path: str) -> Any:
+    """What a dotted path leads to, or None.
+
+    >>> at({"data": [{"reply": "Hi"}]}, "data.-1.reply")
+    'Hi'
+    """
+    return None if (found := descend(value, path)) is ABSENT else found
+
+
 def spell(names: Iterable[str], most: int = 20) -> str:
     return listed((printable(shortened(name, 60)) for name in names), most)
 

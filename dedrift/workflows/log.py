@@ -136,6 +136,7 @@ class _Import:
         self.in_turn = {name for source in sources for name in source.in_turn}
         self.rounds = {name for source in sources for name in source.rounds}
         self.final = {name for source in sources for name in source.final}
+        self.with_ids = {name for source in sources for name in source.with_ids}
         self.lineage = next((source.lineage for source in sources if source.lineage), None)
         self.taken_over: dict[str, set[str]] = {}  # of a retry, the calls that closed cycles hold
         self.now = now
@@ -195,7 +196,10 @@ class _Import:
         incoming = joined(files)
         if taken := self.taken_over.get(name):
             incoming = [placed for placed in incoming if same_call(placed[1]) not in taken]
-        if closed and name in self.final and _is_stored_run(records, incoming):
+        if closed and name in self.with_ids:  # even if another release read them otherwise
+            stored = {record.get("id") for record in records}
+            fresh = [placed for placed in incoming if placed[1].get("id", "") not in stored]
+        elif closed and name in self.final and _is_stored_run(records, incoming):
             fresh = []
         else:
             fresh = new_records(records, incoming)
@@ -231,13 +235,14 @@ class _Import:
 
     def _check_models(self, name: str, records: Sequence[Record]) -> None:
         """Several models that answer the same canaries are several agents, not one cycle."""
-        models = sorted({record["model"] for record in records if "model" in record})
+        # A call that failed names the alias that it asked for, and not the model behind it.
+        answered = [record for record in records if "model" in record and "errors" not in record]
+        models = sorted({record["model"] for record in answered})
         if len(models) < 2 or self.options.mixed_models:
             return
         asked = defaultdict(set)
-        for record in records:
-            if "model" in record:
-                asked[record["canary_id"]].add(record["model"])
+        for record in answered:
+            asked[record["canary_id"]].add(record["model"])
         if sum(len(names) > 1 for names in asked.values()) * 2 > len(asked):
             raise DedriftError(
                 f"Cycle {name!r} mixes the models {listed(models, 10)}. Choose one with --where"

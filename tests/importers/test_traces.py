@@ -8,8 +8,8 @@ from random import Random
 import pytest
 
 from dedrift.errors import DedriftError
-from dedrift.importers import traces
 from dedrift.importers.source import ImportOptions, Source
+from dedrift.importers.traces import reader
 from dedrift.times import iso
 from tests.histories import write
 
@@ -289,7 +289,7 @@ def test_broken_files_are_named(read, monkeypatch):
         read(json.dumps(otlp(current()))[:-40])
     with pytest.raises(DedriftError, match="line 1: a span is malformed: 'soon'"):
         read([current()[0] | {"start_time": "soon"}])
-    monkeypatch.setattr(traces, "MOST_SPANS", 4)
+    monkeypatch.setattr(reader, "MOST_SPANS", 4)
     with pytest.raises(DedriftError, match="t1 is past the limit of 4 spans"):
         read(current())
 

@@ -1,38 +1,32 @@
 """Agents' traces: one run of the agent is a record, and a stretch of runs is a cycle.
 
-`containers` finds the spans in a file, `conventions` says what a span's attributes mean, and `runs`
-puts the spans of one trace together.
+`containers` finds the spans in a file, and `names` and `conventions` say what they hold. `reader`
+and `tree` divide them into `runs`, which are made of `calls` and `tools`.
 """
 
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from dedrift.errors import DedriftError
 from dedrift.importers.results import Outline, ResultRow, Results
-from dedrift.importers.shelf import Shelf, open_shelf
 from dedrift.records.secrets import Masker
 from dedrift.tabular.columns import fold
 from dedrift.tabular.json_stream import JsonStream
 from dedrift.tabular.text import Text
+from dedrift.text import counted, listed
 from dedrift.times import iso
 
-MOST_SPANS = 20_000  # of one trace, which is held in memory
-_MOST_RUNS = 2_000  # of one cycle, likewise
+_MOST_RUNS = 2_000  # of one cycle, which is held in memory
 _PAUSE = 600  # seconds without a new run, after which a new cycle begins
 _OWN_KEYS = {
     *("resourcespans", "scopespans", "instrumentationlibraryspans"),  # OTLP and Tempo
     *("parentobservationid", "htmlpath"),  # Langfuse
 }
 _CONVENTION = re.compile(r"(attributes\.)?(gen_ai|openinference|traceloop|llm)\.").match
-_CAPTURE = (
-    "Turn on the capture of content where the agent runs. OpenTelemetry: set"
-    " OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY (true, in older versions) and"
-    " OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental. OpenLLMetry: set"
-    " TRACELOOP_TRACE_CONTENT=true. OpenInference: unset OPENINFERENCE_HIDE_INPUTS and"
-    " OPENINFERENCE_HIDE_OUTPUTS. Langfuse: leave capture_input and capture_output on"
-)
 
 
 class Traces(Results):
@@ -41,6 +35,7 @@ class Traces(Results):
         *("langfuse", "jaeger", "tempo"),
     )
     maps_output = False
+    has_ids = True
 
     @staticmethod
     def recognises(outline: Outline) -> bool:
@@ -55,25 +50,24 @@ class Traces(Results):
         )
         return bool(names & _OWN_KEYS or of_jaeger or of_langfuse or of_spans)
 
-    def advice(self, reason: str) -> str:
-        if reason == "unfinished":
-            return ", whose last spans the file does not hold yet"
-        return f", whose question or answer the trace does not hold. {_CAPTURE}"
-
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
-        from dedrift.importers.traces.runs import runs
+        from dedrift.importers.traces.containers import spans
+        from dedrift.importers.traces.gaps import Gaps
+        from dedrift.importers.traces.reader import read_runs
 
-        cycle, size, latest, masker = "", 0, -math.inf, Masker()
-        with open_shelf() as shelf:
-            starts = self._shelve(stream, shelf)
-            for trace in sorted(starts, key=starts.__getitem__):
-                for row in runs(shelf.take(trace), masker):
-                    ts = row["ts"] or 0.0
-                    if ts - latest > _PAUSE or size == _MOST_RUNS:
-                        name = f"traces-{iso(ts) if ts else trace[:16]}"
-                        cycle, size = name if name != cycle else f"{name}-{trace[:8]}", 0
-                    size, latest = size + 1, max(latest, ts)
-                    yield f"{self.name}, trace {trace}", {"cycle_id": cycle} | row
+        gaps, masker, models = Gaps(self.mapped), Masker(), _Models(self.where)
+        self._advice = gaps.advice
+        cycle, size, latest = "", 0, -math.inf
+        for run in read_runs(spans(JsonStream(Text(stream, self.name))), self.name):
+            row = run.row(masker)
+            row.update(left_out=gaps.reason(run), named=gaps.is_named(run))
+            models.settle(row, str(run.calls[0].alias or "") if run.calls else "")
+            ts, trace = row["ts"] or 0.0, row["trace_id"]
+            if ts - latest > _PAUSE or size == _MOST_RUNS:
+                name = f"traces-{iso(ts) if ts else trace[:16]}"
+                cycle, size = name if name != cycle else f"{name}-{trace[:8]}", 0
+            size, latest = size + 1, max(latest, ts)
+            yield f"{self.name}, trace {trace}", {"cycle_id": cycle} | row
         if not cycle:
             raise DedriftError(
                 f"{self.name} holds no span of a model or an agent, by the attributes of"
@@ -81,20 +75,41 @@ class Traces(Results):
                 " or read the file as plain rows with --format records."
             )
 
-    def _shelve(self, stream: io.BufferedReader, shelf: Shelf) -> dict[str, float]:
-        """A trace's spans may lie anywhere in the file. Gives the time at which each began."""
-        from dedrift.importers.traces.containers import spans
+    def advice(self, reason: str) -> str:
+        return self._advice(reason)
 
-        starts: dict[str, float] = {}
-        sizes: dict[str, int] = {}
-        for span in spans(JsonStream(Text(stream, self.name))):
-            trace = span.trace
-            sizes[trace] = sizes.get(trace, 0) + 1
-            if sizes[trace] > MOST_SPANS:
-                raise DedriftError(
-                    f"{self.name}: trace {trace} is past the limit of {MOST_SPANS:,} spans. Start a"
-                    " new trace for each run of the agent."
-                )
-            starts[trace] = min(starts.get(trace, math.inf), span.start or math.inf)
-            shelf.put(trace, span)
-        return starts
+    def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
+        unnamed: Counter[str] = Counter()
+        answers = 0
+        for place, row in super().evidence(rows):
+            answers += not (row["error"] or row["refusal"])
+            unnamed.update([] if row["named"] else [row["canary_id"]])
+            yield place, row
+        if not answers and self.left_out.keys() - {"unfinished"}:
+            only = "The failed and refused runs alone would look like an outage: none was imported."
+            raise DedriftError(" ".join([*self.notes, only]))
+        if unnamed:
+            runs, names = counted(unnamed.total(), "run"), listed(map(repr, unnamed))
+            self.notes.append(
+                f"Warning: {self.name} holds no whole question for {runs}, filed under {names}. Set"
+                " `dedrift.canary_id` on the agent's span, so that each counts for its own canary."
+            )
+
+
+class _Models:
+    """Keeps `--where model=NAME` from dropping failed runs, which know only the alias."""
+
+    def __init__(self, where: Mapping[str, str]) -> None:
+        self._wanted = next((name for key, name in where.items() if fold(key) == "model"), "")
+        self._served: dict[str, Any] = {}
+
+    def settle(self, row: dict[str, Any], alias: str) -> None:
+        if row["model"]:
+            self._served[alias] = row["model"]
+        elif row["error"] and self._wanted and self._may_be_wanted(alias):
+            row["model"] = self._wanted
+
+    def _may_be_wanted(self, alias: str) -> bool:
+        dated = re.escape(alias.removesuffix("-latest")) + r"([-@][\d-]+)?"
+        is_served = self._served.get(alias) == self._wanted
+        return not alias or is_served or bool(re.fullmatch(dated, self._wanted))

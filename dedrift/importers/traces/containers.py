@@ -1,10 +1,12 @@
 """The spans in OTLP, Tempo, Jaeger and Langfuse files, and in flat lists of spans."""
 
-import json
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from dedrift.importers.questions import decoded
 from dedrift.records.plain import dig, items, members
+from dedrift.records.spelling import get
 from dedrift.tabular.json_stream import JsonStream
 from dedrift.tabular.text import MAX_DEPTH, TOO_DEEP
 from dedrift.tabular.values import parse_time
@@ -18,7 +20,16 @@ _SPAN = ("spanId", "span_id", "spanID", "context.span_id", "id")
 _PARENT = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "parentSpanID")
 _START = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp")
 _END = ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
+_ERROR_MESSAGES = (
+    *("otel.status_description", "langfuse.observation.status_message"),
+    *("exception.message", "error.type"),
+)
 _LANGFUSE_TRACE = "trace"
+# Frameworks raise these to wait for a person, or to hand over to another agent.
+_PAUSE = re.compile(
+    r"[(\[]?(\w+\.)*(GraphInterrupt|NodeInterrupt|GraphBubbleUp|GraphDrained|ParentCommand"
+    r"|ApprovalRequired|CallDeferred|(Interrupt|Command)(?=\())\b"
+).match
 
 Attributes = dict[str, Any]
 
@@ -74,7 +85,7 @@ def _within(value: Any) -> Iterator[Span]:
             yield from _within(item)
     elif isinstance(value, dict):
         held = [value[key] for key in _HOLDERS if key in value]
-        if "type" in value and "traceId" in value and "attributes" not in value:
+        if _is_observation(value):
             yield _observation(value)
         elif not held and (trace := _first(value, _TRACE) or dig(value, "context", "trace_id")):
             if _first(value, ("name", "operationName", "attributes")):
@@ -82,6 +93,11 @@ def _within(value: Any) -> Iterator[Span]:
         elif "id" in value and "timestamp" in value and ("input" in value or "output" in value):
             yield _langfuse_trace(value)
         yield from _within(held)
+
+
+def _is_observation(value: dict[str, Any]) -> bool:
+    is_span = "attributes" in value or get(value, "span_id")
+    return bool("type" in value and get(value, "trace_id") and not is_span)
 
 
 def _first(holder: dict[str, Any], keys: tuple[str, ...]) -> Any:
@@ -92,11 +108,11 @@ def _first(holder: dict[str, Any], keys: tuple[str, ...]) -> Any:
 
 
 def _span(trace: str, given: dict[str, Any]) -> Span:
-    attributes = _attributes(given.get("attributes") or given.get("tags"))
-    attributes |= {key[11:]: value for key, value in given.items() if key[:11] == "attributes."}
+    attributes = _attributes_of(given) or _attributes(given.get("tags"))
     events = [_event(e) for key in ("events", "span_events", "logs") for e in items(given, key)]
     reference = next(iter(items(given, "references")), None)
-    parent = str(_first(given, _PARENT) or dig(reference, "spanID") or "")
+    above = _first(given, _PARENT) or dig(given, "parent", "span_id") or dig(reference, "spanID")
+    parent = str(above or "")
     start, end = parse_time(_first(given, _START)) or 0.0, parse_time(_first(given, _END))
     if end is None:  # Jaeger and Zipkin count microseconds
         end = start + (length / 1e6 if isinstance(length := given.get("duration"), int) else 0)
@@ -122,18 +138,32 @@ def _event(given: Any) -> tuple[str, Attributes]:
 def _error(given: dict[str, Any], attributes: Attributes, events: list[tuple[str, Any]]) -> str:
     status = members(given, "status")
     code = _first(status, ("code", "status_code")) or given.get("status_code")
-    code = str(code or attributes.get("otel.status_code")).upper()
-    if not (code == "2" or code.endswith("ERROR") or attributes.get("error") is True):
+    code = str(code or attributes.get("otel.status_code") or given.get("status")).upper()
+    flags = (attributes.get(key) for key in ("error", "langfuse.observation.level"))
+    flagged = any(flag is True or flag in ("true", "ERROR") for flag in flags)
+    if not (code == "2" or code.endswith("ERROR") or flagged or attributes.get("error.type")):
         return ""
-    thrown: Attributes = next((found for name, found in events if name == "exception"), {})
-    return str(
+    known = attributes | next((found for name, found in events if name == "exception"), {})
+    return _failure(
         _first(status, ("message", "description"))
         or given.get("status_message")
-        or _first(
-            attributes | thrown, ("otel.status_description", "exception.message", "error.type")
-        )
-        or "the span ended in an error"
+        or _first(known, _ERROR_MESSAGES)
+        or "the span ended in an error",
+        _first(known, ("exception.type", "error.type")),
     )
+
+
+def _failure(message: Any, exception: Any = None) -> str:
+    """Nothing for a pause or a hand-over, which tracers mark as errors too."""
+    if _PAUSE(text := str(message)) or _PAUSE(str(exception)):
+        return ""
+    return text.partition("Traceback (most recent call last)")[0].strip() or text
+
+
+def _attributes_of(holder: dict[str, Any]) -> Attributes:
+    """Under one key, or in columns of their own."""
+    columns = {key[11:]: value for key, value in holder.items() if key[:11] == "attributes."}
+    return _attributes(decoded(holder.get("attributes"))) | columns
 
 
 def _attributes(given: Any) -> Attributes:
@@ -164,37 +194,40 @@ def _any_value(value: Any) -> Any:
 
 def _observation(given: dict[str, Any]) -> Span:
     """A Langfuse observation, in the attributes that Langfuse itself reads."""
-    usage = members(given, "usage") | members(given, "usageDetails")
-    attributes = {
-        "langfuse.observation.type": given["type"],
-        "langfuse.observation.input": given.get("input"),
-        "langfuse.observation.output": given.get("output"),
-        "gen_ai.request.model": given.get("model") or given.get("providedModelName"),
-        "gen_ai.usage.input_tokens": _spent(usage, "input") or given.get("promptTokens") or None,
-        "gen_ai.usage.output_tokens": _spent(usage, "output")
-        or given.get("completionTokens")
-        or None,
-        "gen_ai.response.finish_reasons": dig(given, "modelParameters", "finishReason"),
+    totals = {"input": get(given, "prompt_tokens"), "output": get(given, "completion_tokens")}
+    usage = members(decoded(get(given, "usage_details"))) or {
+        side: count for side, count in (totals | members(given, "usage")).items() if count
     }
-    start = parse_time(given.get("startTime")) or 0.0
-    failed = given.get("level") == "ERROR"
+    cost = get(given, "total_cost") or get(given, "calculated_total_cost")
+    own = {
+        "langfuse.observation.type": given["type"],
+        "langfuse.observation.model.name": given.get("model") or get(given, "provided_model_name"),
+        "langfuse.observation.usage_details": usage,
+        "langfuse.observation.cost_details": get(given, "cost_details") or {"total": cost},
+        "gen_ai.response.finish_reasons": get(given, "model_parameters.finish_reason"),
+    }
+    start = parse_time(get(given, "start_time")) or 0.0
+    message = get(given, "status_message") or "the observation ended in an error"
     return Span(
-        str(given["traceId"]),
+        str(get(given, "trace_id")),
         str(given.get("id") or ""),
-        str(given.get("parentObservationId") or _LANGFUSE_TRACE),
+        str(get(given, "parent_observation_id") or _LANGFUSE_TRACE),
         str(given.get("name") or ""),
         start,
-        parse_time(given.get("endTime")) or start,
-        {key: value for key, value in attributes.items() if value is not None},
+        parse_time(get(given, "end_time")) or start,
+        _langfuse_attributes(given, own),
         [],
-        str(given.get("statusMessage") or "the observation ended in an error") if failed else "",
+        _failure(message) if given.get("level") == "ERROR" else "",
     )
 
 
-def _spent(usage: dict[str, Any], side: str) -> float:
-    """Langfuse keeps cached and reasoning tokens apart, under names that hold the side's."""
-    counts = (n for key, n in usage.items() if side in key and "Cost" not in key)
-    return sum(count for count in counts if isinstance(count, int))
+def _langfuse_attributes(given: dict[str, Any], own: Attributes) -> Attributes:
+    """Langfuse keeps the attributes of a span that it was sent among the metadata."""
+    metadata = members(decoded(given.get("metadata")))
+    sent = _attributes_of(metadata)
+    own = own | {f"langfuse.observation.{side}": given.get(side) for side in ("input", "output")}
+    known = {key: value for key, value in own.items() if value is not None}
+    return sent | _attributes({"metadata": metadata}) | known
 
 
 def _langfuse_trace(given: dict[str, Any]) -> Span:
@@ -205,16 +238,9 @@ def _langfuse_trace(given: dict[str, Any]) -> Span:
         and dig(score, "dataType") != "CATEGORICAL"
         and not dig(score, "observationId")
     }
-    metadata = given.get("metadata")
-    if isinstance(metadata, str) and metadata.startswith("{"):
-        metadata = json.loads(metadata)
-    attributes = _attributes({"metadata": members(metadata)}) | {
-        "langfuse.observation.type": "trace",
-        "langfuse.observation.input": given.get("input"),
-        "langfuse.observation.output": given.get("output"),
-        "langfuse.scores": scores,
-    }
+    own = {"langfuse.observation.type": "trace", "langfuse.scores": scores}
     start = parse_time(given["timestamp"]) or 0.0
     end = start + (latency if isinstance(latency := given.get("latency"), (int, float)) else 0)
     name = str(given.get("name") or "")
+    attributes = _langfuse_attributes(given, own)
     return Span(str(given["id"]), _LANGFUSE_TRACE, "", name, start, end, attributes, [], "")

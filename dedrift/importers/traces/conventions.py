@@ -1,114 +1,104 @@
-"""What a span's attributes mean, under OpenTelemetry GenAI and the conventions beside it."""
+"""What a span holds, whichever convention it follows."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from dedrift.importers.questions import decoded
 from dedrift.importers.traces.containers import Attributes, Span
-from dedrift.records.plain import members
+from dedrift.importers.traces.names import NAMES
+from dedrift.records.plain import items, members
+from dedrift.tabular.columns import at
 
 Kind = Literal["model", "tool", "agent", "step", "aside", ""]
 """An `aside`, such as a judge, is no part of the answer. Other programs' spans have no kind."""
 
-_KIND_KEYS = (
-    *("gen_ai.operation.name", "openinference.span.kind", "langfuse.observation.type"),
-    *("llm.request.type", "traceloop.span.kind", "ai.operationId"),
-)
+REDACTED = "__REDACTED__"
+
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "completion"), "model"),
-    **dict.fromkeys(("llm", "generation", "dogenerate", "dostream"), "model"),
+    **dict.fromkeys(("llm", "call_llm", "generation", "dogenerate", "dostream"), "model"),
     **dict.fromkeys(("execute_tool", "tool", "toolcall"), "tool"),
     **dict.fromkeys(("invoke_agent", "agent"), "agent"),
-    **dict.fromkeys(("embeddings", "embedding", "evaluator", "create_agent", "rerank"), "aside"),
+    **dict.fromkeys(("embeddings", "embedding", "embed", "embedmany", "rerank"), "aside"),
+    **dict.fromkeys(("evaluator", "create_agent"), "aside"),
 }
-_GIVEN = ("input.value", "langfuse.observation.input", "traceloop.entity.input")
-_RETURNED = ("output.value", "langfuse.observation.output", "traceloop.entity.output")
-_INPUTS = (
-    *("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "ai.prompt.messages"),
-    *("gcp.vertex.agent.llm_request", *_GIVEN, "ai.prompt"),
-)
-_OUTPUTS = (
-    *("final_result", "gen_ai.output.messages", "llm.output_messages", "gen_ai.completion"),
-    *("gcp.vertex.agent.llm_response", *_RETURNED, "ai.response.text"),
-)
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args")
-_RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "ai.toolCall.result")
-_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
-MODELS = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
-TOKENS = {
-    "tokens_in": (
-        *("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
-        "gen_ai.aggregated_usage.input_tokens",
-    ),
-    "tokens_out": (
-        *("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
-        *("llm.token_count.completion", "gen_ai.aggregated_usage.output_tokens"),
-    ),
-}
-_ABSENT = (None, "", "__REDACTED__")
+_ABSENT = (None, "", REDACTED)
+_FLATTENED = ("llm.input_messages", "llm.output_messages", "gen_ai.prompt", "gen_ai.completion")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message").fullmatch
 # OpenInference wraps each item of a list in its type: `0.message.tool_calls.0.tool_call.id`.
 _WRAPPERS = ("message", "message_content", "tool_call")
 
 
 def kind(span: Span) -> Kind:
-    attributes = span.attributes
-    for key in _KIND_KEYS:
-        if key in attributes:
-            return _KINDS.get(str(attributes[key]).rpartition(".")[2].lower(), "step")
-    if first(attributes, _TOOL_NAMES[:2]):
+    stated = [str(word).rpartition(".")[2].lower() for word in values(span, "kind")]
+    if stated[:1] == ["trace"]:  # Langfuse's, which repeats the attributes of its first span
+        return "step"
+    if known := [_KINDS[word] for word in stated if word in _KINDS]:
+        return "aside" if "aside" in known else known[0]
+    if first([span], "tool"):
         return "tool"
-    if first(attributes, MODELS) or any(key.startswith("gen_ai.completion") for key in attributes):
+    if stated:
+        return "step"
+    completes = any(key.startswith("gen_ai.completion") for key in span.attributes)
+    if completes or first([span], "model", "alias"):
         return "model"
-    return "step" if first(attributes, _INPUTS + _OUTPUTS) else ""
+    return "step" if first([span], "input", "output", "transcript") else ""
 
 
-def first(attributes: Attributes, keys: tuple[str, ...]) -> Any:
-    for key in keys:
-        if (value := attributes.get(key)) not in _ABSENT:
-            return value
-    return None
+def values(span: Span, thing: str) -> Iterator[Any]:
+    """Each form in which the span has this, the best first."""
+    attributes = span.attributes
+    for _, body in span.events:
+        attributes = body | attributes
+    for name in NAMES[thing]:
+        value = attributes.get(name)
+        if value is None and name in _FLATTENED:
+            value = _unflattened(attributes, f"{name}.") or None
+        if name == "gen_ai.output.messages" and value == "[]":  # elsewhere that may be the answer
+            value = [{"role": "assistant", "content": ""}]
+        if value not in _ABSENT:
+            yield value
 
 
-def input_of(span: Span) -> Any:
+def first(spans: Iterable[Span], *things: str) -> Any:
+    return next(
+        (value for span in spans for thing in things for value in values(span, thing)), None
+    )
+
+
+def inputs(span: Span) -> Iterator[Any]:
+    yield from map(decoded, values(span, "input"))
     events = ((_MESSAGE_EVENT(name), body) for name, body in _events(span))
-    messages = [{"role": role[1], **_message(body)} for role, body in events if role]
-    return _content(span, _INPUTS) or messages or None
+    if messages := [{"role": role[1], **_message(body)} for role, body in events if role]:
+        yield messages
 
 
-def output_of(span: Span) -> Any:
-    found = _content(span, _OUTPUTS)
-    if isinstance(parts := members(found, "content").get("parts"), list):  # Google's ADK
-        return {"role": "assistant", "parts": parts, "finish_reason": found.get("finish_reason")}
-    for name, body in _events(span) if found is None else ():
+def outputs(span: Span) -> Iterator[Any]:
+    """As they were written, since text that is JSON may be the model's own."""
+    yield from values(span, "output")
+    for name, body in _events(span):
         if name == "gen_ai.choice":
             message = decoded(body.get("message", body))
             message = _message(message) if isinstance(message, dict) else {"content": message}
-            return {"role": "assistant", "finish_reason": body.get("finish_reason"), **message}
-    return found
+            yield {"role": "assistant", "finish_reason": body.get("finish_reason"), **message}
 
 
-def tool_use(span: Span) -> dict[str, Any]:
-    """The tool's `name`, its `arguments` and its `result`."""
-    given, gave = (first(span.attributes, keys) for keys in (_ARGUMENTS, _RESULTS))
-    arguments = _content(span, _GIVEN) if given is None else decoded(given)
-    if members(arguments).keys() >= {"args", "kwargs"}:  # those of a Python function
-        arguments = arguments["kwargs"] or arguments["args"]
-    result = _content(span, _RETURNED) if gave is None else decoded(gave)
-    return {
-        "name": first(span.attributes, _TOOL_NAMES) or span.name.removeprefix("execute_tool "),
-        "arguments": arguments,
-        "result": {"error": span.error} if result is None and span.error else result,
-    }
+def label(attributes: Attributes, name: str) -> Any:
+    """What the owner gave as `dedrift.NAME`: an attribute, or in a framework's metadata."""
+    paths = [f"dedrift.{name}"]
+    paths += [f"{where}.{key}" for where in NAMES["metadata"] for key in (paths[0], name)]
+    found = [attributes.get(path) for path in paths]
+    found += [at(attributes[key], paths[0]) for key in NAMES["metadata"] if key in attributes]
+    return next((decoded(value) for value in found if value not in _ABSENT), None)
 
 
 def _events(span: Span) -> list[tuple[str, Attributes]]:
     """Older conventions keep messages in events, and Pydantic AI kept those in an attribute."""
-    listed = decoded(span.attributes.get("events"))
-    held = [(str(members(e).get("event.name")), e) for e in listed] if type(listed) is list else []
+    listed = map(members, items(decoded(span.attributes.get("events"))))
     return [
         (name, members(decoded(body.get("gen_ai.event.content") or body.get("body"))) or body)
-        for name, body in span.events + held
+        for name, body in span.events + [(str(event.get("event.name")), event) for event in listed]
         if name.startswith("gen_ai.")
     ]
 
@@ -120,24 +110,11 @@ def _message(body: dict[str, Any]) -> dict[str, Any]:
     return message | {"tool_calls": decoded(body.get("tool_calls"))}
 
 
-def _content(span: Span, keys: tuple[str, ...]) -> Any:
-    attributes = span.attributes
-    for _, body in span.events:
-        attributes = body | attributes
-    for key in keys:
-        value = attributes.get(key)
-        if value is None and key.endswith(("_messages", "prompt", "completion")):
-            value = _unflattened(attributes, f"{key}.") or None
-        if value not in _ABSENT:
-            return decoded(value)
-    return None
-
-
 def _unflattened(attributes: Attributes, prefix: str) -> list[Any]:
     """The list that `prefix0.role`, `prefix0.tool_calls.0.name` and their like spell."""
     tree: dict[str, Any] = {}
     for key, value in attributes.items():
-        if key.startswith(prefix) and value != _ABSENT[-1]:
+        if key.startswith(prefix) and value != REDACTED:
             names = key[len(prefix) :].split(".")[:8]
             *path, leaf = ["content" if n == "contents" else n for n in names]
             holder = tree
