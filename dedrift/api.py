@@ -90,10 +90,11 @@ class Project:
         date_format: str | None = None,
         cycle: str | None = None,
         format: str | None = None,
+        rows: str | None = None,
         **options: bool,
     ) -> Imported:
         """`options` are the command's flags: keep_open, replace, skip_closed and mixed_models."""
-        reading = ImportOptions(map or {}, where or {}, date_format, cycle, format)
+        reading = ImportOptions(map or {}, where or {}, date_format, cycle, format, rows)
         sources = [Source(os.fspath(path), reading) for path in files]
         return log.log(self.directory, sources, log.LogOptions(**options), time.time())
 

@@ -28,6 +28,7 @@ def reading_options(command: _Command) -> _Command:
             metavar="FIELD=COLUMN",
             help="Read a field from another column. Dotted paths reach into JSON. Repeatable.",
         ),
+        click.option("--rows", metavar="PATH", help="Read the rows of this list inside the JSON."),
         common.where_option,
     )
     for option in reversed(options):
@@ -54,6 +55,7 @@ def log(
     date_format: str | None,
     cycle: str | None,
     file_format: str | None,
+    rows: str | None,
     **options: bool,
 ) -> None:
     """Import records from files.
@@ -65,7 +67,7 @@ def log(
     from dedrift.text import counted
     from dedrift.workflows import log as workflow
 
-    reading = ImportOptions(mapping, where, date_format, cycle, file_format)
+    reading = ImportOptions(mapping, where, date_format, cycle, file_format, rows)
     sources = [Source(path, reading) for path in files]
     with common.progress_bar("Importing") as progress:
         done = workflow.log(

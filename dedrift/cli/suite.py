@@ -27,6 +27,7 @@ def suite() -> None:
 def from_(
     files: tuple[str, ...],
     file_format: str | None,
+    rows: str | None,
     mapping: dict[str, str],
     where: dict[str, str],
     size: int,
@@ -42,7 +43,7 @@ def from_(
 
     if out and out.exists():
         raise DedriftError(f"{out} exists, and is never overwritten. Name another with --out.")
-    reading = ImportOptions(mapping, where, format=file_format, questions_only=True)
+    reading = ImportOptions(mapping, where, format=file_format, rows=rows, questions_only=True)
     result = draft([Source(path, reading) for path in files], size)
     if out:
         try:

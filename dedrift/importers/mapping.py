@@ -10,6 +10,7 @@ from dedrift.importers.origin import MARKS
 from dedrift.records import fields
 from dedrift.records.reading import FieldError
 from dedrift.tabular.columns import ABSENT, Row, descend, fold, spell, split_path
+from dedrift.tabular.nested import PARENT
 from dedrift.tabular.values import Numbers, parse_embedded
 
 FIELDS = {fold(field): field for field in fields.readers(Numbers(), None)}
@@ -83,7 +84,7 @@ class ColumnMap:
     def _own_links(self, row: Row, mapped: list[_Link]) -> list[_Link]:
         """The columns that are named after a field. Notes those that feed nothing."""
         links: dict[str, _Link] = {}
-        quiet = {"", MARKS, *(link.key for link in mapped)}
+        quiet = {"", MARKS, PARENT, *(link.key for link in mapped)}
         if "config_fingerprint" in row:
             quiet.update(_OLD_BOOKKEEPING)
         for key in row:

@@ -15,10 +15,13 @@ from dedrift.importers.results import ResultRow, Results
 from dedrift.records.reading import Converter, FieldError
 from dedrift.records.record import Record
 from dedrift.records.secrets import Masker
+from dedrift.tabular import nested
 from dedrift.tabular.columns import no_such_column, spell
-from dedrift.tabular.rows import Rows
+from dedrift.tabular.rows import Numbered, Rows
 from dedrift.tabular.text import open_rewindable
 from dedrift.tabular.values import refuse_day_counts
+
+_OF_ONE_ROW = ("canary_id", "input", "output", "messages")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class ImportOptions:
     date_format: str | None = None
     cycle: str | None = None  # the name of the one run that the file is
     format: str | None = None
+    rows: str | None = None  # the path to a list of rows inside the file's objects
     questions_only: bool = False  # no ids are needed, and a column such as `query` is the input
 
 
@@ -38,7 +42,7 @@ class Source(Origin):
         self._path = path
         self._options = options
         self._layout = ColumnMap(options.mapping)
-        self._rows = Rows(path, options.where)
+        self._rows = Rows(path, options.where, options.rows)
         self._own_cycle: Any = None
         if options.cycle is not None and not options.cycle.strip():
             raise DedriftError("--cycle is empty. Give the run a name, such as its date.")
@@ -57,9 +61,12 @@ class Source(Origin):
             raise DedriftError(Masker().error(str(error))) from None
 
     def _tool(self, stream: io.BufferedReader) -> type[Results] | None:
-        if self._options.format:
-            return formats.named(self._options.format)
-        return formats.recognised(stream, self._layout.mapping)
+        name, inside = self._options.format, self._options.rows
+        if not name:
+            return None if inside else formats.recognised(stream, self._layout.mapping)
+        if (tool := formats.named(name)) and inside:
+            raise DedriftError(f"--rows is for plain records, and not for --format {name}.")
+        return tool
 
     def _from_tool(self, run: Results, stream: io.BufferedReader) -> Iterator[tuple[str, Record]]:
         self.notes = run.notes
@@ -82,7 +89,7 @@ class Source(Origin):
     def _from_rows(self, stream: io.BufferedReader) -> Iterator[tuple[str, Record]]:
         rows = self._rows
         self.notes = rows.notes
-        records = self._records((rows.place(line), row) for line, row in rows.read(stream))
+        records = self._records(self._watched(rows.read(stream)))
         if (first := next(records, None)) is None:
             raise self._nothing()
         refuse_day_counts(first[1].get("ts"), first[0])
@@ -90,6 +97,27 @@ class Source(Origin):
         yield from records
         if not self._options.questions_only:
             self.notes += self._layout.notes()
+
+    def _watched(self, rows: Iterable[Numbered]) -> Iterator[ResultRow]:
+        """Tells if --map takes a row's id or answer from the first of many in a list."""
+        mapping = self._layout.mapping
+        paths = {target: path for target, path in mapping.items() if target.startswith(_OF_ONE_ROW)}
+        picks: dict[str, tuple[str, int]] = {}
+        count = 0
+        for line, row in rows:
+            count += 1
+            for target, path in paths.items():
+                if target not in picks and (pick := nested.passed_over(row, path)):
+                    picks[target] = pick
+            yield self._rows.place(line), row
+        for target, (inside, length) in picks.items():
+            problem = (
+                f"{self._rows.name}: --map {target} reads 1 of the {length} objects in {inside}. If"
+                f" each is a call, add --rows {inside}, and give --map the names within one."
+            )
+            if count == 1 and "canary_id" in picks:
+                raise DedriftError(problem)
+            self.notes.append(f"Warning: {problem}")
 
     def _records(
         self, rows: Iterable[ResultRow], renaming: bool = False
@@ -114,7 +142,7 @@ class Source(Origin):
             yield place, record
         if row is not None and self._layout.unseen:
             target, column = next(iter(self._layout.unseen.items()))
-            raise no_such_column(self._rows.name, column, row, f"--map {target}")
+            raise _unmapped(self._rows.name, target, column, row)
         if converter:
             self.notes += converter.notes()
 
@@ -131,7 +159,7 @@ class Source(Origin):
     def _explain(self, error: FieldError, place: str, row: dict[str, Any]) -> DedriftError:
         field, column = error.field, self._layout.mapping.get(error.field)
         if field in self._layout.unseen:
-            return no_such_column(place, self._layout.unseen[field], row, f"--map {field}")
+            return _unmapped(place, field, self._layout.unseen[field], row)
         if field not in ("cycle_id", "canary_id"):
             advice = "" if column else f" (`--map {field}=` leaves the column out.)"
         elif row.get("source") not in (None, "", "canary") and "config_fingerprint" in row:
@@ -143,6 +171,7 @@ class Source(Origin):
             )
             if self._rows.delimiter:
                 advice += " If these are not the columns, remove the rows above the header."
+            advice += nested.advice(row)
         else:
             advice = ""
         origin = f" (column {column!r})" if column else ""
@@ -153,6 +182,12 @@ class Source(Origin):
         if choices := self._rows.where.choices():
             return DedriftError(f"No row of {name} matches --where. {choices}")
         return DedriftError(" ".join([f"{name} has no usable row.", *self.notes]))
+
+
+def _unmapped(place: str, field: str, column: str, row: dict[str, Any]) -> DedriftError:
+    return DedriftError(
+        f"{no_such_column(place, column, row, f'--map {field}')}{nested.advice(row)}"
+    )
 
 
 def _question_fields(raw: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:

@@ -9,9 +9,11 @@ import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from dedrift.errors import DedriftError
 from dedrift.tabular.columns import ABSENT, lookup, no_such_column
 from dedrift.tabular.delimited import Delimited
 from dedrift.tabular.json_stream import CutShortError, JsonStream
+from dedrift.tabular.nested import unnested
 from dedrift.tabular.text import Text, name_of, open_bytes
 from dedrift.tabular.where import Where
 
@@ -20,10 +22,14 @@ Numbered = tuple[int, dict[str, Any]]
 
 
 class Rows:
-    def __init__(self, path: str, where: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, path: str, where: Mapping[str, str] | None = None, inside: str | None = None
+    ) -> None:
+        """`inside` is the path to a list of rows in each of the file's objects."""
         self.name = name_of(path)
         self.notes: list[str] = []  # complete after iteration
         self._path = path
+        self._inside = inside
         self._conditions = where or {}
         self._table: Delimited | None = None
         self.where = Where(self._conditions, self.name)
@@ -44,9 +50,13 @@ class Rows:
         """The rows of the file, once it is open. Its content tells the format, not its name."""
         text = Text(stream, self.name)
         first = text.first_character()
+        if self._inside and first not in ("{", "["):
+            raise DedriftError(f"--rows names a list inside JSON, and {self.name} is not JSON.")
         if first in ("{", "["):
-            return self.where.filter(self._json(JsonStream(text), lines=first == "{"))
-        return self.where.filter(self._csv(Delimited(text)) if first else ())
+            rows = self._json(JsonStream(text), lines=first == "{")
+        else:
+            rows = self._csv(Delimited(text)) if first else iter(())
+        return self.where.filter(unnested(rows, self._inside, self.name) if self._inside else rows)
 
     def _json(self, stream: JsonStream, lines: bool) -> Iterator[Numbered]:
         try:
