@@ -3,7 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -23,7 +23,7 @@ from dedrift.workflows.arrival import store_cycle
 from dedrift.workflows.merge import joined, new_records, same_call
 from dedrift.workflows.second_core import SecondCore
 from dedrift.workflows.start import starter
-from dedrift.workflows.workspace import Workspace, open_workspace
+from dedrift.workflows.workspace import STORE_FILE, Workspace, open_workspace
 
 
 class ProjectSuite:
@@ -82,13 +82,26 @@ def log(
     progress: Progress = silent,
 ) -> Imported:
     sources = list({source.identity: source for source in sources}.values())
+    new_folders = [folder for folder in (directory / STORE_FILE).parents if not folder.exists()]
     with open_workspace(directory, create=True) as workspace:
         try:
             result = _log(workspace, sources, options, now, progress)
-        except DedriftError as error:
-            raise DedriftError(" ".join([str(error), *workspace.opening_notes])) from None
+        except BaseException:
+            if workspace.new_history:
+                _take_back(workspace, new_folders)
+            raise
     result.notes[:0] = workspace.opening_notes
     return result
+
+
+def _take_back(workspace: Workspace, new_folders: Sequence[Path]) -> None:
+    """An empty store would hide that one was lost. Another process may have used it meanwhile."""
+    with suppress(OSError, sqlite3.Error), workspace.store.writing():
+        if not workspace.store.cycles.everything():
+            (workspace.directory / STORE_FILE).unlink()
+    for folder in new_folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _log(

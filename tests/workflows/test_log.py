@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from dedrift import Project
+from dedrift.errors import DedriftError
 from dedrift.store import spool
 from dedrift.store.codec import pack_json
 from dedrift.workflows import merge
@@ -43,7 +44,7 @@ def test_a_bad_row_in_any_file_leaves_nothing_behind(dedrift):
     bad = write([BARE, {**BARE, "latency_ms": "slow"}], "bad.jsonl")
     error = dedrift("log", write(cycle(1)), bad, code=1).err
     assert all(part in error for part in ("bad.jsonl", "line 2", "latency_ms"))
-    assert exported(dedrift) == []
+    assert not Path(".dedrift").exists()
 
 
 def test_the_same_calls_under_another_map_do_not_count_twice(dedrift):
@@ -158,7 +159,7 @@ def test_cycle_names_a_file_that_is_one_run(dedrift):
 
 def test_only_the_first_import_says_that_it_starts_a_history(dedrift):
     assert ["new history" in dedrift("log", write([BARE])).err for _ in "12"] == [True, False]
-    assert "new history" in dedrift("log", "absent", "--project", "typo", code=1).err
+    assert "new history" not in dedrift("log", "absent", "--project", "typo", code=1).err
 
 
 @pytest.mark.parametrize("more", [{}, {"ts": 1.7e9}])
@@ -236,3 +237,22 @@ def test_an_export_keeps_the_order_of_cycles_and_the_open_one(dedrift, stamps):
     assert "unknown" not in dedrift("log", "all.jsonl", "--project", "copy").err
     Project("program").log_records(Project(".").export())
     assert order("copy") == order("program") == order(".")
+
+
+@pytest.mark.parametrize("rows", [[BARE | {"steps": "x"}], [BARE | {"model": m} for m in "ab"]])
+@pytest.mark.parametrize("project", [".", "new/agent"])
+def test_a_failed_first_import_leaves_nothing_behind(dedrift, rows, project):
+    assert "new history" not in dedrift("log", write(rows), "--project", project, code=1).err
+    assert [path.name for path in Path().iterdir()] == ["log.jsonl"]
+    assert "Started a new history" in dedrift("log", write([BARE]), "--project", project).err
+    dedrift("log", write(rows), "--project", project, code=1)
+    assert len(exported(dedrift, "--project", project)) == 1
+
+
+def test_an_import_cannot_write_to_a_store_that_another_has_taken_back(dedrift):
+    def rows():
+        Path(".dedrift/state.db").unlink()
+        yield BARE
+
+    with pytest.raises(DedriftError, match="cannot be opened for writing"):
+        Project(".").log_records(rows())
