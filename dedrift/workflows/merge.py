@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
+from typing import Any
 
 from dedrift.errors import DedriftError
 from dedrift.records.reading import Converter
@@ -65,7 +66,7 @@ def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Pla
     """
     if len(known) == len(incoming) and all(map(_is_repeated, known, incoming)):
         return []  # as most cycles of a growing log are
-    known = _as_read_now(known, incoming)
+    known = _as_read_now(_as_counted_now(known, incoming), incoming)
     slots = {_slot(record): record for record in known}
     unclaimed = Counter(map(_content, known))
     fresh = []
@@ -118,6 +119,20 @@ def _as_read_now(known: Sequence[Record], incoming: Sequence[Placed]) -> Sequenc
         return record
 
     return list(map(current, known))
+
+
+def _as_counted_now(known: Sequence[Record], incoming: Sequence[Placed]) -> Sequence[Record]:
+    """An earlier release did not read these counts, and left `tokens_apart` out of `tokens_in`."""
+    later = ("tokens_cached", "tokens_apart", "tokens_reasoning", "cost", "sources")
+    counts: dict[str, Any] = {}  # by the content that such a release would have stored
+    for _, record in incoming if known else ():
+        if now := {field: record.get(field) for field in later if field in record}:
+            then: Any = {key: value for key, value in record.items() if key not in later}
+            if "tokens_in" in record:
+                now["tokens_in"] = record["tokens_in"]
+                then["tokens_in"] -= record.get("tokens_apart", 0)
+            counts[_content(then)] = now
+    return [record | counts.get(_content(record), {}) for record in known] if counts else known
 
 
 def _refuse_rereading(known: Sequence[Record], incoming: Sequence[Placed]) -> None:

@@ -256,3 +256,24 @@ def test_an_import_cannot_write_to_a_store_that_another_has_taken_back(dedrift):
 
     with pytest.raises(DedriftError, match="cannot be opened for writing"):
         Project(".").log_records(rows())
+
+
+COUNTS = {"tokens_in": 100, "tokens_cached": 0, "tokens_apart": 94, "tokens_out": 30}
+COUNTS |= {"tokens_reasoning": 20, "cost": 0.0025, "sources": 2}
+
+
+def test_counts_survive_a_spreadsheet_and_an_export(dedrift):
+    header = "cycle_id;canary_id;Tokens In;tokensCached;tokens apart;out;think;Cost;Sources"
+    Path("calls.csv").write_text(f"{header}\na;q;100;0;94;30;20;0,0025;2\n")
+    dedrift("log", "calls.csv", "--map", "tokens_out=out", "--map", "tokens_reasoning=think")
+    [record] = exported(dedrift)
+    assert record.items() >= COUNTS.items()
+    dedrift("log", write([record]), "--project", "other")
+    assert exported(dedrift, "--project", "other") == [record]
+
+
+def test_a_log_that_was_stored_without_the_newer_counts_is_still_known(dedrift):
+    dedrift("log", write([BARE | {"tokens_in": 6, "tokens_out": 30}]))
+    sql("UPDATE cycles SET state = 'closed'")
+    grown = write([BARE | COUNTS, BARE | COUNTS | {"cycle_id": "b"}])
+    assert "1 record into 1 cycle. 1 were already stored" in dedrift("log", grown).out
