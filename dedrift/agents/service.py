@@ -28,6 +28,7 @@ from dedrift.records.plain import members
 from dedrift.records.reading import asks_json
 from dedrift.records.replies import Fields
 from dedrift.records.usage import COUNTS
+from dedrift.tabular.columns import at
 from dedrift.times import parse_duration
 
 _CHAT = "/chat/completions"
@@ -217,20 +218,6 @@ def _around(body: Any, path: str) -> list[dict[str, Any]]:
     """The objects that a path passes through, the innermost first."""
     keys = path.split(".") if path else []
     return [members(at(body, ".".join(keys[:depth]))) for depth in reversed(range(len(keys)))]
-
-
-def at(value: Any, path: str) -> Any:
-    """What a dotted path leads to, or None.
-
-    >>> at({"data": [{"reply": "Hi"}]}, "data.-1.reply")
-    'Hi'
-    """
-    for key in path.split(".") if path else ():
-        if isinstance(value, list) and re.fullmatch(r"-?[0-9]{1,9}", key):
-            value = value[int(key)] if -len(value) <= int(key) < len(value) else None
-        else:
-            value = members(value).get(key)
-    return value
 
 
 def filled(template: Any, values: dict[str, Any]) -> Any:
