@@ -8,6 +8,7 @@ from dedrift.records import fields, replies
 from dedrift.records.failures import CallError, from_finish_reason, from_message
 from dedrift.records.plain import dig, items, plain, whole
 from dedrift.records.record import Record
+from dedrift.records.usage import read_counts
 from dedrift.suite.expectation import JSON_KEYS
 from dedrift.tabular.values import Numbers
 from dedrift.text import listed, printable
@@ -38,7 +39,7 @@ class Converter:
         for field in _REQUIRED:
             if field not in found:
                 raise FieldError(field, "a value is required")
-        for key in _SERVED:
+        for key in replies.EXTRAS:
             found.pop(key, None)
         return cast(Record, found)
 
@@ -61,11 +62,13 @@ class Converter:
             if field in found:
                 try:
                     if implied := implications(found):
+                        if "tokens_in" in found:  # what is apart belongs to the count it came with
+                            implied.pop("tokens_apart", None)
                         self._add(implied, found)
                         if "unread" in implied and not self._unread_keys:
                             self._unread_keys = implied["unread"]
-                        for key in _SERVED:
-                            if implied.get(key):
+                        for key in replies.EXTRAS:
+                            if implied.get(key) is not None:
                                 found[key] = implied[key]
                 except CallError as error:
                     failure = failure or error
@@ -172,6 +175,8 @@ def _from_answer(output: dict[str, Any]) -> dict[str, Any]:
     answer = {} if text is None else {"text": text if isinstance(text, str) else _json(text)}
     answer |= {} if structured is None else {"structured": structured}
     signals = {key: output.get(key) for key in ("tool_calls", "finish_reason")}
+    if not output.keys() <= _ANSWER:
+        signals |= read_counts([output])
     return signals | {"output": answer or None, "refusal": True if output.get("refusal") else None}
 
 
@@ -203,7 +208,6 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-_SERVED = ("response_id", "system_fingerprint")  # no fields of a record, but the runner wants them
 _IMPLYING = (
     ("row", _from_row),
     ("output", _from_output),

@@ -3,7 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -23,7 +23,7 @@ from dedrift.workflows.arrival import store_cycle
 from dedrift.workflows.merge import joined, new_records, same_call
 from dedrift.workflows.second_core import SecondCore
 from dedrift.workflows.start import starter
-from dedrift.workflows.workspace import Workspace, open_workspace
+from dedrift.workflows.workspace import STORE_FILE, Workspace, open_workspace
 
 
 class ProjectSuite:
@@ -82,13 +82,26 @@ def log(
     progress: Progress = silent,
 ) -> Imported:
     sources = list({source.identity: source for source in sources}.values())
+    new_folders = [folder for folder in (directory / STORE_FILE).parents if not folder.exists()]
     with open_workspace(directory, create=True) as workspace:
         try:
             result = _log(workspace, sources, options, now, progress)
-        except DedriftError as error:
-            raise DedriftError(" ".join([str(error), *workspace.opening_notes])) from None
+        except BaseException:
+            if workspace.new_history:
+                _take_back(workspace, new_folders)
+            raise
     result.notes[:0] = workspace.opening_notes
     return result
+
+
+def _take_back(workspace: Workspace, new_folders: Sequence[Path]) -> None:
+    """An empty store would hide that one was lost. Another process may have used it meanwhile."""
+    with suppress(OSError, sqlite3.Error), workspace.store.writing():
+        if not workspace.store.cycles.everything():
+            (workspace.directory / STORE_FILE).unlink()
+    for folder in new_folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _log(
@@ -136,6 +149,7 @@ class _Import:
         self.in_turn = {name for source in sources for name in source.in_turn}
         self.rounds = {name for source in sources for name in source.rounds}
         self.final = {name for source in sources for name in source.final}
+        self.with_ids = {name for source in sources for name in source.with_ids}
         self.lineage = next((source.lineage for source in sources if source.lineage), None)
         self.taken_over: dict[str, set[str]] = {}  # of a retry, the calls that closed cycles hold
         self.now = now
@@ -195,7 +209,10 @@ class _Import:
         incoming = joined(files)
         if taken := self.taken_over.get(name):
             incoming = [placed for placed in incoming if same_call(placed[1]) not in taken]
-        if closed and name in self.final and _is_stored_run(records, incoming):
+        if closed and name in self.with_ids:  # even if another release read them otherwise
+            stored = {record.get("id") for record in records}
+            fresh = [placed for placed in incoming if placed[1].get("id", "") not in stored]
+        elif closed and name in self.final and _is_stored_run(records, incoming):
             fresh = []
         else:
             fresh = new_records(records, incoming)
@@ -231,13 +248,14 @@ class _Import:
 
     def _check_models(self, name: str, records: Sequence[Record]) -> None:
         """Several models that answer the same canaries are several agents, not one cycle."""
-        models = sorted({record["model"] for record in records if "model" in record})
+        # A call that failed names the alias that it asked for, and not the model behind it.
+        answered = [record for record in records if "model" in record and "errors" not in record]
+        models = sorted({record["model"] for record in answered})
         if len(models) < 2 or self.options.mixed_models:
             return
         asked = defaultdict(set)
-        for record in records:
-            if "model" in record:
-                asked[record["canary_id"]].add(record["model"])
+        for record in answered:
+            asked[record["canary_id"]].add(record["model"])
         if sum(len(names) > 1 for names in asked.values()) * 2 > len(asked):
             raise DedriftError(
                 f"Cycle {name!r} mixes the models {listed(models, 10)}. Choose one with --where"
