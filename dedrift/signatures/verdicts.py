@@ -1,6 +1,5 @@
 """Judging an answer by its canary's expectation. None means that there is nothing to judge."""
 
-import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ from dedrift.signatures.answer import Answer, Call, read_answer
 from dedrift.signatures.json_text import parse_json
 from dedrift.suite.expectation import FLAGS, JSON_KEYS, JUDGED_KEYS, each, is_ambiguous_number
 from dedrift.suite.pattern import found
+from dedrift.suite.phrases import equals, holds
 
 UNMASKED = "unmasked"
 """The judgement of an answer that held a secret, made by its literal keys before it was masked."""
@@ -128,23 +128,10 @@ def _other_reading(text: str) -> Any:
     return float(text) if is_ambiguous_number(text) else text
 
 
-def _holds(text: str, phrases: str | list[str]) -> list[bool]:
-    folded = _folded(text)
-    return [_folded(phrase) in folded for phrase in each(phrases)]
-
-
-def _folded(text: str) -> str:
-    return " ".join(_plain(text).casefold().replace("’", "'").split())
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
-
-
 _CHECKS: dict[str, Callable[[Call, Answer, Any], bool | None]] = {
-    "equals": lambda call, answer, texts: _plain(answer.text) in map(_plain, each(texts)),
-    "contains": lambda call, answer, phrases: all(_holds(answer.text, phrases)),
-    "not_contains": lambda call, answer, phrases: not any(_holds(answer.text, phrases)),
+    "equals": lambda call, answer, texts: equals(answer.text, each(texts)),
+    "contains": lambda call, answer, phrases: all(holds(answer.text, each(phrases))),
+    "not_contains": lambda call, answer, phrases: not any(holds(answer.text, each(phrases))),
     "regex": lambda call, answer, patterns: all(found(p, answer.text) for p in each(patterns)),
     "json": lambda call, answer, _: format_valid(call),
     "strict": lambda call, answer, _: format_valid(call),
