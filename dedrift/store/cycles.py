@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from dedrift.records.cycle import ROUND, Cycle, CycleState, Position
-from dedrift.records.secrets import mask_stack
 
 _SELECT = (
     "SELECT id, at, seq, ts, stored_at, state, partial, candidate, calls, failed, stack, suite"
@@ -20,7 +19,7 @@ _PAGE = 64
 def _cycle(row: tuple[Any, ...]) -> Cycle:
     name, at, seq, ts, stored_at, state, partial, candidate, calls, failed, stack, suite = row
     flags = bool(partial), bool(candidate)
-    stack = mask_stack(json.loads(stack))
+    stack = json.loads(stack)
     return Cycle(name, (at, seq), ts, stored_at, state, *flags, calls, failed, stack, suite)
 
 

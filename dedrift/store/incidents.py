@@ -2,13 +2,12 @@
 
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from functools import cache
 
 from pydantic import TypeAdapter
 
 from dedrift.incidents.incident import Action, Incident
-from dedrift.records.secrets import mask_events
 from dedrift.store.codec import pack_json, unpack_json
 
 
@@ -23,8 +22,7 @@ class Incidents:
 
     def _select(self, clause: str, *values: object) -> list[Incident]:
         rows = self.db.execute(f"SELECT body FROM incidents {clause}", values)
-        found = [_adapter().validate_python(unpack_json(body)) for (body,) in rows]
-        return [replace(i, config_events=mask_events(i.config_events)) for i in found]
+        return [_adapter().validate_python(unpack_json(body)) for (body,) in rows]
 
     def all(self) -> list[Incident]:
         return self._select("ORDER BY number")

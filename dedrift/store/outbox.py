@@ -5,8 +5,6 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Any
 
-from dedrift.records.secrets import mask_message
-
 
 @dataclass(frozen=True)
 class Outbox:
@@ -21,7 +19,7 @@ class Outbox:
 
     def waiting(self) -> list[tuple[int, str, dict[str, Any]]]:
         rows = self.db.execute("SELECT id, target, body FROM outbox ORDER BY id")
-        return [(number, target, mask_message(json.loads(body))) for number, target, body in rows]
+        return [(number, target, json.loads(body)) for number, target, body in rows]
 
     def remove(self, number: int) -> None:
         self.db.execute("DELETE FROM outbox WHERE id = ?", (number,))

@@ -308,7 +308,7 @@ def export(
 
     A damaged cycle is passed over, and raises an error after the last record.
     """
-    damaged, masker = [], Masker()
+    damaged = []
     with open_workspace(directory) as workspace:
         history = (c for c in workspace.store.cycles.everything() if c.round_of or not c.candidate)
         cycles = [workspace.cycle(candidate)] if candidate else list(history)
@@ -330,7 +330,7 @@ def export(
                 "round": bool(cycle.round_of),
             }
             for record in records:
-                yield _exported(masker.record(record), [mark for mark in marks if marks[mark]])
+                yield _exported(record, [mark for mark in marks if marks[mark]])
     if damaged:
         raise DedriftError(
             f"The store is damaged, and the export lacks {counted(len(damaged), 'cycle')}:"

@@ -208,13 +208,6 @@ def test_export_goes_on_past_a_damaged_cycle(dedrift):
     assert "lacks 1 cycle: c002" in result.err
 
 
-def test_export_masks_what_an_earlier_release_stored(dedrift):
-    dedrift("log", write([BARE]))
-    old = {**BARE, "output": {"text": "a"}, "repetition": 1, "config": {"clientSecret": "hunter2"}}
-    sql(f"UPDATE records SET body = x'{pack_json([old]).hex()}'")
-    assert exported(dedrift)[0]["config"] == {"clientSecret": "[secret]"}
-
-
 def order(project):
     with open_workspace(Path(project)) as workspace:
         return [(c.id, c.state, c.partial) for c in workspace.store.cycles.everything()]
