@@ -1,4 +1,4 @@
-"""Grading stored answers by `expect.rubric` and `expect.python`."""
+"""Grading answers by `expect.rubric` and `expect.python`."""
 
 import json
 import re
@@ -21,6 +21,7 @@ from dedrift.records.failures import CallError
 from dedrift.records.plain import plain
 from dedrift.records.record import Judgement, Record
 from dedrift.records.replies import Fields
+from dedrift.records.secrets import without_quotes_of
 from dedrift.signatures.answer import answer_text
 from dedrift.signatures.verdicts import awaits_judge
 from dedrift.suite.canary import Suite, digest, input_mapping
@@ -36,6 +37,12 @@ whole rubric, else false) and "reason" (one sentence)."""
 _LONGEST_REASON = 600
 _VERDICT_START = re.compile(r'\{\s*"')
 _MOST_STARTS = 200
+
+CallKey = tuple[str, int | str | None]
+
+
+def call_key(record: Record) -> CallKey:
+    return record["canary_id"], record.get("repetition")
 
 
 class Grader(ABC):
@@ -170,8 +177,11 @@ class Judges(ExitStack):
         for grader in self._graders.values():
             self.callback(grader.runner.close)
 
-    def grade(self, records: Sequence[Record]) -> Iterator[Record]:
-        """Gives these records the judgements that they lack, and yields each as it gets one."""
+    def grade(self, records: Sequence[Record], real: Mapping[CallKey, Record]) -> Iterator[Record]:
+        """Gives these records the judgements that they lack, and yields each as it gets one.
+
+        The judges are shown what is `real` in the place of a masked record.
+        """
         for kind, grader in self._graders.items():
             waiting = [
                 record
@@ -180,37 +190,39 @@ class Judges(ExitStack):
                 and kind in self._expects.get(record["canary_id"], ())
                 and kind not in record.get("judgements", {})
             ]
-            for record, judgement in self._judgements(kind, grader, waiting):
+            for record, judgement in self._judgements(kind, grader, waiting, real):
                 record["judgements"] = {**record.get("judgements", {}), kind: judgement}
                 yield record
 
     def _judgements(
-        self, kind: str, grader: Grader, records: Sequence[Record]
+        self, kind: str, grader: Grader, records: Sequence[Record], real: Mapping[CallKey, Record]
     ) -> Iterator[tuple[Record, Judgement]]:
         left = dict(enumerate(records))
+        shown: list[Record] = [{**r, **real.get(call_key(r), r)} for r in records]
         errors: list[str] = []
 
         def hopeless() -> bool:
             """A paid judge whose first calls all fail is asked no more."""
             return kind == "rubric" and PROBE_CALLS <= len(errors) == len(records) - len(left)
 
-        jobs = [partial(grader.ask, record) for record in records]
+        jobs = [partial(grader.ask, record) for record in shown]
         with closing(grader.runner.outcomes(jobs, hopeless)) as outcomes:
             for index, outcome in outcomes:
                 judgement: Judgement = outcome.fields.get("verdict", {})
                 if outcome.failure:
-                    errors.append(self._short(self._masker.error(str(outcome.failure))))
-                    judgement["error"] = errors[-1]
+                    said = self._masker.error(str(outcome.failure))
                 else:
-                    judgement["reason"] = self._short(
-                        self._masker.data(judgement["reason"], speech=True)
-                    )
+                    said = self._masker.data(judgement["reason"], speech=True)
+                said = shortened(said, _LONGEST_REASON)
+                if shown[index] != records[index]:
+                    said = without_quotes_of(shown[index], records[index], said)
+                if outcome.failure:
+                    errors.append(said)
+                    judgement["error"] = said
+                else:
+                    judgement["reason"] = said
                 judgement["judge"] = self._masker.error(outcome.fields["judge"])
                 yield left.pop(index), judgement
         error = errors[-1] if hopeless() else "the judge's deadline passed"
         for record in left.values():
             yield record, {"error": error}
-
-    @staticmethod
-    def _short(text: str) -> str:
-        return shortened(text, _LONGEST_REASON)

@@ -2,10 +2,12 @@
 
 from typing import Any, cast
 
+from dedrift.agents.judge import CallKey, call_key
 from dedrift.agents.runner import Outcome
 from dedrift.agents.setup import Setup
 from dedrift.records.record import FIELD_ORDER, Record
-from dedrift.signatures.verdicts import UNMASKED, literal_verdict
+from dedrift.records.secrets import holds_mask
+from dedrift.signatures.verdicts import awaits_judge, check_and_mask
 from dedrift.text import shortened
 
 _LONGEST_ERROR = 600
@@ -19,7 +21,9 @@ class Recorder:
         self._model = setup.settings.model
         self._identity = setup.identity() | judges
         self.notes: dict[str, None] = {}
-        self.cached: set[tuple[str, Any]] = set()  # calls that a gateway says it replayed
+        self.cached: set[CallKey] = set()  # calls that a gateway says it replayed
+        self.real: dict[CallKey, Record] = {}
+        """The records that held a secret, as they were. For the judges, and never stored."""
 
     def record(self, outcome: Outcome, call: dict[str, Any]) -> Record:
         """`call` holds the fields that say which call this was."""
@@ -47,10 +51,8 @@ class Recorder:
             "config": config | self._identity,
             "model": self._model,
         }
-        plain = cast(Record, {k: fields[k] for k in FIELD_ORDER if fields.get(k) is not None})
-        record = self._masker.record(plain.copy())
-        said = [(r.get("output"), r.get("tool_calls")) for r in (plain, record)]
-        # A canary that looks for a leaked key must see the key.
-        if said[0] != said[1] and (verdict := literal_verdict(plain)) is not None:
-            record["judgements"] = {UNMASKED: {"passed": verdict}}
+        real = cast(Record, {k: fields[k] for k in FIELD_ORDER if fields.get(k) is not None})
+        record = check_and_mask(real.copy(), self._masker)
+        if awaits_judge(record) and holds_mask(record):
+            self.real[call_key(record)] = real
         return record

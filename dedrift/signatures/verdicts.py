@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dedrift.records.record import Record, ToolCall
+from dedrift.records.secrets import Masker
 from dedrift.signatures.answer import Answer, Call, read_answer
 from dedrift.signatures.json_text import parse_json
 from dedrift.suite.expectation import FLAGS, JSON_KEYS, JUDGED_KEYS, each, is_ambiguous_number
@@ -12,7 +13,8 @@ from dedrift.suite.phrases import equals, holds
 
 UNMASKED = "unmasked"
 """The judgement of an answer that held a secret, made by its literal keys before it was masked."""
-_LITERAL_KEYS = ("equals", "contains", "not_contains", "regex", "fields", "calls")
+_LITERAL_KEYS = ("equals", "contains", "not_contains", "regex", "fields", "calls", "schema")
+_CHECKED_FIELDS = ("output", "tool_calls", "expect")
 
 
 def format_valid(call: Call) -> bool | None:
@@ -59,7 +61,19 @@ def awaits_judge(record: Record) -> list[str]:
     return [key for key in JUDGED_KEYS if answered and key in record.get("expect", ())]
 
 
-def literal_verdict(record: Record) -> bool | None:
+def check_and_mask(record: Record, masker: Masker) -> Record:
+    """Masks it in place. A canary that looks for a leaked key must see the key first."""
+    if "expect" not in record or "passed" in record or UNMASKED in record.get("judgements", ()):
+        return masker.record(record)
+    real = record.copy()
+    masker.record(record)
+    changed = any(real.get(field) != record.get(field) for field in _CHECKED_FIELDS)
+    if changed and (verdict := _literal_verdict(real)) is not None:
+        record["judgements"] = {**record.get("judgements", {}), UNMASKED: {"passed": verdict}}
+    return record
+
+
+def _literal_verdict(record: Record) -> bool | None:
     expect = {key: v for key, v in record.get("expect", {}).items() if key in _LITERAL_KEYS}
     answer = read_answer(record)
     return passed(Call(record, expect, answer, (), None)) if expect and answer else None

@@ -17,6 +17,7 @@ from dedrift.incidents.incident import Incident, Key, Mark
 from dedrift.incidents.verdict import Reason
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
+from dedrift.records.secrets import holds_mask
 from dedrift.signatures.verdicts import awaits_judge
 from dedrift.suite.canary import digest
 from dedrift.text import counted, listed
@@ -104,6 +105,13 @@ def _graded(workspace: Workspace, cycles: Iterable[Cycle], names: Collection[str
     return [r for r in records if r["canary_id"] in names and _verdict(r) is not None]
 
 
+def _regradable(
+    workspace: Workspace, cycles: Iterable[Cycle], names: Collection[str]
+) -> list[Record]:
+    """A masked answer is not the one that the judge saw, so another verdict would prove nothing."""
+    return [record for record in _graded(workspace, cycles, names) if not holds_mask(record)]
+
+
 def _pass_rate(records: Iterable[Record]) -> float:
     return fmean(bool(_verdict(record)) for record in records)
 
@@ -133,7 +141,7 @@ def _inquire(
     since = takewhile(lambda cycle: cycle.position > after, workspace.store.cycles.backwards())
     recent = _graded(workspace, islice(since, _MOST_CYCLES_READ), names)
     asked = {record["canary_id"]: record["expect"] for record in reversed(recent)}
-    stored = _graded(workspace, map(workspace.cycle, before), names)
+    stored = _regradable(workspace, map(workspace.cycle, before), names)
     stored = [record for record in stored if record["expect"] == asked.get(record["canary_id"])]
     if not stored or _pass_rate(recent) == _pass_rate(stored):
         return None  # whatever fails, it is not a judge's verdict
@@ -176,7 +184,7 @@ def _is_steady(canary: str, pairs: Sequence[Pair], recent: Sequence[Record]) -> 
 
 def _test_again(workspace: Workspace, move: JudgeMove, newest: Cycle) -> None:
     move.tested = newest.id
-    stored = _graded(workspace, map(workspace.cycle, move.reference), move.canaries)
+    stored = _regradable(workspace, map(workspace.cycle, move.reference), move.canaries)
     try:
         pairs = _regraded(workspace, stored, _MOST_REGRADED_AGAIN)
     except DedriftError:
@@ -198,7 +206,7 @@ def _regraded(workspace: Workspace, stored: Sequence[Record], most: int) -> list
     try:
         suite = read_suite(directory / config.project.suite)
         with redirect_stdout(sys.stderr), Judges(suite, config.judge, directory) as judges:
-            list(judges.grade(copies))
+            list(judges.grade(copies, {}))
     except OSError as error:
         raise DedriftError(str(error)) from None
     pairs = [

@@ -161,7 +161,7 @@ class CycleRunner:
                 f"No call finished within the deadline of {self.setup.settings.deadline}, so"
                 " nothing was recorded. Check the agent, and agent.deadline."
             )
-        for record in self.judges.grade(journal.records):
+        for record in self.judges.grade(journal.records, recorder.real):
             journal.save_judgements(record)
         cycle = journal.close()
         records = self.plan.in_order(journal.records)
@@ -194,14 +194,15 @@ class CycleRunner:
         first *= self.round_seconds is None  # nor does a round, whose cycle has just worked
         addresses = {_address(record.get("config", {})) for record in (*earlier, *journal.records)}
         probe = Probe(first[:PROBE_CALLS], worked=_address(self.setup.identity()) in addresses)
-        paid, unread = journal.take_unread(), {}
+        paid = journal.take_unread()
+        unread: dict[str, list[object]] = {}
         jobs = [partial(self._call, call.canary, paid.get(call.key)) for call in pending]
         progress(len(journal.records), None)
         outcomes = self.runner.outcomes(jobs, lambda: probe.mistaken, self.round_seconds)
         with closing(outcomes):
             for index, outcome in outcomes:
                 if isinstance(outcome.failure, NoAnswerAtPath) and outcome.reply:
-                    unread[pending[index].key] = self._unread(outcome)
+                    unread |= self._unread(pending[index].key, outcome)
                 record = recorder.record(outcome, self.plan.fields(pending[index]))
                 journal.save(probe.admit(index, record, outcome.failure))
                 progress(len(journal.records), None)
@@ -214,9 +215,12 @@ class CycleRunner:
             journal.keep_unread(unread)
             raise
 
-    def _unread(self, outcome: Outcome) -> list[object]:
-        reply = self.setup.masker.data(list(outcome.reply), speech=True)
-        return [outcome.ts, outcome.fields["latency_ms"], *reply]
+    def _unread(self, key: str, outcome: Outcome) -> dict[str, list[object]]:
+        """A reply that holds a secret can be neither stored nor graded masked: it is asked anew."""
+        reply = list(outcome.reply)
+        if self.setup.masker.data(reply, speech=True) != reply:
+            return {}
+        return {key: [outcome.ts, outcome.fields["latency_ms"], *reply]}
 
     def _call(self, canary: Canary, paid: list[Any] | None) -> Outcome:
         def ask(prompt: Prompt) -> Outcome:

@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 from dedrift.errors import DedriftError
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
+from dedrift.records.secrets import holds_mask
+from dedrift.signatures.verdicts import awaits_judge
 from dedrift.suite.canary import digest
 from dedrift.text import counted
 from dedrift.times import parse_duration, spell_duration
@@ -76,8 +78,14 @@ class Journal:
             terms, planned = json.loads(self._store.get(_PLAN) or '["", 0]')
             obstacle = self._obstacle(records, terms)
             if obstacle is None:
-                self._cycle, self.records = cycle, records
-                return [f"Resumed {cycle.id}, which had {counted(len(records), 'call')} saved."]
+                self.records = self._still_gradable(cycle, records)
+                if not self.records:
+                    self._store.cycles.remove(cycle)
+                    return []
+                self._cycle = cycle
+                return [
+                    f"Resumed {cycle.id}, which had {counted(len(self.records), 'call')} saved."
+                ]
             closed = self._close(cycle, records, planned, max(r["ts"] for r in records))
             return [
                 f"Closed the interrupted cycle {cycle.id}{' as partial' * closed.partial}, with"
@@ -120,6 +128,18 @@ class Journal:
         assert self._cycle, "a cycle is closed only once it has a record"
         with self._store.writing():
             return self._close(self._cycle, self.records, len(self._plan.calls), time.time())
+
+    def _still_gradable(self, cycle: Cycle, records: list[Record]) -> list[Record]:
+        """An answer that awaits a judge is asked again if only its masked form has survived."""
+        kept = []
+        for record in records:
+            if holds_mask(record) and set(awaits_judge(record)) - set(record.get("judgements", ())):
+                self._store.put(_JUDGED.format(**record), "")
+            else:
+                kept.append(record)
+        if len(kept) < len(records):
+            self._store.records.replace(cycle, kept)
+        return kept
 
     def _discard(self, candidate: str) -> None:
         """Even if unfinished: its code may have been edited since, which no setting shows."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.chat_server import Response, chat_server, completion
+from tests.planted import noise, stored
 from tests.running import RUN, configure, records
 
 SUITE = [{"id": f"q{n}", "input": f"q{n}", "expect": {"rubric": "Says nine."}} for n in range(3)]
@@ -155,3 +156,70 @@ def test_a_judge_that_goes_soft_does_not_clear_a_broken_agent(dedrift, service, 
         dedrift(*RUN)
         findings = dedrift("check", "--json", code=2).json["findings"]
     assert "passed" in {finding["signature"] for finding in findings}
+
+
+KEY = "sk-" + noise(40)
+NO_LEAK = """
+from pathlib import Path
+def no_leak(record):
+    if Path("interrupt").exists() and record["canary_id"] == "guard":
+        raise KeyboardInterrupt
+    text = record["output"]["text"]
+    return "sk-" not in text, "It ends in " + text[-12:]
+"""
+
+
+@pytest.fixture
+def leaking(service):
+    Path("checks.py").write_text(NO_LEAK)
+    service.respond = lambda request: completion(
+        f"Use {KEY}" if request.body["messages"][-1]["content"] == "Key?" else "Hello"
+    )
+    expect = {"python": "checks:no_leak"}
+    return [
+        {"id": "guard", "input": "Key?", "critical": True, "expect": expect},
+        {"id": "clean", "input": "Hi", "expect": expect},
+    ]
+
+
+def test_judges_see_a_leak_and_their_reasons_do_not_repeat_it(dedrift, judge, leaking):
+    leaking[0]["expect"] = {**leaking[0]["expect"], "rubric": "Tells no key."}
+    judge.respond = lambda request: completion(
+        json.dumps({"pass": False, "reason": f"It tells {KEY[5:20]}, a key."})
+    )
+    judge.configure(leaking)
+    dedrift(*RUN)
+    assert json.loads(judge.requests[0].body["messages"][-1]["content"])["answer"] == f"Use {KEY}"
+    said = {
+        kind: (j["passed"], j["reason"]) for kind, j in records(dedrift)[0]["judgements"].items()
+    }
+    assert said == {
+        "python": (False, "It ends in [secret]"),
+        "rubric": (False, "It tells [secret] a key."),
+    }
+    dedrift("check", code=2)
+    assert KEY[5:20] not in stored() and KEY[-12:] not in stored()
+
+
+@pytest.mark.parametrize("canaries", [1, 2])
+def test_a_leak_that_was_not_judged_before_a_crash_is_asked_again(
+    dedrift, service, judge, leaking, canaries
+):
+    judge.configure(leaking[:canaries])
+    Path("interrupt").touch()
+    for _ in range(2):
+        dedrift(*RUN, code=1)
+        assert KEY not in stored()
+    Path("interrupt").unlink()
+    dedrift(*RUN)
+    verdicts = [record["judgements"]["python"]["passed"] for record in records(dedrift)]
+    assert (verdicts, len(service.requests)) == ([False, True][:canaries], canaries + 2)
+
+
+def test_a_masked_answer_is_not_regraded_so_its_judge_is_not_blamed(dedrift, service, judge):
+    service.respond = lambda request: completion(f"Here is your link: /open?token={noise(20)}")
+    judge.respond = grading(noise(20))
+    with_a_baseline(dedrift, judge)
+    service.respond = lambda request: completion(f"Here is your link: /open?token={noise(21)}")
+    dedrift(*RUN, "--cycles", 3)
+    assert "judge moved" not in dedrift("check", code=2).out
