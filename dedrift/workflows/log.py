@@ -15,6 +15,7 @@ from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle, CycleState
 from dedrift.records.record import FIELD_ORDER, Record
 from dedrift.records.secrets import Masker
+from dedrift.signatures.verdicts import check_and_mask
 from dedrift.store.spool import Placed, Spool
 from dedrift.suite.canary import input_mapping
 from dedrift.text import counted, listed
@@ -104,7 +105,8 @@ def _log(
         for done, placed in enumerate(source):
             if done % _REPORT_EVERY == 0:
                 progress(done, None)
-            suite.fill_in(masker.record(placed[1]))
+            suite.fill_in(placed[1])
+            check_and_mask(placed[1], masker)
             yield placed
 
     with closing(SecondCore(spool, lambda: workspace.extractor)) as second:
