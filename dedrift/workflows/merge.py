@@ -9,10 +9,11 @@ from itertools import count
 from dedrift.errors import DedriftError
 from dedrift.records.reading import Converter
 from dedrift.records.record import Record
+from dedrift.records.secrets import Masker, holds_mask
 from dedrift.store.spool import Placed
 
 # These may be filled in on arrival, so they do not tell two imports of one call apart.
-_FILLED_IN = ("repetition", "family", "expect", "critical")
+_FILLED_IN = ("repetition", "family", "expect", "critical", "judgements")
 _OF_THE_CALL = ("canary_id", "repetition", "id", "ts", "latency_ms", "output")
 _REPLACE = "If this file corrects the earlier import, add --replace."
 
@@ -99,15 +100,19 @@ def _is_repeated(old: Record, placed: Placed) -> bool:
 
 
 def _as_read_now(known: Sequence[Record], incoming: Sequence[Placed]) -> Sequence[Record]:
-    """An earlier release stored some replies unread, such as a message in a JSON string."""
+    """An earlier release stored some replies unread, such as JSON in a string, and masked more."""
     if not known:
         return known
     given = {_content(record) for _, record in incoming}
-    converter = Converter()
+    converter, wary = Converter(), Masker(speech="wary speech")
+    masked = incoming if any(map(holds_mask, known)) else ()
+    by_older_rules = {_content(wary.record(record.copy())): record for _, record in masked}
 
     def current(record: Record) -> Record:
         if _content(record) in given:
             return record
+        if unmasked := by_older_rules.get(_content(wary.record(record.copy()))):
+            return {**record, **unmasked}
         output = record.get("output", {})
         with suppress(ValueError):
             again = converter.record(
