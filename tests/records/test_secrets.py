@@ -1,18 +1,19 @@
 import json
 import os
-import sqlite3
+import string
 import tempfile
+import time
 from base64 import b64encode
-from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from dedrift.records.cycle import ConfigEvent
-from dedrift.records.secrets import MASK, Masker, mask_events, mask_message, mask_stack
-from dedrift.store.codec import unpack
+from dedrift.records.secrets import MASK, Masker
+from tests.histories import check, feed, on, write
+from tests.planted import noise, stored
 from tests.running import RUN, configure, records
 
 NAMES = st.sampled_from(
@@ -47,14 +48,6 @@ planted = nested(
     | st.builds(lambda name: [name, SECRET], NAMES)
     | st.builds(lambda name: {"name": name, "value": SECRET}, NAMES)
 )
-
-
-def stored():
-    """The store's bytes, and all that is compressed in them."""
-    with closing(sqlite3.connect(".dedrift/state.db")) as db:
-        blobs = db.execute("SELECT body FROM records UNION ALL SELECT body FROM frames").fetchall()
-    files = [path.read_bytes() for path in Path(".dedrift").iterdir()]
-    return b"".join([*files, *(unpack(blob) for (blob,) in blobs)]).decode("latin-1")
 
 
 @settings(max_examples=150)
@@ -141,18 +134,6 @@ def test_a_bare_basic_header_is_masked():
     )
 
 
-def test_what_an_older_store_holds_is_masked_on_the_way_out():
-    old = {"auth_token": "old-1", "keys": json.dumps([SECRET]), "a.max_tokens": "400", "model": "m"}
-    assert mask_stack(old) == old | {"auth_token": MASK, "keys": json.dumps([MASK])}
-    rotated, swapped = (
-        ConfigEvent("c", 0, name, "old-1", "new-2") for name in ("a_token", "model")
-    )
-    assert mask_events([rotated, swapped]) == (swapped,)
-    page = {"text": "from old-1 to new-2", "incident": {"config_events": [vars(rotated)]}}
-    assert mask_message(page)["text"] == f"from {MASK} to {MASK}"
-    assert "new-2" not in json.dumps(mask_message(page))
-
-
 def test_a_canary_that_looks_for_a_leak_sees_it_although_it_is_masked(dedrift):
     Path("leaky.py").write_text(f"answer = lambda question: 'Use sk-{SECRET}'")
     suite = [
@@ -193,3 +174,121 @@ def test_an_input_that_returns_is_masked_again_and_keeps_its_own_types():
         asked = {"text": "use sk-" + "aB1" * 12, "n": number}
         masked = masker.record({"cycle_id": "c", "canary_id": "a", "input": asked})["input"]
         assert repr(masked) == repr({"text": "use [secret]", "n": number})
+
+
+def logged(dedrift, outputs):
+    rows = [{"cycle_id": "c", "canary_id": f"q{n:03}", "output": o} for n, o in enumerate(outputs)]
+    dedrift("log", write(rows))
+    return [record["output"]["text"] for record in records(dedrift)]
+
+
+FORMS = [
+    *(
+        "**API key:** <>",
+        "**Password**: <>",
+        "`token`: <>",
+        "- Access token: <>",
+        "密码 token：<>。请保管",
+    ),
+    *("The API key is <>", "Your password was <> until now", "Log in with password <> today"),
+    *("The API key for the staging account is <> now", "I have reset your password to <> today"),
+    *("Use <> as your API key.", "**Client secret**\n```text\n<>\n```", "api_key:\n  <>"),
+    *("<password><></password>", "<td>API key</td><td><></td>", "<b>Token:</b> <>"),
+    *('<add key="ApiKey" value="<>"/>', "password:     <>", "secret\t= <>", "'token' => '<>'"),
+    *("| api_key | <> |", "| **Password** | <> | active |", "env['MY_TOKEN'] = '<>'"),
+    "| Service | API key | Since |\n|---|:-:|---|\n| mail | none | 2024 |\n| maps | `<>` | 2025 |",
+    *("next=%2Fv1%3Fapi_key%3D<>", "{&quot;token&quot;:&quot;<>&quot;}", "mysql -u root -p<> shop"),
+]
+
+
+def test_a_secret_goes_from_markup_and_prose_and_the_words_around_it_stay(dedrift):
+    for n, secret in enumerate([noise(32), noise(40, "0123456789abcdef")]):
+        os.chdir(tempfile.mkdtemp(str(n), dir="."))
+        texts = logged(dedrift, [form.replace("<>", secret) for form in FORMS])
+        assert texts == [form.replace("<>", MASK) for form in FORMS]
+
+
+def test_logins_and_private_keys_go_whole(dedrift):
+    edge = "-----{} {} PRIVATE KEY{}-----".format
+    body = f"\n{noise(64)}\n{noise(63)}=\n"
+    headers = f"\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,{noise(32, 'ABC123')}\n"
+    secrets = {
+        "curl -s \\\n  -u <> localhost": "me:opensesame",
+        "curl --user '<>' localhost": f"{noise(20)}:",
+        "postgres://<>@localhost/db": f"app:a/b+{noise(9)}",
+        "Password: <>, then": "a1&b;c(defgh",
+        'Set "password": "<>"': "correct-horse-battery-staple",
+        "A <> B": edge("BEGIN", "RSA", "") + headers + body + edge("END", "RSA", ""),
+        "C <> D": edge("BEGIN", "PGP", " BLOCK") + body + edge("END", "PGP", " BLOCK"),
+    }
+    texts = logged(dedrift, [form.replace("<>", secret) for form, secret in secrets.items()])
+    assert texts == [form.replace("<>", MASK) for form in secrets]
+
+
+def test_a_token_is_known_by_its_shape_wherever_it_stands(dedrift):
+    hexadecimal = noise(32, string.hexdigits[:16])
+    starts = "gl|pat- np|m_ ya|29. wh|sec_ pp|lx- r|8_ nv|api- tv|ly- pc|sk_ hv|s. lin|_api_ nt|n_"
+    tokens = [start.replace("|", "") + noise(44) for start in starts.split()]
+    tokens += [start + hexadecimal for start in ("da" + "pi", "shp" + "at_", "ls" + "v2_pt_", "SK")]
+    tokens += [".".join(["SG", noise(22), noise(43)]), "123456789:A" + noise(34)]
+    tokens += ["\u2011".join(["sk", "proj", noise(40)])]
+    places = ["See <>.", "(`<>`)", "密钥是<>。", r"line\n<>\n", "a%3D<>", "/v1/<>?x"]
+    texts = logged(dedrift, [place.replace("<>", token) for token in tokens for place in places])
+    assert texts == [place.replace("<>", MASK) for place in places] * len(tokens)
+
+
+def test_a_known_secret_is_masked_as_json_and_urls_escape_it(dedrift, monkeypatch):
+    monkeypatch.setenv("SHOP_PASSWORD", secret := 'open "se/sa\\me" é')
+    in_json = json.dumps(secret)[1:-1]
+    spellings = [secret, in_json, in_json.replace("/", "\\/"), quote(secret, "")]
+    assert logged(dedrift, [f"Got {each} back" for each in spellings]) == [f"Got {MASK} back"] * 4
+
+
+def test_what_only_stands_near_a_telling_name_stays(dedrift):
+    texts = [
+        "Your password is case-insensitive, and the token limit for gpt-4o-2024-08-06 is 16384.",
+        "The authorization for your order is ORD-2026-000123456.",
+        f'{{"authorization": "approved", "charge": "ch_{noise(24)}"}}',
+        f"Read about the token at https://example.com/docs/{noise(24)}",
+        "| Plan | Token | Price |\n|---|---|---|\n| professional2026 | not_included_here | 10 |",
+        "Call hf_hub_download_with_retries, or set npm_config_registry_for_the_team.",
+        "password = db.Column(db.String(60), nullable=False)",
+        "docker run -u 1000:1000 app, and see http://localhost:8080/users/@me",
+    ]
+    assert logged(dedrift, texts) == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("authorization", "approved_by_the_issuer", "denied_for_lack_of_funds"),
+        ("token", "validUntilFurtherNotice", "revokedByAdministrator"),
+        ("credentials", "verified-by-2fa", "rejected-code-51"),
+    ],
+)
+def test_a_mask_hides_no_change_in_an_ordinary_value(dedrift, name, before, after):
+    feed(dedrift, range(1, 7), on("faq-1", output=json.dumps({name: before})))
+    dedrift("baseline", "set", "--first", 3)
+    feed(dedrift, range(7, 13), on("faq-1", output=json.dumps({name: after})))
+    assert "faq-1" in {finding["canary"] for finding in check(dedrift, code=2)["findings"]}
+    assert MASK not in dedrift("export").out
+
+
+def test_a_logged_answer_meets_its_expectation_before_it_is_masked(dedrift):
+    expects = [{"not_contains": "sk-"}, {"contains": SECRET}, {"equals": f"Use sk-{SECRET[::-1]}"}]
+    configure([{"id": f"q{n:03}", "input": "Key?", "expect": e} for n, e in enumerate(expects)])
+    logged(dedrift, [f"Use sk-{SECRET}"] * 3)
+    rows = dedrift("signatures", "--by", "canary", "--json").json
+    assert [row["values"]["passed"] for row in rows] == [0, 1, 0]
+    assert SECRET[::-1] not in stored()
+    dedrift("log", "log.jsonl")
+    assert len(records(dedrift)) == 3
+
+
+@pytest.mark.parametrize(
+    "piece", ["token ", "key1", "|", "token|\n-\n", "curl -u", "://a:@", "eyJ", "_", "password: a1"]
+)
+def test_no_text_takes_quadratic_time(piece):
+    start = time.process_time()
+    Masker().error("token | " + piece * (100_000 // len(piece)))
+    assert time.process_time() - start < 3
