@@ -4,10 +4,11 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from dedrift.errors import DedriftError
-from dedrift.store.migrations import APPLICATION_ID, MIGRATIONS
+from dedrift.store.migrations import APPLICATION_ID, MIGRATIONS, VACUUM_DUE
 
 LOCK_WAIT_SECONDS = 900
 
@@ -123,11 +124,15 @@ def format_of(db: sqlite3.Connection, path: Path) -> int:
 
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:
-    if format_of(db, path) == len(MIGRATIONS):
-        return
-    with transaction(db, write=True):
-        for migration in MIGRATIONS[format_of(db, path) :]:
-            for statement in migration:
-                db.execute(statement)
-        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    if format_of(db, path) < len(MIGRATIONS):
+        with transaction(db, write=True):
+            for step in chain.from_iterable(MIGRATIONS[format_of(db, path) :]):
+                if isinstance(step, str):
+                    db.execute(step)
+                else:
+                    step(db)
+            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    if db.execute("SELECT 1 FROM meta WHERE key = ?", (VACUUM_DUE,)).fetchall():
+        db.execute("VACUUM")  # what was deleted is still in the file's free space
+        db.execute("DELETE FROM meta WHERE key = ?", (VACUUM_DUE,))

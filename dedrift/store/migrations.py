@@ -1,8 +1,19 @@
 """The schema, as numbered migrations. A released migration is never edited: add the next one."""
 
-APPLICATION_ID = 0x64647266  # "ddrf"
+import sqlite3
+from collections.abc import Callable
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
+APPLICATION_ID = 0x64647266  # "ddrf"
+VACUUM_DUE = "vacuum due"  # a key of `meta`, since VACUUM cannot be part of a transaction
+
+
+def _mask_what_is_stored(db: sqlite3.Connection) -> None:
+    from dedrift.store.masking import mask_what_is_stored
+
+    mask_what_is_stored(db)
+
+
+MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] = (
     (
         "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
         """CREATE TABLE cycles (
@@ -88,5 +99,13 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             '"text"]', '"blank", "gibberish", "loop", "template_token", "text"]'
         ) WHERE kind = 'accept'""",
         "INSERT INTO meta SELECT 'last part of format 1', coalesce(max(part), 0) FROM records",
+    ),
+    (
+        "DELETE FROM frames",
+        """DELETE FROM meta WHERE key IN
+            ('extractor', 'last part of format 1', 'replies that agent.answer could not read')""",
+        _mask_what_is_stored,
+        f"INSERT INTO meta SELECT '{VACUUM_DUE}', 1 FROM pragma_user_version WHERE user_version",
+        "INSERT INTO meta VALUES ('history', lower(hex(randomblob(16))))",
     ),
 )

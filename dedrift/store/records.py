@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
-from dedrift.records.secrets import Masker
 from dedrift.signatures.frame import Frame
 from dedrift.store.codec import pack_frame, pack_json, unpack_frame, unpack_json
 
@@ -17,14 +16,9 @@ class Records:
 
     def of(self, cycle: Cycle) -> list[Record]:
         parts = self.db.execute(
-            "SELECT body, part <= (SELECT value + 0 FROM meta WHERE key = 'last part of format 1')"
-            " FROM records WHERE cycle = ? ORDER BY part",
-            (cycle.position[1],),
+            "SELECT body FROM records WHERE cycle = ? ORDER BY part", (cycle.position[1],)
         )
-        records: list[Record] = []
-        for body, old in parts.fetchall():  # format 1 masked less on arrival
-            records += map(Masker().record, unpack_json(body)) if old else unpack_json(body)
-        return records
+        return [record for (body,) in parts.fetchall() for record in unpack_json(body)]
 
     def append(self, cycle: Cycle, records: Sequence[Record]) -> None:
         self.db.execute(
@@ -56,8 +50,10 @@ class Records:
         )
 
     def outdated(self, extractor: str) -> list[str]:
-        """The cycles whose frame another extractor made."""
+        """The cycles whose frame is missing, or was made by another extractor."""
         rows = self.db.execute(
-            "SELECT id FROM frames JOIN cycles ON seq = cycle WHERE extractor != ?", (extractor,)
+            "SELECT id FROM cycles LEFT JOIN frames ON seq = cycle"
+            " WHERE calls AND extractor IS NOT ?",
+            (extractor,),
         )
         return [name for (name,) in rows]
