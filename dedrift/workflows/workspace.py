@@ -20,6 +20,7 @@ from dedrift.store.database import connect, exists
 from dedrift.workflows.config_file import read_config
 from dedrift.workflows.extractor import build_extractor, identity
 from dedrift.workflows.judge_moved import without_moved_verdicts
+from dedrift.workflows.older_masks import masked_like_the_baseline
 
 if TYPE_CHECKING:
     from dedrift.signatures.extract import Extractor
@@ -98,8 +99,9 @@ class Workspace:
         return frame
 
     def _load_frame(self, cycle: Cycle) -> Frame:
-        stored = self.store.records.frame(cycle, self._extractor_key)
-        frame = stored or self.extractor.frame(self.store.records.of(cycle))
+        masked = masked_like_the_baseline(self.store, cycle)
+        stored = None if masked else self.store.records.frame(cycle, self._extractor_key)
+        frame = stored or self.extractor.frame(masked or self.store.records.of(cycle))
         own = (cycle.round_of and self.store.cycles.get(cycle.round_of)) or cycle
         return without_moved_verdicts(self.store, own, frame)
 
