@@ -168,11 +168,11 @@ class Project:
     def undo(self, name: str, reason: str = "", *, by: str | None = None) -> Incident:
         return incident.undo(self.directory, incident.Decision(name, reason, by, time.time()))
 
-    def backup(self, file: StrPath) -> Copied:
-        return backup.backup(self.directory, Path(file))
+    def backup(self, file: StrPath, *, replace: bool = False) -> Copied:
+        return backup.backup(self.directory, Path(file), replace=replace)
 
-    def restore(self, file: StrPath) -> Copied:
-        return backup.restore(self.directory, Path(file), time.time())
+    def restore(self, file: StrPath, *, if_exists: bool = False) -> Copied | None:
+        return backup.restore(self.directory, Path(file), time.time(), if_exists=if_exists)
 
     def notify_test(self) -> dict[str, str | None]:
         """By environment variable, what went wrong, or None."""

@@ -2,8 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import starmap
 from pathlib import Path
+from typing import NamedTuple
 
 from dedrift.errors import DedriftError
 from dedrift.store.codec import unpack
@@ -23,6 +25,48 @@ def is_store(path: Path) -> bool:
     """By its header alone, so a damaged copy is still known for one."""
     with path.open("rb") as file:
         return file.read(72)[68:] == APPLICATION_ID.to_bytes(4, "big")
+
+
+def is_continued_by(earlier: Path, later: Path) -> bool:
+    """Whether `later` is the same history, with all that `earlier` has. Neither is written to."""
+    try:
+        old, new = _contents(earlier), _contents(later)
+    except sqlite3.DatabaseError:
+        return False
+    if old.cycles and old.history not in (None, new.history):
+        return False
+
+    def is_kept(name: str, stored_at: float) -> bool:
+        """Until it is closed, a cycle may take more records, or give way to its retry."""
+        if name not in new.cycles:
+            return name not in old.closed and old.history is not None
+        now = new.cycles[name]
+        return now == stored_at or (name not in old.closed and now > stored_at)
+
+    as_long = len(old.cycles) <= len(new.cycles) and old.decisions <= new.decisions
+    return as_long and all(starmap(is_kept, old.cycles.items()))
+
+
+class _Contents(NamedTuple):
+    history: tuple[str] | None  # a random name, from format 3 on
+    cycles: dict[str, float]  # when each last took records
+    closed: set[str]
+    decisions: set[float]  # the times of baselines, acknowledgements and the like
+
+
+def _contents(path: Path) -> _Contents:
+    """As `immutable`, since a stray journal must not be played into a backup."""
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as db:
+        format_of(db, path)
+        cycles = db.execute(
+            "SELECT id, stored_at, state FROM cycles WHERE NOT candidate AND state != 'running'"
+        ).fetchall()
+        return _Contents(
+            db.execute("SELECT value FROM meta WHERE key = 'history'").fetchone(),
+            {name: stored_at for name, stored_at, _ in cycles},
+            {name for name, _, state in cycles if state == "closed"},
+            {at for (at,) in db.execute("SELECT at FROM grants UNION SELECT at FROM actions")},
+        )
 
 
 def copy(source: Path, target: Path) -> None:

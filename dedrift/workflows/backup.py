@@ -28,8 +28,8 @@ class Copied:
     replaced: Path | None = None  # where the store that was there before has been kept
 
 
-def backup(directory: Path, file: Path) -> Copied:
-    """It replaces an earlier backup, once the new one has been checked, and no other file."""
+def backup(directory: Path, file: Path, *, replace: bool = False) -> Copied:
+    """Once checked, it replaces an earlier backup of this history, or with `replace` of any."""
     store = directory / STORE_FILE
     with open_workspace(directory):
         _refuse_the_store(store, file)
@@ -38,17 +38,27 @@ def backup(directory: Path, file: Path) -> Copied:
         with drafting(file) as draft:
             copies.copy(store, draft)
             copies.verify(draft, store)
+            if exists(file) and not (replace or copies.is_continued_by(file, draft)):
+                raise DedriftError(
+                    f"{file} holds another or a longer history than the store, or is damaged, so"
+                    f" it was left as it is. If the store was lost, run `dedrift restore {file}`."
+                    " Otherwise choose another name, or add --replace."
+                )
             _put_away(file.resolve(), None)
             with connect(draft) as db:
                 return Copied(*Store(db).cycles.totals())
 
 
-def restore(directory: Path, file: Path, now: float) -> Copied:
+def restore(directory: Path, file: Path, now: float, *, if_exists: bool = False) -> Copied | None:
     store = directory / STORE_FILE
+    if if_exists and not file.exists():
+        return None
     if not file.is_file():
         raise DedriftError(f"There is no backup file {file}.")
     _refuse_the_store(store, file)
     with _checked_copy(file, store) as draft:
+        with connect(draft) as db:  # an older format is upgraded before it reaches the store
+            totals = Store(db).cycles.totals()
         create(store)
         with _no_run(store):
             if exists(store):
@@ -56,8 +66,7 @@ def restore(directory: Path, file: Path, now: float) -> Copied:
             else:
                 kept = None
                 copies.copy(draft, store)
-        with connect(draft) as db:
-            return Copied(*Store(db).cycles.totals(), kept)
+    return Copied(*totals, kept)
 
 
 def _refuse_the_store(store: Path, file: Path) -> None:

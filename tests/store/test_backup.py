@@ -161,3 +161,71 @@ def test_a_copy_of_format_1_is_restored_and_left_as_it_is(dedrift):
     dedrift("restore", "old.db")
     assert dedrift("incident", "list", "--json").json[0]["state"] == "acknowledged"
     assert Path("old.db").read_bytes() == before
+
+
+def assert_left_alone(dedrift, file):
+    before = file.read_bytes()
+    assert "--replace" in dedrift("backup", file, code=1).err
+    assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("cycles", [1, 8, 20])
+@pytest.mark.parametrize("used", [True, False])
+def test_a_new_history_does_not_replace_the_backup_of_the_lost_one(dedrift, cycles, used):
+    onboard(dedrift) if used else feed(dedrift, range(1, 9))
+    dedrift("backup", "saved.db")
+    shutil.rmtree(STORE.parent)
+    feed(dedrift, range(1, cycles + 1))
+    assert_left_alone(dedrift, Path("saved.db"))
+    assert f"{cycles} cycle" in dedrift("backup", "saved.db", "--replace").out
+    dedrift("backup", "saved.db")
+
+
+@pytest.mark.parametrize("since", [(), (9, 10, 11), (21, 22, 23)])
+def test_a_restored_history_does_not_replace_a_backup_that_went_further(dedrift, saved, since):
+    feed(dedrift, (9, 10))
+    check(dedrift)
+    dedrift("backup", "later.db")
+    dedrift("restore", saved)
+    for number in since:
+        feed(dedrift, number)
+    assert_left_alone(dedrift, Path("later.db"))
+    dedrift("backup", saved)
+
+
+def test_a_backup_with_a_decision_that_the_store_lacks_is_left_alone(dedrift, saved):
+    dedrift("baseline", "set", "--last", 3)
+    dedrift("backup", "later.db")
+    dedrift("restore", saved)
+    assert_left_alone(dedrift, Path("later.db"))
+
+
+def test_a_damaged_backup_may_be_the_only_one_so_it_is_left_alone(dedrift, saved):
+    saved.write_bytes(saved.read_bytes()[:5000])
+    assert_left_alone(dedrift, saved)
+
+
+def test_each_backup_of_a_growing_history_replaces_the_last(dedrift, saved):
+    for rows in (cycle(9)[:20], cycle(9), cycle(10)):
+        dedrift("log", write(rows))
+        dedrift("backup", saved)
+    dedrift("log", write(cycle(10)[:7]), "--replace")
+    assert "10 cycles" in dedrift("backup", saved).out
+
+
+def test_a_backup_of_an_older_format_gives_way_only_to_its_own_history(dedrift):
+    with closing(sqlite3.connect("old.db")) as db:
+        db.executescript(FIXTURE.read_text())
+    onboard(dedrift, 12)
+    assert_left_alone(dedrift, Path("old.db"))
+    dedrift("restore", "old.db")
+    dedrift("backup", "old.db")
+
+
+def test_if_exists_passes_over_a_missing_file_and_nothing_else(dedrift, saved):
+    there = ("--if-exists", "--project", "new")
+    assert "nothing was restored" in dedrift("restore", "none.db", *there).err
+    assert not Path("new").exists()
+    Path("empty.db").touch()
+    dedrift("restore", "empty.db", *there, code=1)
+    assert "8 cycles" in dedrift("restore", saved, *there).out
