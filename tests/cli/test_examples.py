@@ -57,9 +57,11 @@ def test_the_crontab_is_silent_until_something_is_wrong(installed, webhook):
         done = subprocess.run(["/bin/sh", "-c", job], env=variables, cwd="/", capture_output=True)
         return done.returncode, done.stdout + done.stderr
 
-    assert [cron(job) for job in jobs] == [(0, b"")] * 3
+    assert [cron(job) for job in jobs] == [(0, b"")] * 4
     assert {Path(name).stat().st_mode & 0o777 for name in ("report.html", "backup.db")} == {0o600}
-    revoke_the_key()
+    (setting,) = re.findall(r"^# +DEDRIFT_WEBHOOK=(.*)$", text, re.MULTILINE)
+    Path("secrets.env").write_text("HOOK=" + re.sub(r"https://[^?]*", os.environ["HOOK"], setting))
+    assert "&" in setting
     code, mail = cron(jobs[0])
     assert (code, b"MY_API_KEY" in mail, events(webhook)) == (3, True, ["outage"])
 
