@@ -16,6 +16,11 @@ def listed(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(every[:most]) + rest
 
 
+def percent(share: float) -> str:
+    number = 100 * share
+    return f"{number:.0f}%" if 10 <= number < 99 else f"{round(number, 1):g}%"
+
+
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from dedrift.signatures.registry import entry_of
 from dedrift.signatures.signature import Direction as Direction
+from dedrift.signatures.signature import Signature
+from dedrift.signatures.traits.trait import Trait
 
 Scope = Literal["suite", "family", "canary"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)  # widest first
@@ -33,6 +36,17 @@ class Finding:
     log_wealth: float | None = None
     steady: bool = False  # the values are those of the scope's steady canaries alone
     detail: str = ""  # the token, word, tool or argument that it is about
+    trait: str = ""  # by name, where the signature stands for many
+    quote: str = ""  # the words that came or went with it, or the value that a field had
+
+    @property
+    def entry(self) -> Signature:
+        return entry_of(self.signature, self.trait)
+
+    @property
+    def topic(self) -> str:
+        """The traits of one topic tell of one change."""
+        return self.trait and Trait.of(self.trait).topic
 
     @property
     def channel(self) -> Channel:

@@ -9,9 +9,12 @@ import numpy as np
 from dedrift.baseline.grant import Grant
 from dedrift.baseline.levels import Levels
 from dedrift.baseline.table import Golden, Layout, Table
+from dedrift.baseline.traits import TraitView, on_canaries
 from dedrift.signatures.frame import CanaryInfo, Frame
-from dedrift.signatures.registry import SIGNATURES, entry_of, theme_of
+from dedrift.signatures.registry import OF_TRAITS, SIGNATURES, entry_of, theme_of
 from dedrift.signatures.ruler import GoldenRows, Ruler
+from dedrift.signatures.traits.tally import Tally
+from dedrift.signatures.traits.trait import Trait
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 VARYING_INPUT_CYCLES = 3  # a canary whose input differs in so many cycles running has no one input
@@ -47,7 +50,9 @@ class Baseline:
         signatures = tuple(
             s for s in self._signatures() if s not in ignore and entry_of(s).part_of not in ignore
         )
-        self.layout = Layout(tuple(self.canaries), tuple(families), self._family_of, signatures)
+        self.traits = TraitView(self._golden_for, ignore)
+        named = tuple(self.canaries), tuple(families), self._family_of, signatures
+        self.layout = Layout(*named, self.traits.watches)
         self.owner = self.owners(self.layout.signatures)
         """Per canary and signature, the index of the grant whose cycles are golden for it."""
 
@@ -97,8 +102,7 @@ class Baseline:
         stored = {name for frame in self._frames.values() for name in frame.names}
         for name, entry in SIGNATURES.items():
             if entry.ruler and (ruler := entry.ruler(golden := self._golden_for(name))):
-                for part, each in {**ruler.parts(), name: ruler}.items():
-                    self._rulers[part] = each, golden
+                self._rulers[name] = ruler, golden
         names = stored | self._rulers.keys()
         return [*(name for name in SIGNATURES if name in names), *sorted(names - SIGNATURES.keys())]
 
@@ -111,16 +115,21 @@ class Baseline:
 
     def locate(self, frame: Frame) -> Ints:
         """Each row's canary, or -1 where the baseline does not know it."""
-        found = [self._index[info.id] if self.knows(info) else -1 for info in frame.canaries]
-        return np.array(found, dtype=int)[frame.canary]
+        return self._numbers(frame)[frame.canary]
+
+    def _numbers(self, frame: Frame) -> Ints:
+        return np.array([self._index[i.id] if self.knows(i) else -1 for i in frame.canaries], int)
+
+    def _own(self, cycle: str) -> int | None:
+        """Its place among the golden cycles."""
+        return list(self._frames).index(cycle) if cycle in self._frames else None
 
     def relative(self, cycle: str, frame: Frame) -> dict[str, Floats]:
         """The watched signatures that are measured against the golden answers."""
         return self._relative(cycle, frame, self.locate(frame))
 
     def _relative(self, cycle: str, frame: Frame, canary: Ints) -> dict[str, Floats]:
-        own = list(self._frames).index(cycle) if cycle in self._frames else None
-        columns = {}
+        own, columns = self._own(cycle), {}
         for name in filter(self._rulers.__contains__, self.layout.signatures):
             ruler, golden = self._rulers[name]
             if own is None:
@@ -150,7 +159,28 @@ class Baseline:
             cells = grants[self.owner[canary]]
             values[~cells] = np.nan
             kept &= cells.any(axis=1)
-        return Table(cycle, canary[kept], values[kept])
+        return Table(cycle, canary[kept], values[kept], lambda: self._traits(cycle, frame, grants))
+
+    def _traits(self, cycle: str, frame: Frame, grants: Bools | None) -> Tally:
+        def owned(signature: str) -> Bools:
+            if grants is None or grants.all():
+                return np.ones(len(self.canaries), bool)
+            return grants[self._trait_owners[signature]]
+
+        tally = on_canaries(frame.traits, self._numbers(frame))
+        return self.traits.read(tally, self._own(cycle), owned)
+
+    @cached_property
+    def _trait_owners(self) -> dict[str, Ints]:
+        return dict(zip(OF_TRAITS, self.owners(list(OF_TRAITS)).T, strict=True))
+
+    @property
+    def watched(self) -> tuple[str, ...]:
+        """The signatures of the layout, and then those of the traits that golden answers have."""
+        names = {name for table in self.golden.tables for name in table.traits.names}
+        traits = map(Trait.of, filter(self.traits.watches, names))
+        found = {trait.signature for trait in traits if trait.rule != "calls"}
+        return *self.layout.signatures, *sorted(found)
 
     @cached_property
     def golden(self) -> Golden:

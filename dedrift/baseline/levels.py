@@ -7,7 +7,7 @@ import numpy as np
 
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.table import Golden, Layout, Table
-from dedrift.signatures.registry import NEW_TOOL, TOOL, to_scale
+from dedrift.signatures.registry import to_scale
 from dedrift.stats.arrays import Bools, Floats
 
 
@@ -25,21 +25,40 @@ def scope_of(finding: Finding, layout: Layout) -> Bools:
     return inside[layout.family_of]
 
 
-def column_of(finding: Finding, layout: Layout) -> int | None:
-    name = finding.signature
-    if name not in layout.signatures and name.startswith(TOOL):
-        name = NEW_TOOL
-    return layout.signatures.index(name) if name in layout.signatures else None
+def is_watched(finding: Finding, layout: Layout) -> bool:
+    if finding.trait:
+        return bool(layout.watches and layout.watches(finding.trait))
+    return finding.signature in layout.signatures
+
+
+def values_of(finding: Finding, layout: Layout, table: Table) -> Floats:
+    return layout.values_of(table, finding.signature, finding.trait)
 
 
 class Levels:
     def __init__(self, golden: Golden) -> None:
         self.layout = layout = golden.layout
+        self._tables, self._of_traits = golden.tables, dict[str, Floats]()
         totals = [layout.totals(t.canary, layout.scaled(t.values)) for t in golden.tables]
         counts, sums = np.sum(totals, axis=0)
         self.watched: Bools = counts > 0
         """Per canary and signature, whether there is golden data."""
         self.means: Floats = sums / np.where(counts > 0, counts, np.nan)
+
+    def of(self, finding: Finding) -> Floats:
+        """Per canary, the golden mean of its signature or trait. NaN where there is none."""
+        layout = self.layout
+        if not is_watched(finding, layout):
+            return np.full(len(layout.canaries), np.nan)
+        if not finding.trait:
+            return self.means[:, layout.signatures.index(finding.signature)]
+        if finding.trait not in self._of_traits:
+            splits = [
+                table.traits.split(finding.trait, len(layout.canaries)) for table in self._tables
+            ]
+            answers, count = np.sum(splits, axis=0)
+            self._of_traits[finding.trait] = count / np.where(answers > 0, answers, np.nan)
+        return self._of_traits[finding.trait]
 
     def shares(self, finding: Finding, tables: Sequence[Table]) -> Floats:
         """How much of the finding's change each cycle shows: 0 none, 1 all, NaN for no data.
@@ -47,14 +66,14 @@ class Levels:
         Each answer is compared with its own canary's golden mean, so the mix does not matter.
         """
         shares = np.full(len(tables), np.nan)
-        column, change = column_of(finding, self.layout), change_of(finding)
-        if column is None or not change:
+        means, change = self.of(finding), change_of(finding)
+        if not change:
             return shares
         scope = scope_of(finding, self.layout)
         for index, table in enumerate(tables):
-            rows = scope[table.canary]
-            values = to_scale(finding.signature, table.values[rows, column])
-            moves = values - self.means[table.canary[rows], column]
+            moves = (values_of(finding, self.layout, table) - means[table.canary])[
+                scope[table.canary]
+            ]
             if not np.isnan(moves).all():
                 shares[index] = np.nanmean(moves) / change
         return shares

@@ -11,6 +11,7 @@ from dedrift.baseline.golden import Baseline, answering, settled
 from dedrift.baseline.grant import Grant
 from dedrift.baseline.table import Table
 from dedrift.records.cycle import Cycle, Position
+from dedrift.records.record import Record
 from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.text import listed
 
@@ -19,6 +20,8 @@ class History(Protocol):
     def cycle(self, name: str) -> Cycle: ...
 
     def frame(self, cycle: Cycle) -> Frame: ...
+
+    def records(self, cycle: Cycle) -> Sequence[Record]: ...
 
     def before(self, cycle: Cycle) -> Iterator[Cycle]:
         """The earlier cycles, newest first."""

@@ -1,5 +1,6 @@
 """Mean signature values of one cycle, by canary or by family."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,9 +9,10 @@ import numpy as np
 from dedrift.baseline.golden import Baseline
 from dedrift.signatures.frame import Frame
 from dedrift.signatures.registry import is_relative
-from dedrift.signatures.tools import NEW_TOOL, TOOL, Called, most_called, tool_calls
+from dedrift.signatures.traits.trait import TOOL
 
 Grouping = Literal["family", "canary"]
+_MOST_TOOLS = 50
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,18 @@ class SignatureRow:
 def summarise(
     cycle: str, frame: Frame, baseline: Baseline | None, by: Grouping
 ) -> list[SignatureRow]:
-    """Some signatures need a baseline. Tools are those of this cycle and of the baseline."""
+    """Some signatures need a baseline. Tools are those that this cycle called most."""
     columns = dict(zip(frame.names, frame.values.T, strict=True))
-    for tool in most_called(tool_calls([(frame, frame.canary)]), len(frame.canaries)):
-        columns[TOOL + tool] = Called(tool).read(frame, frame.canary, None)
+    calls = Counter(
+        tool for n in frame.sequence[frame.sequence >= 0] for tool in frame.sequences[n]
+    )
+    for tool, _ in sorted(calls.most_common(_MOST_TOOLS)):
+        columns[TOOL + tool] = np.array([*(tool in each for each in frame.sequences), np.nan])[
+            frame.sequence
+        ]
     if baseline:
         relative = baseline.relative(cycle, frame)
-        columns |= {s: c for s, c in relative.items() if is_relative(s) and s != NEW_TOOL}
+        columns |= {s: c for s, c in relative.items() if is_relative(s)}
     keys = [(info.family, info.id if by == "canary" else None) for info in frame.canaries]
     numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
     group = np.array([numbers[key] for key in keys])[frame.canary]

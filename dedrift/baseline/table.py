@@ -1,11 +1,13 @@
 """What both engines read: cycles laid out on the canaries and signatures of the baseline."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from dedrift.signatures.registry import is_logarithmic
+from dedrift.signatures.registry import is_logarithmic, to_scale
+from dedrift.signatures.traits.tally import NO_TRAITS, Tally
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 
@@ -15,6 +17,7 @@ class Layout:
     families: tuple[str, ...]
     family_of: Ints  # per canary, an index into `families`
     signatures: tuple[str, ...]
+    watches: Callable[[str], bool] | None = None  # whether a trait is tested, where there are any
 
     @cached_property
     def logarithmic(self) -> Bools:
@@ -25,6 +28,15 @@ class Layout:
         scaled = values.astype(float)
         scaled[..., self.logarithmic] = np.log1p(scaled[..., self.logarithmic])
         return scaled
+
+    def values_of(self, table: "Table", signature: str, trait: str = "") -> Floats:
+        """Per row, on its scale. Each row has its canary's share of a trait."""
+        if trait and self.watches and self.watches(trait):
+            answers, count = table.traits.split(trait, len(self.canaries))
+            return (count / np.where(answers > 0, answers, np.nan))[table.canary]
+        if signature not in self.signatures:
+            return np.full(len(table.canary), np.nan)
+        return to_scale(signature, table.values[:, self.signatures.index(signature)])
 
     def totals(self, canary: Ints, values: Floats) -> tuple[Floats, Floats]:
         """Per canary and signature: the number of values that are not missing, and their sum."""
@@ -44,6 +56,11 @@ class Table:
     cycle: str
     canary: Ints  # index into the layout's canaries
     values: Floats  # rows x the layout's signatures, in plain units; rates are 0 or 1
+    read_traits: Callable[[], Tally] = lambda: NO_TRAITS
+
+    @cached_property
+    def traits(self) -> Tally:
+        return self.read_traits()
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,9 @@ class _Number(click.FloatRange):
     metavar="NAME",
     help="changepoint (the default), twosample or frozen_cp.",
 )
-@click.option("--wobble", metavar="auto|persistent|none", help="Whether changepoint allows for wobble.")
+@click.option(
+    "--wobble", metavar="auto|persistent|none", help="Whether changepoint allows for wobble."
+)
 @click.option("--alpha", type=float, help="The false-alert budget (default: 0.05).")
 @click.option("--shift", type=_Number(-100, 100), help="Points added to the refusal rates.")
 @click.option("--sigma", type=_Number(0, 10), help="The agents' wobble, in probits (default: 0).")

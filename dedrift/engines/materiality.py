@@ -4,6 +4,7 @@ import numpy as np
 
 from dedrift.config import MaterialitySettings
 from dedrift.signatures.registry import entry_of, unit_of
+from dedrift.signatures.traits.trait import ANY_TOOL, TOOL, Trait
 from dedrift.stats.arrays import Floats
 
 _GATES = {
@@ -13,8 +14,10 @@ _GATES = {
     "count": "count",
     "distance": "distance",
     "metric": "metric_percent",
+    "cost": "length_percent",
 }
 _ROUNDING = 1e-9
+_RARE, _CONSTANT, _ODDS = 0.45, 0.2, 4.0  # measured on the wording of real endpoints
 
 
 def gates_crossed(
@@ -26,7 +29,10 @@ def gates_crossed(
     Answers that vary much have less room for their distance to grow.
     """
     unit = unit_of(signature)
-    gate = settings.signatures.get(signature, getattr(settings, _GATES[unit]))
+    usual = getattr(settings, _GATES[unit])
+    if signature.startswith(TOOL):
+        usual = settings.signatures.get(ANY_TOOL, usual)
+    gate = settings.signatures.get(signature, usual)
     only = entry_of(signature).only
     change = np.maximum(
         (current - baseline) * (only != "down"), (baseline - current) * (only != "up")
@@ -41,3 +47,9 @@ def gates_crossed(
         gate = np.maximum(gate, settings.latency_floor_ms)
     multiple: Floats = change * (1 + _ROUNDING) / np.maximum(gate, _ROUNDING)
     return multiple
+
+
+def is_rare_to_common(trait: str, old: float, new: float) -> bool:
+    """Whether a trait, or its absence, has gone from rare to common. Common ones drift a little."""
+    rare = _CONSTANT if Trait.of(trait).rule == "usual" else _RARE
+    return bool(old <= rare and new * (1 - old) >= _ODDS * old * (1 - new))

@@ -9,6 +9,7 @@ from dedrift.baseline.grant import Grant
 from dedrift.baseline.reference import WARM_UP_CYCLES, Reference
 from dedrift.errors import DedriftError
 from dedrift.incidents.incident import Incident, Mark, causes, is_failure, is_grave
+from dedrift.incidents.marks import footprint
 from dedrift.incidents.tracker import last_seen
 from dedrift.incidents.warm_up import Screen
 from dedrift.records.cycle import Cycle
@@ -77,11 +78,14 @@ def _split(marks: Sequence[Mark], failures: bool) -> tuple[list[Mark], list[Mark
         return mark.critical or (is_failure(mark.finding) and not failures)
 
     failing = {mark.finding.canary for mark in marks if barred(mark) and mark.finding.canary}
+    kept = footprint([mark for mark in marks if barred(mark) and mark.finding.trait])
     taken: list[Mark] = []
     left: list[Mark] = []
     for mark in marks:
         confined = bool(mark.canaries) and failing.issuperset(mark.canaries)
-        (left if barred(mark) or confined else taken).append(mark)
+        # To make a new field golden would make a lost one golden with it.
+        bound = not kept.isdisjoint(footprint([mark]))
+        (left if barred(mark) or confined or bound else taken).append(mark)
     return taken, left, failing
 
 

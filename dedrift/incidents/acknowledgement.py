@@ -16,8 +16,9 @@ from dedrift.baseline.table import Table
 from dedrift.incidents.incident import Incident, Mark, causes, is_failure, is_grave
 from dedrift.incidents.marks import shown
 from dedrift.records.cycle import Cycle
-from dedrift.signatures.registry import TOOL, entry_of, is_logarithmic, theme_of, unit_of
+from dedrift.signatures.registry import entry_of, is_logarithmic, theme_of, unit_of
 from dedrift.signatures.signature import TEXT, TOOLS
+from dedrift.signatures.traits.trait import TOOL
 
 # A rate or a distance is much worse when it gains this much, by scope, or when it doubles and
 # gains more than chance would on the answers of one cycle. Other signatures must double.
@@ -43,9 +44,7 @@ class Acknowledgement:
         alike = [
             known
             for known in self._known
-            if (known.finding.signature, known.finding.direction)
-            == (finding.signature, finding.direction)
-            and (known.critical or not mark.critical)
+            if _is_like(known.finding, finding) and (known.critical or not mark.critical)
         ]
         same = [_size(k.finding) for k in alike if k.finding.channel == finding.channel]
         wider = [_size(k.finding) for k in alike if set(mark.canaries) <= set(k.canaries)]
@@ -195,6 +194,15 @@ class Acknowledgement:
         start = history.cycle(self._incident.onset_interval[1]).position
         earlier = takewhile(lambda cycle: cycle.position >= start, history.before(self._until))
         return list(map(self._reference.table, islice(chain([self._until], earlier), _CYCLES_SEEN)))
+
+
+def _is_like(known: Finding, finding: Finding) -> bool:
+    """Whether they tell of one change. Words may come or go, and a stored finding names no trait."""
+    if known.signature != finding.signature:
+        return False
+    if finding.trait and (not known.trait or finding.entry.worse is None):
+        return known.topic in ("", finding.topic)
+    return (known.direction, known.topic) == (finding.direction, finding.topic)
 
 
 def _size(finding: Finding) -> float:

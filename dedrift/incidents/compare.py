@@ -7,20 +7,21 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from dedrift.baseline.details import Details
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.golden import Baseline
+from dedrift.baseline.reference import History
 from dedrift.baseline.table import Table
 from dedrift.config import Config
-from dedrift.engines.fixed import battery, broken_steady
+from dedrift.engines.fixed import battery, changed_facts
 from dedrift.errors import DedriftError
 from dedrift.incidents.attribution import config_events
 from dedrift.incidents.coverage import coverage_of, doubts
 from dedrift.incidents.effects import Effect, Effects
-from dedrift.incidents.incident import Key, Mark, causes
+from dedrift.incidents.incident import Key, Mark, causes, key_of
 from dedrift.incidents.marks import marks_of
 from dedrift.incidents.rules import critical_marks
 from dedrift.incidents.verdict import Reason, Verdict
-from dedrift.incidents.watch import detailed
 from dedrift.records.cycle import ConfigEvent, Cycle
 from dedrift.signatures.frame import Frame
 from dedrift.suite.expectation import Expectation
@@ -109,15 +110,16 @@ def compare_cycles(
     baseline: Baseline,
     before: Cycle,
     after: Sequence[Cycle],
-    frames: Mapping[str, Frame],
+    history: History,
     expected: Mapping[str, Expectation],
     config: Config,
     policy: Policy,
 ) -> Comparison:
     """`before` is the reference's newest cycle, whose stack is compared with that of `after`."""
+    frames = {cycle.id: history.frame(cycle) for cycle in after}
     tables = [baseline.table(cycle.id, frames[cycle.id]) for cycle in after]
     found, effects = _findings(baseline, tables, expected, config)
-    named = (detailed(finding, baseline, frames[after[-1].id]) for finding in found)
+    named = map(Details(baseline, history, reversed(after)).named, found)
     marks = marks_of(named, after[-1].id, baseline)
     reasons, missing = [], set(baseline.canaries)
     for cycle in after:
@@ -147,16 +149,19 @@ def _findings(
     baseline: Baseline, tables: Sequence[Table], expected: Mapping[str, Expectation], config: Config
 ) -> tuple[list[Finding], Effects]:
     golden = baseline.golden
-    found = battery(golden, [], tables, config).findings
-    effects = Effects(baseline, tables, expected, found, config.materiality)
+    found, facts = (
+        battery(golden, [], tables, config).findings,
+        changed_facts(golden, tables, config),
+    )
+    effects = Effects(baseline, tables, expected, [*found, *facts], config.materiality)
     worse = [finding for finding in found if effects.of(finding) == "worse"]
     if 0 < len(worse) < len(found):
         # Many true findings loosen the threshold for the rest: a new tone must not make luck fail.
         again = battery(golden, [], tables, config, among={f.signature for f in worse}).findings
         doubtful = {f.channel for f in worse} - {f.channel for f in again}
         found = tuple(finding for finding in found if finding.channel not in doubtful)
-    every = *broken_steady(golden, tables, config), *found
-    return list({(f.channel, f.direction): f for f in every}.values()), effects
+    every = *facts, *found
+    return list({key_of(f): f for f in every}.values()), effects
 
 
 def _newcomers(baseline: Baseline, frames: Sequence[Frame], policy: Policy) -> Iterator[Newcomer]:

@@ -9,12 +9,13 @@ import numpy as np
 
 from dedrift.baseline.finding import Direction, Finding
 from dedrift.baseline.golden import Baseline
-from dedrift.baseline.levels import change_of, column_of, scope_of
+from dedrift.baseline.levels import change_of, scope_of
 from dedrift.baseline.table import Table
 from dedrift.config import MaterialitySettings
 from dedrift.engines.fixed.samples import Moments, Window
 from dedrift.signatures.registry import entry_of
 from dedrift.signatures.signature import TEXT, TOOLS
+from dedrift.signatures.traits.trait import Trait
 from dedrift.stats.arrays import Bools, Floats
 from dedrift.suite.expectation import Expectation
 
@@ -24,6 +25,7 @@ Effect = Literal["worse", "better", "different"]
 _REPAIR, _LEFT = 0.3, 1 / 3
 # Other words are seldom as many. Unless the config gates it, a new tone may be this much longer.
 _OUTPUT, _TONE = "tokens_out", 4 / 3
+_OF_FREE_TEXT = ("length", "holds", "items")  # what a new tone may do to a field
 _LOWER_IS_BETTER = re.compile(
     "cost|price|usd|loss|error|toxic|perplex|halluc|latency|duration|seconds|tokens", re.IGNORECASE
 )
@@ -38,27 +40,37 @@ class Effects:
         findings: Sequence[Finding],
         gates: MaterialitySettings,
     ) -> None:
-        entries = [entry_of(finding.signature) for finding in findings]
-        reworded = any(e.theme == TEXT and e.only and not e.worse for e in entries)
+        entries = [finding.entry for finding in findings]
+        reworded = any(
+            e.theme == TEXT and e.unit in ("rate", "distance") and not e.worse for e in entries
+        )
         self._new_tone = reworded and _OUTPUT not in gates.signatures
         self._layout, self._expected = baseline.layout, expected
         self._tables = [*baseline.golden.tables, *current]
         self._sides = Window(baseline.golden.tables, self._layout), Window(current, self._layout)
 
     def of(self, finding: Finding) -> Effect:
-        entry = entry_of(finding.signature)
+        entry = finding.entry
         if finding.basis == "rule":
             return "worse"
         if finding.aspect == "spread" or (finding.aspect == "tail" and entry.worse != "up"):
             return "different"
         worse = entry.worse or _worse_metric(finding)
+        if worse is None and finding.topic.startswith("content") and entry.name == "fields":
+            worse = None if Trait.of(finding.trait).rule in _OF_FREE_TEXT else finding.direction
         if worse is None and entry.theme != TOOLS and entry.name != "refusal":
             return "different"
         if worse not in (None, finding.direction):
+            if finding.trait and Trait.of(finding.trait).rule == "has":
+                return "different"  # a new field
             return "better" if entry.failure or entry.operational else "different"
         if entry.failure and entry.measure:
             return "worse"
-        if entry.name == _OUTPUT and self._new_tone and finding.current < _TONE * finding.baseline:
+        if (
+            entry.name in (_OUTPUT, "cost")
+            and self._new_tone
+            and finding.current < _TONE * finding.baseline
+        ):
             return "different"
         # A repaired canary stops refusing, calls other tools, and takes longer to say more.
         excused = self._repaired
@@ -71,8 +83,8 @@ class Effects:
             return "worse"
         return "better" if entry.name == "refusal" else "different"
 
-    def _moments(self, signature: str) -> tuple[Moments, Moments]:
-        old, new = (side.sample(signature).moments for side in self._sides)
+    def _moments(self, signature: str, trait: str = "") -> tuple[Moments, Moments]:
+        old, new = (side.sample(signature, trait).moments for side in self._sides)
         return old, new
 
     @cached_property
@@ -108,10 +120,10 @@ class Effects:
 
     def _explains(self, excused: Bools, finding: Finding) -> bool:
         """Whether the other canaries of its scope show less than half of the change."""
-        column, scope = column_of(finding, self._layout), scope_of(finding, self._layout)
-        if column is None or not (scope & excused).any():
+        scope = scope_of(finding, self._layout)
+        if not (scope & excused).any():
             return False
-        old, new = self._moments(self._layout.signatures[column])
+        old, new = self._moments(finding.signature, finding.trait)
         weights = new.size * (old.size > 0) * (scope & ~excused)
         move = weights @ (new.mean - old.mean) / max(weights.sum(), 1)
         return bool(move / (change_of(finding) or np.inf) < 0.5)

@@ -8,24 +8,27 @@ from typing import Literal
 from dedrift.baseline.finding import Channel, Direction, Finding
 from dedrift.config import Inference
 from dedrift.records.cycle import ConfigEvent
-from dedrift.signatures.registry import entry_of
 
-Key = tuple[Channel, Direction, str]
+Key = tuple[Channel, Direction, str, str]
 IncidentState = Literal["open", "acknowledged", "resolved", "accepted"]
 ActionKind = Literal["ack", "accept", "undo ack", "undo accept"]
 ACKNOWLEDGED_SECONDS = 7 * 86400.0
 WARMING = "warming up"  # the detail of a rule's finding on a new or edited canary
 
 
+def key_of(finding: Finding) -> Key:
+    return finding.channel, finding.direction, finding.basis, finding.topic
+
+
 def is_failure(finding: Finding) -> bool:
     """Whether the agent fails at its job: wrong answers, errors, broken formats."""
-    entry = entry_of(finding.signature)
+    entry = finding.entry
     return entry.failure and finding.direction == entry.worse and finding.aspect == "level"
 
 
 def is_grave(finding: Finding) -> bool:
     """A failure, or a refusal, which may be wanted but leaves no answer to judge either."""
-    return entry_of(finding.signature).grave == finding.direction and finding.aspect == "level"
+    return finding.entry.grave == finding.direction and finding.aspect == "level"
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Mark:
 
     @property
     def key(self) -> Key:
-        return self.finding.channel, self.finding.direction, self.finding.basis
+        return key_of(self.finding)
 
     @property
     def warming(self) -> bool:

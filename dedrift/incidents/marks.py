@@ -11,10 +11,10 @@ import numpy as np
 
 from dedrift.baseline.finding import SCOPES, Finding
 from dedrift.baseline.golden import Baseline
-from dedrift.baseline.levels import change_of, column_of, scope_of
+from dedrift.baseline.levels import change_of, scope_of, values_of
 from dedrift.baseline.table import Table
 from dedrift.incidents.incident import Key, Mark, causes
-from dedrift.signatures.registry import to_plain, to_scale, theme_of
+from dedrift.signatures.registry import theme_of, to_plain
 from dedrift.stats.arrays import Floats
 
 _EXPLAINED_SHARE = 0.5  # of a wide change, by at most half of its canaries
@@ -25,10 +25,10 @@ def marks_of(
 ) -> list[Mark]:
     """Narrowest first. `echoes` were echoes before, and stay so while nothing narrower stands."""
     marks = []
-    carried: dict[tuple[str, str], dict[str, float]] = {}
+    carried: dict[tuple[str, ...], dict[str, float]] = {}
     for finding in sorted(findings, key=lambda f: -SCOPES.index(f.scope)):
         canaries = _canaries(finding, baseline)
-        known = carried.setdefault((finding.signature, finding.direction), {})
+        known = carried.setdefault((finding.signature, finding.direction, finding.topic), {})
         named = tuple(name for name in canaries if name in known)
         explained = sum(known[name] for name in named) / len(canaries)
         mark = Mark(finding, canaries, echo=False, seen=cycle)
@@ -74,11 +74,10 @@ def shown(
 def updated(finding: Finding, baseline: Baseline, table: Table) -> Finding:
     """With this cycle's figure, if that is worse than the engine's average since the onset."""
     share = shown(finding, baseline, [table])
-    column = column_of(finding, baseline.layout)
-    if finding.aspect != "level" or column is None or not share > 1:
+    if finding.aspect != "level" or not share > 1:
         return finding
     rows = scope_of(finding, baseline.layout)[table.canary]
-    after = np.nanmean(to_scale(finding.signature, table.values[rows, column]))
+    after = np.nanmean(values_of(finding, baseline.layout, table)[rows])
     levels = np.array([after - share * change_of(finding), after])
     before, current = to_plain(finding.signature, levels).round(9).tolist()
     return replace(finding, baseline=before + 0.0, current=current, steady=False)
@@ -88,5 +87,6 @@ def _canaries(finding: Finding, baseline: Baseline) -> tuple[str, ...]:
     if finding.canary is not None:
         return (finding.canary,)
     layout = baseline.layout
-    inside = scope_of(finding, layout) & baseline.levels.watched[:, column_of(finding, layout)]
+    inside = scope_of(finding, layout) & ~np.isnan(baseline.levels.of(finding))
+    inside = inside if inside.any() else scope_of(finding, layout)  # no golden answer had its base
     return tuple(layout.canaries[index] for index in np.flatnonzero(inside))

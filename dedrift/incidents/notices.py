@@ -3,7 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, islice, takewhile
 
+import numpy as np
+
+from dedrift.baseline.finding import Finding
 from dedrift.baseline.reference import Reference
+from dedrift.baseline.sentences import sentence
 from dedrift.baseline.shift import wording_shift
 from dedrift.incidents.incident import Mark
 from dedrift.incidents.tracker import Tracker
@@ -11,6 +15,7 @@ from dedrift.incidents.verdict import Notice
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import theme_of
 from dedrift.signatures.signature import TEXT
+from dedrift.text import listed
 
 # The fields of the stack that say who answered or judged, each with its kind of notice.
 _SERVED_BY = {
@@ -21,19 +26,54 @@ _SERVED_BY = {
     "judge": "judge",
     "judge_python": "judge",
 }
+_COPIED_CYCLES = 4
 _ECHO_CYCLES = 30  # for so long, the cycles of an incident are among those that count as quiet
 _SILENT_CYCLES = 24  # a field that so many cycles have not reported is no longer known
 
 
-def notices_at(reference: Reference, tracker: Tracker, newest: Cycle) -> list[Notice]:
-    """Those that stand at this cycle. The tracker's stood at the last look."""
+def notices_at(
+    reference: Reference, tracker: Tracker, newest: Cycle, faint: Sequence[Finding] | None
+) -> list[Notice]:
+    """Those that stand at this cycle. The tracker's stood at the last look.
+
+    `faint` has the changes that the engine found and did not page, if it has looked.
+    """
     if not reference.follows_baseline(newest):
         return []
     return [
         *_served_by(reference, newest, tracker.notices),
         *_wording(reference, tracker, newest),
+        *(
+            [n for n in tracker.notices if n.kind == "style"]
+            if faint is None
+            else map(_style, faint)
+        ),
+        *_copies(reference, newest),
         *_joined_refusing(reference),
     ]
+
+
+def _style(finding: Finding) -> Notice:
+    text = f"{sentence(finding)}, since cycle {finding.onset}, which is too little to alert on"
+    return Notice("style", finding.onset, text, finding.trait)
+
+
+def _copies(reference: Reference, newest: Cycle) -> Iterator[Notice]:
+    """Canaries whose golden answers all differed now give one text, as behind a cache."""
+    baseline, history = reference.baseline, reference.history
+    varied, texts, onset = baseline.traits.varied.copy(), dict[int, set[bytes]](), newest
+    lately = takewhile(reference.follows_baseline, chain([newest], history.before(newest)))
+    for cycles, onset in enumerate(islice(lately, _COPIED_CYCLES), 1):
+        frame = history.frame(onset)
+        canary = baseline.locate(frame)
+        for row in np.flatnonzero((canary >= 0) & varied[canary] & (frame.vector >= 0)).tolist():
+            texts.setdefault(canary[row], set()).add(frame.vectors[frame.vector[row]].tobytes())
+        same = [baseline.layout.canaries[n] for n, own in sorted(texts.items()) if len(own) == 1]
+        if 2 * len(same) <= len(texts):
+            return
+        if cycles == _COPIED_CYCLES:
+            text = f"the answers of {listed(same, 3)} have stopped varying: each is the same text every time, as from a cache"
+            yield Notice("copies", onset.id, text)
 
 
 def _wording(reference: Reference, tracker: Tracker, newest: Cycle) -> Iterator[Notice]:

@@ -32,7 +32,7 @@ class Reason:
 class Notice:
     """True, but not material. It leaves the verdict alone, is told once, and is never a page."""
 
-    kind: str  # model, fingerprint, judge, wording or canary
+    kind: str  # model, fingerprint, judge, wording, style, copies or canary
     onset: str  # the first cycle that shows it
     text: str
     subject: str = ""  # two notices of one kind and subject are the same news

@@ -5,15 +5,14 @@ A watch works in memory, and its caller decides whether to keep what it did.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import chain, islice
 
-from dedrift.baseline.details import with_detail
+from dedrift.baseline.details import Details
 from dedrift.baseline.finding import Finding
-from dedrift.baseline.golden import Baseline
-from dedrift.baseline.levels import column_of
+from dedrift.baseline.levels import is_watched
 from dedrift.baseline.reference import Reference
 from dedrift.baseline.table import Table
 from dedrift.config import Config
@@ -26,7 +25,7 @@ from dedrift.incidents.coverage import (
     scores_missing,
     unscored,
 )
-from dedrift.incidents.incident import Mark
+from dedrift.incidents.incident import Mark, key_of
 from dedrift.incidents.marks import marks_of, updated
 from dedrift.incidents.notices import notices_at
 from dedrift.incidents.rules import apply_rules, has_left
@@ -34,8 +33,6 @@ from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult, Coverage, Reason
 from dedrift.incidents.warm_up import warm_up
 from dedrift.records.cycle import Cycle
-from dedrift.signatures.frame import Frame
-from dedrift.signatures.registry import NEW_TOOL, TOOL
 
 # A finding that no engine is following gains 1 for each cycle back at the baseline, and loses 1
 # for each cycle at its changed level. It is over at this total.
@@ -79,11 +76,6 @@ def check_without_baseline(config: Config, tracker: Tracker, newest: Cycle | Non
     return conclude(config, tracker, newest, [NO_BASELINE])
 
 
-def detailed(finding: Finding, baseline: Baseline, frame: Frame) -> Finding:
-    """The finding with the name of what it is about, as far as this cycle shows it."""
-    return with_detail(finding, baseline, frame)
-
-
 class Watch(ABC):
     def __init__(self, config: Config, reference: Reference, tracker: Tracker) -> None:
         self.config = config
@@ -103,6 +95,10 @@ class Watch(ABC):
         `share` is how much of its change the cycle shows.
         """
 
+    def _faint(self, newest: Cycle) -> Sequence[Finding] | None:
+        """What is true, but not worth a page. None if this watch has not looked."""
+        return None
+
     def result(self, newest: Cycle) -> CheckResult:
         self.reference.reach(newest)
         self._drop_regranted()
@@ -113,7 +109,7 @@ class Watch(ABC):
         self._drop_regranted()
         self._review_other_mode(newest)
         self._review_acknowledged(newest)
-        tracker.notices = notices_at(self.reference, tracker, newest)
+        tracker.notices = notices_at(self.reference, tracker, newest, self._faint(newest))
         result = conclude(self.config, tracker, newest, reasons, coverage)
         return replace(result, notices=tuple(tracker.notices))
 
@@ -187,11 +183,11 @@ class Watch(ABC):
                 mark.standing = False
 
     def _track(self, cycle: Cycle, table: Table, findings: Sequence[Finding]) -> None:
-        baseline, frame = self.reference.baseline, self.history.frame(cycle)
+        baseline = self.reference.baseline
         before = [mark for mark in self.tracker.standing if mark.finding.basis == "statistical"]
         if not findings and not before:
             return
-        named = [self._name(finding, before, frame) for finding in findings]
+        named = self._named(findings, before, cycle)
         marks = marks_of(named, cycle.id, baseline, {mark.key for mark in before if mark.echo})
         raised = {mark.key for mark in marks}
         for mark in before:
@@ -206,15 +202,24 @@ class Watch(ABC):
 
     def _is_gone(self, mark: Mark, cycle: Cycle) -> bool:
         """Whether what it is about is no longer watched, or has left the suite."""
-        unwatched = column_of(mark.finding, self.reference.baseline.layout) is None
+        unwatched = not is_watched(mark.finding, self.reference.baseline.layout)
         return unwatched or has_left(mark, cycle, self.history)
 
-    def _name(self, finding: Finding, standing: Sequence[Mark], frame: Frame) -> Finding:
-        """A new tool keeps the name that it was first reported under, while it is still new."""
-        baseline = self.reference.baseline
-        if finding.signature == NEW_TOOL:
-            for signature, *scope in (mark.finding.channel for mark in standing):
-                is_new = signature.startswith(TOOL) and signature not in baseline.layout.signatures
-                if is_new and scope == [finding.family, finding.canary]:
-                    return replace(finding, signature=signature)
-        return detailed(finding, baseline, frame)
+    def _named(
+        self, findings: Sequence[Finding], before: Sequence[Mark], cycle: Cycle
+    ) -> Iterator[Finding]:
+        """One that stands already keeps its words."""
+        known = {(m.key, m.finding.trait): m.finding for m in before if m.finding.detail}
+        details = self.details(cycle)
+        for finding in findings:
+            old = known.get((key_of(finding), finding.trait))
+            yield (
+                replace(finding, detail=old.detail, quote=old.quote)
+                if old
+                else details.named(finding)
+            )
+
+    def details(self, cycle: Cycle) -> Details:
+        return Details(
+            self.reference.baseline, self.history, chain([cycle], self.history.before(cycle))
+        )

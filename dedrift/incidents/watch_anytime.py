@@ -14,7 +14,7 @@ from dedrift.baseline.levels import scope_of
 from dedrift.baseline.reference import Reference
 from dedrift.baseline.table import Table
 from dedrift.config import Config
-from dedrift.engines.anytime import Monitor, Wealth
+from dedrift.engines.anytime import Evidence, Monitor, Wealth
 from dedrift.incidents.coverage import NO_BET, THIN_BASELINE
 from dedrift.incidents.incident import Mark
 from dedrift.incidents.marks import marks_of
@@ -66,6 +66,7 @@ class AnytimeWatch(Watch):
         self._signatures, self._rounds = signatures, rounds
         self._state, self._moved = state, False
         self._monitor: Monitor | None = None
+        self._last: Evidence | None = None
         if epoch is None:
             golden = reference.last_golden
             epoch = Epoch(0, golden.id, "the baseline was set", self._terms(golden.suite))
@@ -167,7 +168,7 @@ class AnytimeWatch(Watch):
         self._monitor = self._monitor or self._resumed()
         table, rounds, ts = self._inputs(cycle)
         evidence = self._monitor.step(table, rounds, ts)
-        self.suspects = evidence.suspects
+        self.suspects, self._last = evidence.suspects, evidence
         number = self.epoch.number
         self._track(
             cycle, table, [f for f in evidence.findings if not self._has_left(f, cycle, table)]
@@ -186,6 +187,9 @@ class AnytimeWatch(Watch):
         result = super().result(newest)
         reasons = result.reasons or (() if bet_on else (NO_BET,))
         return replace(result, reasons=reasons, epoch=self.epoch.number)
+
+    def _faint(self, newest: Cycle) -> Sequence[Finding] | None:
+        return self._last and list(map(self.details(newest).named, self._last.faint))
 
     def _survey(self, cycle: Cycle) -> tuple[Coverage, list[Reason]]:
         coverage, reasons = super()._survey(cycle)

@@ -8,9 +8,9 @@ import numpy as np
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.levels import change_of, scope_of
 from dedrift.baseline.table import Table
-from dedrift.engines.fixed import HISTORY_CYCLES, battery
+from dedrift.engines.fixed import HISTORY_CYCLES, battery, changed_facts
 from dedrift.engines.materiality import gates_crossed
-from dedrift.incidents.incident import Mark
+from dedrift.incidents.incident import Mark, key_of
 from dedrift.incidents.warm_up import warm_up
 from dedrift.incidents.watch import Watch
 from dedrift.records.cycle import Cycle
@@ -57,8 +57,12 @@ class FixedWatch(Watch):
     def _test(self, recent: Sequence[Table], table: Table, shapes: bool) -> list[Finding]:
         baseline = self.reference.baseline
         found = battery(baseline.golden, recent, [table], self.config, shapes=shapes).findings
-        dated = {mark.finding.channel for mark in self.tracker.standing}
-        return [f if f.channel in dated else baseline.levels.dated(f, recent) for f in found]
+        every = *changed_facts(baseline.golden, [table], self.config), *found
+        found = tuple({key_of(finding): finding for finding in every}.values())
+        dated = {(mark.finding.channel, mark.finding.topic) for mark in self.tracker.standing}
+        return [
+            f if (f.channel, f.topic) in dated else baseline.levels.dated(f, recent) for f in found
+        ]
 
     def _outlasts(self, mark: Mark, share: float) -> bool:
         """A change that is still there must not resolve because one test fell short."""

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from dedrift.baseline.finding import SCOPES, Finding
+from dedrift.baseline.sentences import sentence
 from dedrift.config import Inference
-from dedrift.incidents.incident import Incident, Mark, causes
+from dedrift.incidents.incident import Incident, Mark, causes, is_failure
 from dedrift.records.cycle import ConfigEvent
 from dedrift.signatures.registry import entry_of, unit_of
-from dedrift.text import counted, listed, shortened
+from dedrift.text import counted, listed, percent, shortened
 from dedrift.times import spell_time
 
 _SUBJECTS = {
@@ -26,8 +27,7 @@ def value(signature: str, number: float) -> str:
     """A signature's value in its plain unit."""
     unit = unit_of(signature)
     if unit == "rate":
-        percent = 100 * number
-        return f"{percent:.0f}%" if 10 <= percent < 99 else f"{round(percent, 1):g}%"
+        return percent(number)
     if unit == "distance":
         return f"{number:.2f}"
     text = f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
@@ -49,6 +49,8 @@ def finding(found: Finding, *, plain: bool = False) -> str:
     """`refusal rose from 5% to 86% on refund-1 (billing)`. `plain` puts labels in place of ids."""
     signature, where = found.signature, place(found.family, found.canary)
     before, after = value(signature, found.baseline), value(signature, found.current)
+    if found.trait:
+        return sentence(found, where)
     if found.basis == "rule" and found.detail:
         what = label(signature) if plain else name(signature)
         return (
@@ -59,7 +61,7 @@ def finding(found: Finding, *, plain: bool = False) -> str:
     what = name(signature) + (" distance" if unit_of(signature) == "distance" else "")
     subject = _SUBJECTS[found.aspect].format(label(signature) if plain else what)
     if found.detail:
-        subject += f" ({name(found.detail)})"
+        subject += f" ({shortened(found.detail, 2 * _LONGEST_NAME)})"
     if found.steady and found.canary is None:
         where += ", among its steady canaries"
     verb = "rose" if found.direction == "up" else "fell"
@@ -72,6 +74,7 @@ def _priority(mark: Mark) -> tuple[object, ...]:
     return (
         (found.basis != "rule", found.aspect != "level"),
         entry_of(found.signature).rank,
+        not is_failure(found),
         SCOPES.index(found.scope),
         -abs(found.current - found.baseline),
         (found.signature, found.family or "", found.canary or ""),
@@ -84,10 +87,12 @@ def telling_first(marks: Sequence[Mark]) -> list[Mark]:
 
 def changes(marks: Sequence[Mark], *, plain: bool = False) -> list[str]:
     """A sentence per signature that moved, the most telling first."""
-    groups: dict[tuple[str, str, str], list[Finding]] = {}
+    groups: dict[tuple[str, ...], list[Finding]] = {}
     for mark in telling_first(marks):
         found = mark.finding
-        groups.setdefault((found.signature, found.direction, found.basis), []).append(found)
+        groups.setdefault((found.signature, found.direction, found.basis, found.topic), []).append(
+            found
+        )
     return [
         finding(first, plain=plain) + _elsewhere(first, others)
         for first, *others in groups.values()

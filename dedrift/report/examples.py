@@ -8,17 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dedrift.baseline.details import has_trait
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.golden import Baseline
-from dedrift.baseline.levels import column_of
+from dedrift.baseline.levels import is_watched, values_of
 from dedrift.baseline.reference import History, Reference
-from dedrift.baseline.table import Table
+from dedrift.baseline.table import Layout, Table
 from dedrift.engines.fixed.samples import Moments
 from dedrift.incidents.incident import Mark
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.signatures.answer import answer_text
-from dedrift.signatures.registry import entry_of, to_plain, to_scale, unit_of
+from dedrift.signatures.registry import entry_of, to_plain, unit_of
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 ReadRecords = Callable[[Cycle], Sequence[Record]]
@@ -66,19 +67,18 @@ class _Calls(NamedTuple):
     tables: Sequence[Table]
 
     @classmethod
-    def of(cls, tables: Sequence[Table], signature: str, column: int) -> "_Calls":
-        values = np.concatenate([table.values[:, column] for table in tables]).astype(float)
+    def of(cls, tables: Sequence[Table], finding: Finding, layout: Layout) -> "_Calls":
+        values = np.concatenate([values_of(finding, layout, table) for table in tables])
         canary = np.concatenate([table.canary for table in tables]).astype(int)
         number = np.repeat(np.arange(len(tables)), [len(table.canary) for table in tables])
         row = np.concatenate([np.arange(len(table.canary)) for table in tables])
         kept = np.isfinite(values)
-        return cls(to_scale(signature, values[kept]), canary[kept], number[kept], row[kept], tables)
+        return cls(values[kept], canary[kept], number[kept], row[kept], tables)
 
 
 @dataclass(frozen=True)
 class Examples:
     history: History
-    records: ReadRecords
 
     def of(
         self, marks: Sequence[Mark], evidence: Callable[[Mark], Showing | None]
@@ -86,7 +86,7 @@ class Examples:
         """The marks come most telling first. A later signature counts if it adds a canary."""
         by_signature = defaultdict(list)
         for mark in marks:
-            by_signature[mark.finding.signature].append(mark)
+            by_signature[mark.finding.signature, mark.finding.trait].append(mark)
         rankings: list[list[Affected]] = []
         covered: set[str] = set()
         for alike in by_signature.values():
@@ -107,10 +107,10 @@ class Examples:
 
     def alone(self, finding: Finding, cycle: Cycle) -> list[Affected]:
         """A failure of a canary that has no earlier answers to set beside it."""
-        if finding.canary is None:
+        if finding.canary is None or finding.trait:
             return []
         values = self.history.frame(cycle).column(finding.signature).tolist()
-        pairs = zip(self.records(cycle), values, strict=True)
+        pairs = zip(self.history.records(cycle), values, strict=True)
         own = [(record, value) for record, value in pairs if record["canary_id"] == finding.canary]
         wrong = [r for r, value in own if value == (finding.direction == "up") or "errors" in r]
         if not wrong:
@@ -122,11 +122,11 @@ class Examples:
         self, finding: Finding, canaries: Collection[str], evidence: Showing
     ) -> list[Affected]:
         layout, signature = evidence.baseline.layout, finding.signature
-        column, golden = column_of(finding, layout), evidence.baseline.golden.tables
-        if column is None:
+        golden = evidence.baseline.golden.tables
+        if not is_watched(finding, layout):
             return []
         before, usual, after = (
-            _Calls.of(tables, signature, column)
+            _Calls.of(tables, finding, layout)
             for tables in (golden, [*golden, *evidence.quiet], evidence.changed)
         )
         sign = 1 if finding.direction == "up" or finding.aspect != "level" else -1
@@ -141,16 +141,23 @@ class Examples:
             else:
                 aims = float(np.median(old)), _carrying(new, float(np.median(old)), sign)
             sides = (
-                self._side(signature, before, row, name, aims[0], aims[1]),
-                self._side(signature, after, row, name, aims[1], aims[0]),
+                self._side(finding, evidence.baseline, before, row, aims[0], aims[1]),
+                self._side(finding, evidence.baseline, after, row, aims[1], aims[0]),
             )
             affected.append(Affected(name, finding, *sides))
         return affected
 
     def _side(
-        self, signature: str, calls: _Calls, canary: int, name: str, aim: float, other: float
+        self,
+        finding: Finding,
+        baseline: Baseline,
+        calls: _Calls,
+        canary: int,
+        aim: float,
+        other: float,
     ) -> Side:
         """Of the latest calls near `aim`, the one that is most like the rest."""
+        signature, name = finding.signature, baseline.layout.canaries[canary]
         own = np.flatnonzero(calls.canary == canary)
         values = calls.values[own]
         gaps = np.abs(values - aim)
@@ -158,13 +165,18 @@ class Examples:
         candidates = []
         for number in np.unique(calls.table[near])[-_FEWEST_CYCLES:].tolist():
             table = calls.tables[number]
-            stored = self.records(self.history.cycle(table.cycle))
+            stored = self.history.records(self.history.cycle(table.cycle))
             answers = [record for record in stored if record["canary_id"] == name]
             by_row = dict(zip(np.flatnonzero(table.canary == canary), answers, strict=True))
             candidates += [by_row[row] for row in calls.row[near[calls.table[near] == number]]]
         alike = int((gaps <= max(gaps.min(), abs(aim - other) / 2)).sum())
         if unit_of(signature) != "rate":
             alike = max(alike, int((gaps <= np.abs(values - other)).sum()))
+        if finding.trait:  # a table knows only the share of a canary's answers that have it
+            candidates = [
+                r for r in candidates if has_trait(baseline, r, finding) == aim
+            ] or candidates
+            alike = round(float((1 - gaps).sum()))
         level = float(to_plain(signature, values.mean(keepdims=True))[0])
         return Side(level, _most_typical(candidates), alike, len(own))
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from dedrift.baseline.finding import Channel, Finding
 from dedrift.baseline.golden import Baseline
-from dedrift.baseline.levels import column_of, scope_of
+from dedrift.baseline.levels import scope_of
 from dedrift.baseline.table import Table
 from dedrift.config import MaterialitySettings
 from dedrift.engines.materiality import gates_crossed
@@ -95,7 +95,7 @@ class Trendline:
     ) -> None:
         self.baseline = baseline
         layout, names = baseline.layout, baseline.layout.signatures
-        columns = [column_of(finding, layout) for finding in findings]
+        columns = [names.index(f.signature) if f.signature in names else None for f in findings]
         self._columns = np.array([column or 0 for column in columns])
         scopes = np.array([scope_of(finding, layout) for finding in findings], dtype=float)
         self._scopes = scopes.T * [column is not None for column in columns]

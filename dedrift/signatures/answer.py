@@ -24,10 +24,14 @@ class Answer(NamedTuple):
         return self.json.form == "broken" or isinstance(self.json.value, (dict, list))
 
     @property
+    def is_only_json(self) -> bool:
+        alone = self.text[:1] in ("{", "[", "`") and self.text[-1:] in ("}", "]", "`")
+        return alone and self.json.valid
+
+    @property
     def wording(self) -> str:
         """What is embedded. JSON alone counts by its content, not its layout or its fence."""
-        alone = self.text[:1] in ("{", "[", "`") and self.text[-1:] in ("}", "]", "`")
-        return _dump(self.json.value) if alone and self.json.valid else self.text
+        return _dump(self.json.value) if self.is_only_json else self.text
 
 
 def read_answer(record: Record) -> Answer | None:

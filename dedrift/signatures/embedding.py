@@ -75,6 +75,10 @@ class Tokens:
         self.numeric: Bools = np.maximum(kinds.take(self.first), kinds.take(self.end - 1)) == _DIGIT
         """Whether it starts or ends with a digit."""
         self.edge: Bools = codes.take(self.first) == 0
+        first = codes.take(self.first)
+        self.symbol: Bools = (first < ord("0")) | ((first > ord("9")) & (first < ord("a")))
+        self.symbol |= ((first > 0x2000) & (first < 0x2E80)) | (first > 0x1F000)
+        """Whether it is a sign, a picture or an edge, rather than a word."""
         self.text: Ints = np.cumsum(self.edge) - 1
         self._codes, self._kinds = codes, kinds
 

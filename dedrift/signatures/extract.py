@@ -15,6 +15,7 @@ from dedrift.signatures.formats import prose_as_invalid
 from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.signatures.refusal import Refusals
 from dedrift.signatures.registry import METRIC, SIGNATURES
+from dedrift.signatures.traits.reading import TraitReader
 from dedrift.stats.arrays import Floats, Ints
 from dedrift.suite.canary import DEFAULT_FAMILY, digest, input_mapping
 
@@ -41,7 +42,9 @@ class Extractor:
         notes: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)
         wordings: list[str | None] = [None] * len(calls)
         hashed: dict[str, Vectors] = {}
+        traits = TraitReader()
         for batch in _batches(calls, canary, len(canaries)):
+            traits.read(batch)
             for name, entry in SIGNATURES.items():
                 notes[name] += entry.note(batch) if entry.note else ()
             for row, index in batch.text_of.items() if self._embedder else ():
@@ -59,7 +62,8 @@ class Extractor:
         known = ~np.isnan(table).all(axis=1)
         names, values = tuple(compress(columns, known)), table[known].T
         kept = {name: found for name, found in notes.items() if found}
-        return Frame(canaries, canary, names, values, sequences, sequence, vectors, vector, kept)
+        rest = sequences, sequence, vectors, vector, kept, traits.tally
+        return Frame(canaries, canary, names, values, *rest)
 
     def _read(self, record: Record) -> Call:
         answer = read_answer(record)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dedrift.signatures.traits.tally import Tally
 from dedrift.stats.arrays import Floats, Ints
 
 # Once glibc has freed a block of this size, it keeps as much at hand. Else it returns each cycle's
@@ -36,21 +37,14 @@ class Frame:
     vectors: NDArray[np.int8]  # embeddings of the distinct answers; only direction matters
     vector: Ints  # index into `vectors`
     notes: Mapping[str, Sequence[tuple[int, Any]]]  # by signature: rows, each with some JSON
+    read_traits: Callable[[], Tally]  # most uses of a stored frame need none
+
+    @cached_property
+    def traits(self) -> Tally:
+        """Its canaries are indexes into `canaries`."""
+        return self.read_traits()
 
     def column(self, name: str) -> Floats:
         if name not in self.names:
             return np.full(len(self.canary), np.nan)
         return self.values[:, self.names.index(name)]
-
-    def per_sequence(self, test: Callable[[tuple[str, ...]], bool]) -> Floats:
-        """Per row, whether the tools that it called pass this test."""
-        return np.array([*map(test, self.sequences), np.nan])[self.sequence]
-
-    @cached_property
-    def calls_of(self) -> list[list[int]]:
-        """Per canary, the rows of its calls that did not fail."""
-        rows: list[list[int]] = [[] for _ in self.canaries]
-        answered = np.flatnonzero(self.sequence >= 0)
-        for row, index in zip(answered.tolist(), self.canary[answered].tolist(), strict=True):
-            rows[index].append(row)
-        return rows

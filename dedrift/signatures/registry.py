@@ -6,23 +6,20 @@ from typing import Any
 import numpy as np
 
 from dedrift.signatures import (
-    arguments,
     blank,
     formats,
     gibberish,
     lengths,
     loop,
+    prompt,
     semantic,
     slow_call,
-    strays,
     tools,
     verdicts,
-    words,
 )
 from dedrift.signatures.answer import Call
 from dedrift.signatures.signature import TEXT, TOOLS, Measure, Signature, Unit
-from dedrift.signatures.tools import NEW_TOOL as NEW_TOOL
-from dedrift.signatures.tools import TOOL as TOOL
+from dedrift.signatures.traits.trait import ANY_TOOL, TOOL, Trait
 from dedrift.stats.arrays import Floats
 
 METRIC = "metrics."
@@ -140,6 +137,8 @@ _ENTRIES = (
         "tokens_in",
         "length",
         _recorded("tokens_in"),
+        note=prompt.note,
+        ruler=prompt.as_first_counted,
         label="the number of input tokens",
         theme=TEXT,
         rank=9,
@@ -148,31 +147,75 @@ _ENTRIES = (
     blank.BLANK,
     loop.LOOP,
     gibberish.GIBBERISH,
-    strays.STRAY_SCRIPT,
-    strays.TEMPLATE_TOKEN,
-    words.WORDS,
     semantic.OFF_TOPIC,
     semantic.SUITE_WORDING,
-    arguments.ARGUMENTS,
     slow_call.SLOW_CALL,
-    tools.ANY_NEW_TOOL,
+    Signature(
+        "tokens_cached",
+        "length",
+        _recorded("tokens_cached"),
+        label="the number of input tokens that are read from the cache",
+        rank=9,
+        worse="down",
+        only="down",
+        operational=True,
+    ),
+    Signature(
+        "tokens_reasoning",
+        "length",
+        _recorded("tokens_reasoning"),
+        label="the number of reasoning tokens",
+        theme=TEXT,
+        rank=11,
+        worse="up",
+    ),
+    Signature(
+        "cost",
+        "cost",
+        _recorded("cost"),
+        label="the cost of a call",
+        theme=TEXT,
+        rank=11,
+        worse="up",
+        only="up",
+    ),
 )
 SIGNATURES = {entry.name: entry for entry in _ENTRIES}
+_of_traits = partial(Signature, unit="rate", theme=TEXT)
+_TRAIT_ENTRIES = (
+    _of_traits("fields", label="a field", theme="", rank=3, shares=4),
+    _of_traits("reply", label="the reply", theme="", rank=3),
+    _of_traits(
+        "template_token", label="the share of answers with a template's token", theme="", rank=3
+    ),
+    _of_traits("stray_script", label="the share of answers with stray characters", rank=3),
+    _of_traits(ANY_TOOL, label="the use of a tool", theme=TOOLS, rank=5),
+    _of_traits("arguments", label="a tool's argument", theme=TOOLS, rank=5, shares=2),
+    _of_traits("words", label="the wording", rank=7, shares=3),
+    _of_traits("layout", label="the layout", rank=7, shares=3),
+)
+OF_TRAITS = {entry.name: entry for entry in _TRAIT_ENTRIES}
+"""The signatures that stand for many traits each, and have no value of their own."""
 
 
-def entry_of(name: str) -> Signature:
+def entry_of(name: str, trait: str = "") -> Signature:
     """Each tool and each of the user's metrics is a signature too."""
+    if trait:
+        rule = Trait.of(trait).entry
+        return entry_of(name)._replace(worse=rule.worse, failure=rule.failure, only=rule.only)
     if name.startswith(TOOL):
-        return tools.tool_entry(name)
+        return OF_TRAITS[ANY_TOOL]._replace(
+            name=name, label=f"the use of {name.removeprefix(TOOL)}"
+        )
     if name.startswith(METRIC):
         return Signature(name, "metric", label=f"the metric {name.removeprefix(METRIC)}", rank=7)
-    return SIGNATURES[name]
+    return SIGNATURES.get(name) or OF_TRAITS[name]
 
 
 def is_relative(name: str) -> bool:
     """Whether it is measured against the baseline, so that a frame need not hold it."""
     entry = entry_of(name)
-    return name.startswith(TOOL) or (entry.ruler is not None and entry.unit != "length")
+    return entry.ruler is not None and entry.unit != "length"
 
 
 def unit_of(name: str) -> Unit:

@@ -6,15 +6,12 @@ worse. With less to go by, golden rows can only look odder than later ones, so o
 """
 
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-import numpy as np
-
 from dedrift.signatures.frame import Frame
-from dedrift.stats.arrays import Bools, Floats, Ints
+from dedrift.stats.arrays import Floats, Ints
 
 _Made = TypeVar("_Made")
 
@@ -53,55 +50,9 @@ class Ruler(ABC):
         """What these rows differ in, once for each time: a token, a word or a name."""
         return ()
 
-    def parts(self) -> Mapping[str, "Ruler"]:
-        """Further signatures, by name, that depend on what the baseline holds."""
-        return {}
-
 
 def notes_of(name: str, frame: Frame, canary: Ints) -> Iterator[tuple[int, int, Any]]:
     """Each note, after its canary's number and its row."""
     numbers = canary.tolist() if name in frame.notes else []
     notes = frame.notes.get(name, ())
     return ((numbers[row], row, note) for row, note in notes if numbers[row] >= 0)
-
-
-class TermRuler(Ruler):
-    """For notes that each list some terms of one call: it counts the golden calls with each."""
-
-    def __init__(self, name: str, golden: GoldenRows) -> None:
-        self._name = name
-        self._counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        self._cycles = np.zeros(golden.canaries, int)
-        for frame, canary in golden.cycles:
-            present = canary[(canary >= 0) & self._applies(frame)]
-            self._cycles += np.bincount(present, minlength=golden.canaries) > 0
-            for number, _, terms in notes_of(name, frame, canary):
-                self._counts[number].update(terms)
-
-    @abstractmethod
-    def _applies(self, frame: Frame) -> Bools:
-        """The rows that have a value."""
-
-    @abstractmethod
-    def _odd(self, terms: list[str], golden: Counter[str], left_out: Counter[str]) -> list[str]:
-        """What is amiss in a call with these terms. `left_out` is part of `golden`."""
-
-    def _findings(
-        self, frame: Frame, canary: Ints, golden: bool
-    ) -> Iterator[tuple[int, list[str]]]:
-        notes = list(notes_of(self._name, frame, canary))
-        here: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        for number, _, terms in notes if golden else ():
-            here[number].update(terms)
-        for number, row, terms in notes:
-            left_out = Counter(terms) if golden and self._cycles[number] == 1 else here[number]
-            if odd := self._odd(terms, self._counts[number], left_out):
-                yield row, odd
-
-    def read(self, frame: Frame, canary: Ints, own: int | None) -> Floats:
-        values = np.zeros(len(canary))
-        values[[row for row, _ in self._findings(frame, canary, own is not None)]] = 1
-        return np.where((canary >= 0) & self._applies(frame), values, np.nan)
-
-    def details(self, frame: Frame, canary: Ints) -> Iterable[str]:
-        return (term for _, odd in self._findings(frame, canary, False) for term in odd)

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 from dedrift.signatures.answer import Call
 from dedrift.signatures.batch import Batch
 from dedrift.signatures.ruler import GoldenRows, Ruler
+from dedrift.signatures.traits.trait import Direction as Direction
 
-Unit = Literal["rate", "length", "latency", "count", "distance", "metric"]
-Direction = Literal["up", "down"]
+Unit = Literal["rate", "length", "latency", "count", "distance", "metric", "cost"]
 Measure = Callable[[Call], float | None]
 
 TEXT, TOOLS = "text", "tools"  # the themes that several signatures share

@@ -82,7 +82,9 @@ def beyond_wobble(
     allowed = np.array([(n == best) | kind.ordinary for n, kind in enumerate(kinds)])
     credits = np.array([[kind.credit] for kind in kinds])
     left = discounted(evidence, shift, explained) + misfit + credits
-    return np.where(allowed, left, np.inf).min(axis=0), np.array([kind.sigma for kind in kinds])[best]
+    return np.where(allowed, left, np.inf).min(axis=0), np.array([kind.sigma for kind in kinds])[
+        best
+    ]
 
 
 def arcsine(rate: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from dedrift.signatures.frame import CanaryInfo, Frame
+from dedrift.signatures.traits.tally import Tally
 from dedrift.store.database import DamagedError
 
 if sys.version_info >= (3, 14):
@@ -38,12 +39,12 @@ def unpack_json(blob: bytes) -> Any:
 
 
 def pack_frame(frame: Frame) -> bytes:
-    """A line of JSON, then little-endian arrays: three indexes, values by column, vectors."""
+    """A line of JSON, little-endian arrays (three indexes, values by column, vectors), traits."""
     head = [frame.canaries, frame.names, frame.sequences, len(frame.canary), frame.vectors.shape]
     head.append(frame.notes)
     indexes = np.stack([frame.canary, frame.sequence, frame.vector]).astype("<i4")
-    arrays = indexes, frame.values.T.astype("<f8"), frame.vectors
-    return pack(b"".join([_json(head), b"\n", *(array.tobytes() for array in arrays)]))
+    arrays = (array.tobytes() for array in (indexes, frame.values.T.astype("<f8"), frame.vectors))
+    return pack(b"".join([_json(head), b"\n", *arrays, _packed_traits(frame.traits)]))
 
 
 def unpack_frame(blob: bytes) -> Frame:
@@ -51,7 +52,7 @@ def unpack_frame(blob: bytes) -> Frame:
     canaries, names, sequences, rows, shape, notes = _parsed(head)
     indexes = np.frombuffer(body, "<i4", 3 * rows).reshape(3, rows)
     values = np.frombuffer(body, "<f8", rows * len(names), indexes.nbytes)
-    vectors = np.frombuffer(body, np.int8, offset=indexes.nbytes + values.nbytes)
+    vectors = np.frombuffer(body, np.int8, shape[0] * shape[1], indexes.nbytes + values.nbytes)
     return Frame(
         canaries=tuple(map(CanaryInfo._make, canaries)),
         canary=indexes[0],
@@ -62,7 +63,24 @@ def unpack_frame(blob: bytes) -> Frame:
         vectors=vectors.reshape(shape),
         vector=indexes[2],
         notes=notes,
+        read_traits=lambda: _unpacked_traits(
+            body[indexes.nbytes + values.nbytes + vectors.nbytes :]
+        ),
     )
+
+
+def _packed_traits(tally: Tally) -> bytes:
+    """A line of names, then the cells by trait. Each byte of a number has a plane to itself."""
+    trait, canary, count = tally.only(np.argsort(tally.trait, kind="stable"))[1:]
+    cells = np.array([np.diff(trait, prepend=0), canary, count], "<u4")
+    return _json(tally.names) + b"\n" + cells.view(np.uint8).reshape(-1, 4).T.tobytes()
+
+
+def _unpacked_traits(data: bytes) -> Tally:
+    names, _, planes = data.partition(b"\n")
+    cells = np.frombuffer(planes, np.uint8).reshape(4, -1).T.copy().view("<u4")
+    steps, canary, count = cells.reshape(3, -1).astype(int)
+    return Tally(_parsed(names), np.cumsum(steps), canary, count)
 
 
 def _parsed(data: bytes) -> Any:

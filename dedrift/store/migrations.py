@@ -105,6 +105,11 @@ MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] =
         """DELETE FROM meta WHERE key IN
             ('extractor', 'last part of format 1', 'replies that agent.answer could not read')""",
         _mask_what_is_stored,
+        # Whoever accepted a change of text saw its fields and its reply too.
+        """UPDATE grants SET covers = replace(
+            replace(covers, '"text",', '"fields", "reply", "text",'),
+            '"text"]', '"fields", "reply", "text"]'
+        ) WHERE kind = 'accept'""",
         f"INSERT INTO meta SELECT '{VACUUM_DUE}', 1 FROM pragma_user_version WHERE user_version",
         "INSERT INTO meta VALUES ('history', lower(hex(randomblob(16))))",
     ),

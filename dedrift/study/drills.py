@@ -45,6 +45,7 @@ class MemoryHistory:
     def __init__(self) -> None:
         self.cycles: list[Cycle] = []
         self._frames: dict[str, tuple[Cycle, Frame]] = {}
+        self._records: dict[str, Sequence[Record]] = {}
         self._extractor = Extractor()
 
     def add(self, records: Sequence[Record]) -> Cycle:
@@ -65,7 +66,11 @@ class MemoryHistory:
         )
         self.cycles.append(cycle)
         self._frames[cycle.id] = cycle, self._extractor.frame(records)
+        self._records[cycle.id] = records
         return cycle
+
+    def records(self, cycle: Cycle) -> Sequence[Record]:
+        return self._records[cycle.id]
 
     def cycle(self, name: str) -> Cycle:
         return self._frames[name][0]

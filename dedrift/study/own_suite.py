@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,13 @@ from dedrift.engines.anytime.model import Model, Scalars, Terms, Totals
 from dedrift.engines.anytime.monitor import build_model
 from dedrift.engines.anytime.scores import Scorer
 from dedrift.progress import Progress, silent
-from dedrift.signatures.registry import TOOL, unit_of
+from dedrift.signatures.registry import unit_of
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.study.results import Alerts, Outlook, Plan
 from dedrift.study.scenario import first_alerts
 
 _POINTS = 0.1
-_FACTORS = {"length": 0.8, "latency": 2.5, "metric": 0.9}
+_FACTORS = {"length": 0.8, "latency": 2.5, "metric": 0.9, "cost": 1.25}
 
 
 class _Change(NamedTuple):
@@ -48,7 +49,7 @@ class _Population:
     def changes(self) -> Iterator[_Change]:
         for column, name in enumerate(self.golden.layout.signatures):
             unit = unit_of(name)
-            if np.isnan(self._values[:, column]).all() or name.startswith(TOOL):
+            if np.isnan(self._values[:, column]).all():
                 continue
             if unit == "rate":
                 yield _Change(column, "moves 10 points", False, self._nudged)
@@ -96,7 +97,7 @@ class _Agents:
         self, population: _Population, config: Config, runs: int, repetitions: int, quiet: int
     ) -> None:
         self._population, self._repetitions, self._quiet = population, repetitions, quiet
-        layout = population.golden.layout
+        layout = replace(population.golden.layout, watches=None)
         golden = [self._draw(runs) for _ in population.golden.tables]
         self._scorers = [
             Scorer(Golden(layout, own), config.anytime) for own in zip(*golden, strict=True)
@@ -114,7 +115,7 @@ class _Agents:
 
     def _totals(self, tables: Sequence[Table]) -> Totals:
         each = [scorer.totals(table) for scorer, table in zip(self._scorers, tables, strict=True)]
-        return Totals(*np.concatenate(each, axis=1))
+        return Totals(*np.concatenate([totals[:3] for totals in each], axis=1))
 
     def alerts(self, change: _Change, cycles: int) -> Iterator[Bools]:
         """After each changed cycle, the agents with an alert on the changed signature."""

@@ -124,7 +124,7 @@ def _describe(workspace: Workspace, *, hand_picked: bool) -> Frozen:
         records=sum(cycle.calls for cycle in cycles),
         canaries=baseline.layout.canaries,
         families=baseline.layout.families,
-        signatures=baseline.layout.signatures,
+        signatures=baseline.watched,
         warnings=tuple(warnings),
         epoch=epoch.number if epoch else None,
     )

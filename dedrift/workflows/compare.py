@@ -35,15 +35,14 @@ def compare(
             )
         if shared := {cycle.id for cycle in golden}.intersection(c.id for c in current):
             raise DedriftError(f"Cycle {min(shared)!r} is on both sides of the comparison.")
-        frames = {cycle.id: workspace.frame(cycle) for cycle in current}
         expected = {
             record["canary_id"]: record["expect"]
             for cycle in current
-            for record in workspace.store.records.of(cycle)
+            for record in workspace.records(cycle)
             if "expect" in record
         }
         result = compare_cycles(
-            baseline, golden[-1], current, frames, expected, workspace.config, policy or Policy()
+            baseline, golden[-1], current, workspace, expected, workspace.config, policy or Policy()
         )
         if markdown:
             write_atomically(markdown, _comment(workspace, baseline, current, result))
@@ -57,7 +56,7 @@ def _comment(
     from dedrift.report.comment import comment
     from dedrift.report.examples import MOST_AFFECTED, Examples, Showing
 
-    examples = Examples(workspace, workspace.store.records.of)
+    examples = Examples(workspace)
     evidence = Showing(baseline, [baseline.table(c.id, workspace.frame(c)) for c in current])
     marks = result.that_are("worse") or ([] if result.rejected else result.failing)
     affected = list(examples.of(telling_first(marks), lambda _: evidence))

@@ -9,7 +9,8 @@ from pydantic_core import ErrorDetails
 
 from dedrift.config import Config
 from dedrift.errors import DedriftError, did_you_mean
-from dedrift.signatures.registry import METRIC, SIGNATURES, TOOL
+from dedrift.signatures.registry import METRIC, OF_TRAITS, SIGNATURES
+from dedrift.signatures.traits.trait import TOOL
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -46,9 +47,10 @@ def parse_config(text: str, path: Path | str) -> Config:
 
 def _check_signatures(path: Path | str, key: str, names: Iterable[str]) -> None:
     for name in names:
-        if name not in SIGNATURES and not name.startswith((TOOL, METRIC)):
+        signature = name.partition(":")[0] if key == "signatures.ignore" else name
+        if not (name in SIGNATURES or signature in OF_TRAITS or name.startswith((TOOL, METRIC))):
             raise DedriftError(
-                f"{path}: {key}: no signature is {name!r}.{did_you_mean(name, SIGNATURES)}"
+                f"{path}: {key}: no signature is {name!r}.{did_you_mean(signature, [*SIGNATURES, *OF_TRAITS])}"
             )
 
 

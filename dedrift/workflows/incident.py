@@ -9,6 +9,7 @@ from dedrift.errors import DedriftError
 from dedrift.incidents.acceptance import Acceptance, accepting
 from dedrift.incidents.incident import ACKNOWLEDGED_SECONDS, Action, ActionKind, Incident
 from dedrift.incidents.tracker import last_seen
+from dedrift.signatures.registry import OF_TRAITS
 from dedrift.times import parse_duration
 from dedrift.workflows.baseline import current_user
 from dedrift.workflows.notify import Pages
@@ -43,7 +44,7 @@ def acknowledge(directory: Path, decision: Decision, duration: str | None = None
     with _deciding(directory, decision) as (workspace, incident):
         _require_active(incident)
         baseline = workspace.latest_reference().baseline if workspace.reference() else None
-        watched = baseline.layout.signatures if baseline else ()
+        watched = (*baseline.layout.signatures, *OF_TRAITS) if baseline else ()
         for each in (incident, *_twins(workspace, incident)):
             each.acknowledge(last_seen(each.marks, workspace).id, watched, decision.at, seconds)
             workspace.store.incidents.save([each])

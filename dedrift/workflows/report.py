@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -130,10 +129,7 @@ def _case(workspace: Workspace, story: Story, detailed: bool) -> Case:
     marks = telling_first(story.incident.telling)
     if not detailed:
         return Case(story, marks[0].finding, ())
-    named = lru_cache(_CYCLES_OF_RECORDS_KEPT)(
-        lambda name: workspace.store.records.of(workspace.cycle(name))
-    )
-    examples = Examples(workspace, lambda cycle: named(cycle.id))
+    examples = Examples(workspace)
     affected = examples.of(marks, lambda mark: evidence_of(mark, workspace, workspace.reference()))
     return Case(story, marks[0].finding, affected)
 

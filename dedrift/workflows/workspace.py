@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,6 +29,7 @@ CONFIG_FILE = "dedrift.toml"
 STORE_FILE = ".dedrift/state.db"
 BEGUN_UNASKED = "begun beside a config"  # so there may have been a store before this one
 _FRAMES_KEPT, _ROWS_KEPT = 64, 120_000
+_RECORDS_KEPT = 12  # cycles
 
 
 class NoStoreError(DedriftError):
@@ -58,6 +59,7 @@ class Workspace:
         self._frames: dict[tuple[str, float], Frame] = {}  # the last used comes last
         self._rows = 0  # of those frames
         self._cycles: dict[str, Cycle] = {}
+        self._records = lru_cache(_RECORDS_KEPT)(lambda name, _: store.records.of(self.cycle(name)))
 
     @property
     def opening_notes(self) -> list[str]:
@@ -82,6 +84,9 @@ class Workspace:
 
     def before(self, cycle: Cycle) -> Iterator[Cycle]:
         return self.store.cycles.backwards(cycle.position)
+
+    def records(self, cycle: Cycle) -> Sequence[Record]:
+        return self._records(cycle.id, cycle.stored_at)
 
     def rounds(self, cycle: Cycle) -> list[Cycle]:
         """Its extra rounds that are evidence. One that was cut short lacks its slowest answers."""

@@ -38,6 +38,7 @@ class Alert:
     patience: int  # the well cycles that it takes to end: more for a fault that comes and goes
     length: int
     moves: list[float]  # lately, by each of the two weights
+    faint: bool = False  # it is only a notice, and stands in the way of no test
     calm: float = 0.0  # Page's CUSUM of the evidence for a recovery
     well: list[list[float]] = field(
         default_factory=list
@@ -88,13 +89,11 @@ class Alert:
         values = is_rate - values if self.side == FALL else values
         old, new = (values.clip(0, 1) if is_rate else values).round(9).tolist()
         onset, first, last = self.onsets
-        where = self.lane.signature, self.group
-        return Shift(
-            *where, old + 0.0, new + 0.0, onset, (first, last), self.log_wealth, self.steady
-        )
+        rest = onset, (first, last), self.log_wealth, self.steady, self.lane.trait, self.faint
+        return Shift(self.lane.signature, self.group, old + 0.0, new + 0.0, *rest)
 
 
-def alerts_of(looks: Looks, rules: Rules) -> Iterator[Alert]:
+def alerts_of(looks: Looks, rules: Rules, *, faint: bool = False) -> Iterator[Alert]:
     figures, wobble = rules.figures(looks), looks.after_wobble(rules.wobbles)[1]
     change = figures.new - figures.old
     gate = change * (1 if looks.is_rate else looks.spacing) / np.maximum(figures.gates, 1e-9)
@@ -119,6 +118,7 @@ def alerts_of(looks: Looks, rules: Rules) -> Iterator[Alert]:
             noise=float(noise[n]),
             wobble=float(wobble[n] ** 2 * (noise[n] if looks.is_rate else 1)),
             patience=int(patience[n]),
+            faint=faint,
             length=int(looks.cycles[n]),
             moves=[float(looks.move[n]), float(change[n])],
         )

@@ -8,67 +8,79 @@ from dataclasses import replace
 
 import numpy as np
 
-from dedrift.baseline.finding import CANARY, SUITE
+from dedrift.baseline.finding import SUITE
 from dedrift.baseline.groups import Groups
-from dedrift.engines.anytime import naming, rules, tuning
+from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.alerts import Alert, alerts_of
 from dedrift.engines.anytime.lanes import FALL, Lane
 from dedrift.engines.anytime.looks import Looks, View
 from dedrift.engines.anytime.memory import Memory
 from dedrift.engines.anytime.model import Nearest, Shift, State, Terms, Totals
+from dedrift.engines.anytime.pages import judged, suspected
 from dedrift.engines.anytime.saved import places
 from dedrift.engines.anytime.sources import NumberSource, RateSource, Source
+from dedrift.engines.anytime.trait_source import TraitSource
+from dedrift.engines.trait_cells import SHARES as TRAIT_SHARES
 from dedrift.signatures.registry import entry_of
 from dedrift.stats.arrays import Bools, Floats, Ints
-from dedrift.stats.ebh import e_bh
-
-_MOST_TOGETHER = 3.0  # in logs: e-BH is not asked about looks further below their thresholds
-_MAY_HAVE_DIED = 4.0  # the least log evidence of a canary that has
 
 
 class Changepoint:
     def __init__(self, terms: Terms) -> None:
         self._terms, self._groups = terms, Groups(terms.layout)
         shares = np.array([entry_of(name).shares for name in terms.layout.signatures], float)
-        budget = terms.share * terms.settings.alpha * shares / max(shares.sum(), 1)
-        self._rates = RateSource(terms, self._groups, budget)
-        self._numbers = NumberSource(terms, self._groups, budget)
+        of_traits = TRAIT_SHARES.sum() if terms.layout.watches else 0
+        share = terms.share * terms.settings.alpha / max(shares.sum() + of_traits, 1)
+        self._rates = RateSource(terms, self._groups, share * shares)
+        self._numbers = NumberSource(terms, self._groups, share * shares)
         self._sources: dict[str, Source] = {"rates": self._rates, "numbers": self._numbers}
+        if of_traits:
+            self._sources["traits"] = TraitSource(terms, self._groups, share)
         self.alerts: list[Alert] = []
-        self._seen: list[Looks] = []  # of the last cycle, with no retest
-        self._suspects = np.zeros(self._groups.canaries, bool)
+        self._seen: list[Looks] = []  # of the last cycle, before any retest
+        self._latest: list[Looks] = []  # and after the last retest
 
     def step(self, cycle: int, totals: Totals, retests: Sequence[Totals] = ()) -> Bools:
         for source in self._sources.values():
             source.add(cycle, totals)
         self.alerts = [alert for alert in self.alerts if not self._recovers(alert)]
-        self._seen, retests = [], retests[: tuning.MOST_RETESTS]
-        self._suspects[:] = False
-        for source in self._sources.values():
-            for done in range(1 if source is self._numbers else 1 + len(retests)):
-                looks = source.looks(self._view(source, totals, retests[:done]))
-                self.alerts += alerts_of_pages(looks, source.rules, self._standing(looks))
-                self._seen += [] if done else [looks]
-            if source is not self._numbers and len(retests) < tuning.MOST_RETESTS:
-                self._suspect(looks)
+        self._seen = self._latest = [
+            self._bet(source, totals, ()) for source in self._sources.values()
+        ]
+        facts = [source for source in self._sources.values() if source is not self._numbers]
+        for done in range(min(len(retests), tuning.MOST_RETESTS)):
+            self._latest = [self._bet(source, totals, retests[: done + 1]) for source in facts]
         standing = np.zeros((len(totals.records), len(self._terms.layout.signatures)), bool)
-        for alert in self.alerts:
-            standing[alert.lane.run, alert.lane.column] = True
+        for lane in (alert.lane for alert in self.alerts if not alert.lane.trait):
+            standing[lane.run, lane.column] = True
         return standing
+
+    def _bet(self, source: Source, totals: Totals, retests: Sequence[Totals]) -> Looks:
+        looks = source.looks(self._view(source, totals, retests))
+        pages, faint = judged(looks, source.rules, self._standing(looks))
+        if len(pages):
+            self.alerts += alerts_of(looks.only(pages), source.rules)
+        elif len(faint) and not any(alert.lane.trait for alert in self.alerts):
+            self.alerts += alerts_of(looks.only(faint), source.rules, faint=True)
+        if len(pages) and looks.view.lanes.are_traits:
+            self.alerts = [alert for alert in self.alerts if not alert.faint]
+        return looks
 
     def _recovers(self, alert: Alert) -> bool:
         """If so, the episode is forgotten, and the quiet history before it is kept."""
         source = next(source for source in self._sources.values() if source.holds(alert.lane))
         over = alert.follow(source.newest(alert.lane, alert.canaries, alert.side == FALL))
-        if over:
+        if over and not alert.faint:
             source.forget(alert.lane, alert.canaries, alert.onsets[1])
         return over
 
     def _view(self, source: Source, totals: Totals, retests: Sequence[Totals]) -> View:
         """A group with an alert is not tested, and its canaries count in no wider group."""
-        groups, (memory, lanes, counts) = self._groups, source.past(retests)
+        groups, pages = self._groups, [alert for alert in self.alerts if not alert.faint]
+        held = [(alert.lane, alert.canaries) for alert in pages if alert.lane.trait]
+        memory, lanes, counts = source.past(retests, held)
         tested = np.ones((groups.count, len(lanes)), bool)
-        for alert in self.alerts:
+        for alert in pages:
             for lane in lanes.of_topic(alert.lane):
                 tested[alert.group, lane] = False
                 counts[: groups.scope[alert.group], alert.canaries, lane] = False
@@ -92,57 +104,30 @@ class Changepoint:
     def _standing(self, looks: Looks) -> Floats:
         lanes = looks.view.lanes
         moves = np.zeros((2, self._groups.count, len(lanes)))
-        for alert in self.alerts:
+        for alert in (alert for alert in self.alerts if not alert.faint):
             moves[alert.side, alert.group, lanes.of_topic(alert.lane)] = max(alert.moves[0], 1e-9)
         return moves
 
-    def _suspect(self, looks: Looks) -> None:
-        """Some evidence, to which the newest answers have added, and no alert yet."""
-        if len(self._terms.golden[0].records) > 1:
-            return
-        lanes, scope = looks.view.lanes, looks.scope
-        rarity = np.log(self._rates.lanes.budget.max() / lanes.budget[looks.lane])
-        some = looks.evidence >= np.array(tuning.SUSPECT)[scope] + rarity
-        some &= (looks.cycles <= tuning.SUSPECT_CYCLES) & (
-            (scope == SUITE) | ~lanes.operational[looks.lane]
-        )
-        some &= (
-            self._standing(looks)[looks.side, self._groups.around(looks.group), looks.lane].max(
-                axis=0
-            )
-            == 0
-        )
-        some &= ~lanes.worse[1 - looks.side, looks.lane]
-        if not some.any():
-            return
-        looks = looks.only(some)
-        for whole in naming.strongest(looks, np.flatnonzero(looks.excess[-1] > 1e-9)).tolist():
-            canaries = np.flatnonzero(
-                (looks.lane == looks.lane[whole])
-                & (looks.scope == CANARY)
-                & (looks.first == looks.first[whole])
-            )
-            canaries = canaries[
-                self._groups.around(looks.group[canaries])[looks.scope[whole]] == looks.group[whole]
-            ]
-            if (
-                looks.scope[whole] == CANARY
-                or len(canaries) != 1
-                or not naming.is_explained(looks, whole, canaries)
-            ):
-                self._suspects |= self._groups.members(looks.group[whole])
-
     def suspects(self) -> Ints:
-        return np.flatnonzero(self._suspects)
+        found = np.zeros(self._groups.canaries, bool)
+        for looks in self._latest:
+            if looks.is_rate and looks.view.memory.retests < tuning.MOST_RETESTS:
+                largest = self._rates.lanes.budget.max(initial=1e-9)
+                for group in suspected(looks, self._standing(looks), largest):
+                    found |= self._groups.members(group)
+        return np.flatnonzero(found)
 
     def shifts(self) -> Iterator[Shift]:
         first_run = (alert for alert in self.alerts if not alert.lane.run)
-        return (a.shift() for a in sorted(first_run, key=lambda a: (a.lane.column, a.group)))
+        return (
+            a.shift()
+            for a in sorted(first_run, key=lambda a: (bool(a.lane.trait), a.lane.column, a.group))
+        )
 
     def nearest(self) -> Iterator[Nearest]:
         """A signature with no evidence worth a bet shows none, against the suite's threshold."""
         found: dict[str, list[Nearest]] = {name: [] for name in self._terms.layout.signatures}
-        for looks in self._seen:
+        for looks in (looks for looks in self._seen if not looks.view.lanes.are_traits):
             view, threshold = looks.view, looks.threshold
             usual = -view.lanes.log_budget.max(axis=(0, 1)) - view.log_weight[-1]
             for lane, bar in zip(view.lanes.all, usual.tolist(), strict=True):
@@ -152,7 +137,7 @@ class Changepoint:
                 name = view.lanes.all[looks.lane[n]].signature
                 values = float(looks.evidence[n]), float(threshold[n])
                 found[name].append(Nearest(name, int(looks.group[n]), *values))
-        for alert in self.alerts:
+        for alert in (alert for alert in self.alerts if not alert.lane.trait):
             own = found[alert.lane.signature]
             own.append(own[0]._replace(group=alert.group, log_wealth=alert.log_wealth))
         return (
@@ -161,7 +146,9 @@ class Changepoint:
 
     def cycles_in_use(self) -> Ints:
         onsets = [onset for alert in self.alerts for onset in alert.onsets]
-        return np.append(self._rates.memory.start, onsets)
+        return np.concatenate(
+            [*(source.memory.start for source in self._sources.values()), onsets]
+        ).astype(int)
 
     def state(self) -> State:
         layout = self._terms.layout
@@ -184,9 +171,17 @@ class Changepoint:
         for fields in state["alerts"]:
             alert, kept = Alert(**fields), canaries[fields["canaries"]] >= 0
             lane, group = Lane(*fields["lane"]), numbers.get(tuple(fields["group"]))
-            if kept.any() and group is not None and lane.signature in layout.signatures:
+            if (
+                kept.any()
+                and group is not None
+                and (lane.trait or lane.signature in layout.signatures)
+            ):
                 arrays = {name: np.array(fields[name])[:, kept] for name in ("weights", "quiet")}
-                lane = lane._replace(column=layout.signatures.index(lane.signature))
+                lane = (
+                    lane
+                    if lane.trait
+                    else lane._replace(column=layout.signatures.index(lane.signature))
+                )
                 members = canaries[fields["canaries"]][kept]
                 self.alerts.append(
                     replace(alert, lane=lane, group=group, canaries=members, **arrays)
@@ -201,40 +196,3 @@ def log_weights(memory: Memory) -> Floats:
         tuning.RETESTS_SHARE / tuning.MOST_RETESTS if memory.retests else 1 - tuning.RETESTS_SHARE
     )
     return np.append(weights + np.log(share), np.full(memory.retests, -np.inf))
-
-
-def rejected(looks: Looks) -> Bools:
-    """Weighted e-BH, within each lane."""
-    exact, threshold, found = looks.exact(), looks.threshold, np.zeros(len(looks), bool)
-    for lane in np.unique(looks.lane).tolist():
-        own = looks.lane == lane
-        found[own] = e_bh(exact[own], threshold[own])
-    return found
-
-
-def alerts_of_pages(looks: Looks, given: rules.Rules, standing: Floats) -> list[Alert]:
-    def among(places: Ints, test) -> Ints:  # type: ignore[no-untyped-def]
-        return places[test(looks.only(places))] if len(places) else places
-
-    def sound(some: Looks) -> Bools:
-        return given.are_sound(some, standing)
-
-    near = np.flatnonzero(looks.evidence >= looks.threshold - _MOST_TOGETHER)
-    paged = among(among(among(near, sound), given.beat_wobble), rejected)
-    if looks.is_rate:
-        failing = looks.view.lanes.grave[looks.side, looks.lane] & (looks.scope == CANARY)
-        failing &= (looks.evidence >= _MAY_HAVE_DIED) & (looks.cycles > 1)
-        paged = np.append(paged, among(among(np.flatnonzero(failing), rules.has_died), sound))
-    if not len(paged):
-        return []
-    named = []
-    for whole in naming.strongest(looks, paged).tolist():
-        parts = naming.parts_of(looks, whole)
-        named += among(parts, sound).tolist()
-        if not naming.is_explained(looks, whole, parts):
-            named.append(whole)
-    return (
-        list(alerts_of(looks.only(naming.strongest(looks, np.array(named))), given))
-        if named
-        else []
-    )

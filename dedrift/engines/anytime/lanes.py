@@ -10,6 +10,7 @@ from dedrift.baseline.groups import Groups
 from dedrift.engines.anytime.tuning import SCOPE_SHARES, WORSE_SHARE
 from dedrift.signatures.registry import entry_of
 from dedrift.signatures.signature import Signature
+from dedrift.signatures.traits.trait import Trait
 from dedrift.stats.arrays import Bools, Floats
 
 RISE, FALL = 0, 1
@@ -24,12 +25,12 @@ class Lane(NamedTuple):
 
     @property
     def entry(self) -> Signature:
-        return entry_of(self.signature)
+        return entry_of(self.signature, self.trait)
 
     @property
     def topic(self) -> "Lane":
         """Lanes of one topic tell of one change, so an alert on one stands for them all."""
-        return self
+        return self._replace(trait=Trait.of(self.trait).topic) if self.trait else self
 
 
 class Lanes:
@@ -37,6 +38,7 @@ class Lanes:
 
     def __init__(self, lanes: Sequence[Lane], budget: Floats, groups: Groups) -> None:
         self.all, self.groups, self.budget = lanes, groups, budget
+        self.are_traits = np.bool_(any(lane.trait for lane in lanes[:1]))
         self.entries = [lane.entry for lane in lanes]
 
     def __len__(self) -> int:
@@ -53,7 +55,9 @@ class Lanes:
         return self._topics.get(lane.topic, [])
 
     def _sides(self, directions: Sequence[str | None]) -> Bools:
-        return np.array([[given == side for given in directions] for side in DIRECTIONS], bool)
+        return np.array(
+            [[given == side for given in directions] for side in DIRECTIONS], bool
+        ).reshape(2, -1)
 
     @cached_property
     def worse(self) -> Bools:

@@ -1,11 +1,12 @@
 """What a rate model is given, and what it must provide. Every model runs many agents at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from dedrift.baseline.table import Layout
 from dedrift.config import AnytimeSettings, MaterialitySettings
+from dedrift.signatures.traits.tally import NO_TRAITS, Tally
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 State = dict[str, Any]
@@ -18,6 +19,7 @@ class Totals(NamedTuple):
     records: Floats
     value: Floats  # the sum of the values, on the scale where they are averaged
     score: Floats  # the sum of their standard scores; for a rate, the same as `value`
+    traits: Callable[[], Tally] = lambda: NO_TRAITS  # of the first run
 
 
 class Scalars(NamedTuple):
@@ -58,6 +60,8 @@ class Shift(NamedTuple):
     interval: tuple[int, int] | None
     log_wealth: float
     steady: bool = False  # the values are those of the group's steady canaries alone
+    trait: str = ""
+    faint: bool = False  # true, but not worth a page
 
 
 class Nearest(NamedTuple):

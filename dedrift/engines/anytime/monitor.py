@@ -45,6 +45,7 @@ class Evidence:
     findings: tuple[Finding, ...]  # what stands after this cycle
     wealth: tuple[Wealth, ...]  # for each signature, the process nearest its threshold
     suspects: tuple[str, ...] = ()  # the canaries that are worth asking again at once
+    faint: tuple[Finding, ...] = ()  # true, but not worth a page
 
 
 class Monitor:
@@ -117,14 +118,15 @@ class Monitor:
         self, table: Table, retests: Sequence[Table] = (), ts: float | None = None
     ) -> Evidence:
         self.absorb(table, retests, ts)
-        model = self._model
+        model, shifts = self._model, list(self._model.shifts())
         return Evidence(
-            tuple(map(self._finding, model.shifts())),
+            tuple(self._finding(shift) for shift in shifts if not shift.faint),
             tuple(
                 Wealth(signature, *self._groups.named(group)[1:], *values)
                 for signature, group, *values in model.nearest()
             ),
             tuple(self._layout.canaries[canary] for canary in model.suspects()),
+            tuple(self._finding(shift) for shift in shifts if shift.faint),
         )
 
     def _finding(self, shift: Shift) -> Finding:
@@ -141,6 +143,7 @@ class Monitor:
             onset_interval=(names[interval[0]], names[interval[1]]) if interval else None,
             log_wealth=shift.log_wealth,
             steady=shift.steady,
+            trait=shift.trait,
         )
 
     def dump(self) -> bytes:

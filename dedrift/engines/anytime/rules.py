@@ -8,7 +8,7 @@ from dedrift.baseline.finding import CANARY, FAMILY
 from dedrift.config import MaterialitySettings
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.looks import SUM, TRIALS, Looks
-from dedrift.engines.materiality import gates_crossed
+from dedrift.engines.materiality import gates_crossed, is_rare_to_common
 from dedrift.signatures.registry import to_plain
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.wobble import Kind
@@ -30,11 +30,17 @@ class Rules(NamedTuple):
     materiality: MaterialitySettings
     wobbles: tuple[Kind, ...]
 
-    def are_sound(self, looks: Looks, standing: Floats) -> Bools:
+    def are_news(self, looks: Looks, standing: Floats) -> Bools:
         """`standing` is sides x groups x lanes: the moves of the alerts that stand, or 0."""
         excused = is_a_return(looks, standing) | is_already_told(looks, standing)
-        material = self.figures(looks).gates >= 1
-        return material & (is_grave(looks) | has_lasted(looks)) & ~excused
+        return (is_grave(looks) | has_lasted(looks)) & ~excused
+
+    def are_material(self, looks: Looks) -> Bools:
+        material: Bools = self.figures(looks).gates >= 1
+        old, new = looks.means(looks.weight)
+        for n, lane in enumerate(map(looks.view.lanes.all.__getitem__, looks.lane)):
+            material[n] &= not lane.trait or is_rare_to_common(lane.trait, old[n], new[n])
+        return material
 
     def beat_wobble(self, looks: Looks) -> Bools:
         left = looks.after_wobble(self.wobbles)[0]
@@ -44,7 +50,7 @@ class Rules(NamedTuple):
         """Plain means, unless flaky canaries drown in them what the steady ones show."""
         plain, weighted = (self._figures(looks, w) for w in (1.0 * looks.present, looks.weight))
         drowned = (plain.gates < 1) | (2 * (plain.new - plain.old) < weighted.new - weighted.old)
-        steady = drowned & (weighted.gates > plain.gates)
+        steady = drowned & (weighted.gates > plain.gates) & ~looks.view.lanes.are_traits
         weight = np.where(steady[looks.members[0]], weighted.weight, plain.weight)
         return Figures(weight, *np.where(steady, weighted[1:4], plain[1:4]), steady)
 
@@ -52,18 +58,14 @@ class Rules(NamedTuple):
         """A number that is bad in some cycles only is gated by what it is in those."""
         old, new = looks.means(weight)
         names = np.array([entry.name for entry in looks.view.lanes.entries])[looks.lane]
-        bad = old + (new - old) * (1 if looks.is_rate else looks.spacing)
+        bad = old + (new - old) * (
+            1 if looks.is_rate else np.minimum(looks.spacing, tuning.MOST_SPACING)
+        )
         values, gates = looks.plain(np.stack([old, bad])), np.zeros(len(looks))
         for name in set(names.tolist()):
-            before, after = to_plain(name, np.clip(values[:, names == name], -1e100, _limit(name)))
+            before, after = to_plain(name, values[:, names == name])
             gates[names == name] = gates_crossed(name, before, after, self.materiality)
         return Figures(weight, old, new, gates * (new > old), np.zeros(len(looks), bool))
-
-
-def _limit(name: str) -> float:
-    from dedrift.signatures.registry import is_logarithmic
-
-    return 100.0 if is_logarithmic(name) else 1e100
 
 
 def has_lasted(looks: Looks) -> Bools:

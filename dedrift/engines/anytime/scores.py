@@ -12,6 +12,7 @@ from dedrift.baseline.table import Golden, Layout, Table
 from dedrift.config import AnytimeSettings
 from dedrift.engines.anytime.model import Scalars, Totals
 from dedrift.signatures.registry import unit_of
+from dedrift.signatures.traits.tally import Tally
 from dedrift.stats.arrays import Floats, Ints
 
 LIMIT = 2.5
@@ -51,8 +52,12 @@ class Scorer:
                 self._centre[:, column], self._scale[:, column] = centre, scale
                 scores = _standard(own, centre[whose], scale[whose])
                 self._kinship[column] = _kinship(scores, whose, cycle[kept])
-        if settings.rate_model == "changepoint":  # the published models count every record
-            self._kinship = _copies_share_verdicts(layout, self._kinship)
+        # Rare events cannot show their own kinship, but answers of one length are copies.
+        names = layout.signatures
+        copies = self._kinship[names.index("output_chars")] if "output_chars" in names else 0.0
+        self._copies = copies >= _COPIES
+        if self._copies and settings.rate_model == "changepoint":  # the published ones count all
+            self._kinship[[unit_of(name) == "rate" and name != "had_error" for name in names]] = 1
         # A scale from few values may be far too small, which drives the scores to their limits.
         known = np.maximum(self._independent(layout.totals(canary, values)[0]), 1)
         noise = 1 + (LIMIT**2 - 1) / known**1.5
@@ -73,20 +78,21 @@ class Scorer:
         records, value = self._layout.totals(table.canary, values)
         _, score = self._layout.totals(table.canary, scores)
         worth = self._independent(records) / np.maximum(records, 1)
-        return Totals(*((part * worth).reshape(1, -1) for part in (records, value, score)))
+        parts = ((part * worth).reshape(1, -1) for part in (records, value, score))
+        return Totals(*parts)._replace(traits=lambda: self._traits(table))
+
+    def _traits(self, table: Table) -> Tally:
+        """Answers that are copies count as one."""
+        tally = table.traits
+        if not self._copies:
+            return tally
+        answers = np.bincount(table.canary, minlength=len(self._layout.canaries))[tally.canary]
+        return tally._replace(count=np.rint(tally.count / np.maximum(answers, 1)).astype(int))
 
     def _independent(self, records: Floats) -> Floats:
         """How many independent records these repetitions are worth (Kish's design effect)."""
         worth: Floats = records / (1 + self._kinship * np.maximum(records - 1, 0))
         return worth
-
-
-def _copies_share_verdicts(layout: Layout, kinship: Floats) -> Floats:
-    """Rare events cannot show their own kinship, but answers of one length are copies."""
-    names = layout.signatures
-    copies = kinship[names.index("output_chars")] if "output_chars" in names else 0.0
-    verdicts = [unit_of(name) == "rate" and name != "had_error" for name in names]
-    return np.where(verdicts, copies, kinship) if copies >= _COPIES else kinship
 
 
 def _rigid(layout: Layout, canary: Ints, values: Floats) -> Floats:

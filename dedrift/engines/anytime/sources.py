@@ -25,6 +25,9 @@ _LONG_AGO = 100  # cycles between the golden ones and a later epoch, for their w
 class Source(Protocol):
     rules: Rules
 
+    @property
+    def memory(self) -> Memory: ...
+
     def add(self, cycle: int, totals: Totals) -> None: ...
 
     def newest(self, lane: Lane, canaries: Ints, falls: bool) -> Floats:
@@ -32,8 +35,13 @@ class Source(Protocol):
 
     def forget(self, lane: Lane, canaries: Ints, since: int) -> None: ...
 
-    def past(self, retests: Sequence[Totals]) -> tuple[Memory, Lanes, Bools]:
-        """The lanes that are worth a look now, and the canaries that count in each scope."""
+    def past(
+        self, retests: Sequence[Totals], held: Sequence[tuple[Lane, Ints]]
+    ) -> tuple[Memory, Lanes, Bools]:
+        """The lanes that are worth a look now, and the canaries that count in each scope.
+
+        `held` has the lane and the canaries of each alert.
+        """
 
     def looks(self, view: View) -> Looks: ...
 
@@ -100,7 +108,9 @@ class _Signatures(ABC):
         first = np.searchsorted(self.memory.end, since, side="right")
         self.memory.sums[first:, :, canaries, self._index[lane]] = 0
 
-    def past(self, retests: Sequence[Totals]) -> tuple[Memory, Lanes, Bools]:
+    def past(
+        self, retests: Sequence[Totals], held: Sequence[tuple[Lane, Ints]]
+    ) -> tuple[Memory, Lanes, Bools]:
         memory = self.memory
         for totals in retests:
             memory = memory.with_retest(self._sums(totals) * self._known)

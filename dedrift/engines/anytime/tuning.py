@@ -18,7 +18,10 @@ MOST_RETESTS = 6
 
 # Work that is spared. Measured to change no delay.
 WORTH_A_BET, WORTH_A_RETEST = 3.0, 2.0  # deviations
-MOST_TRAITS = 24  # bet on in one cycle
+WORTH_A_TRAIT = 5.0  # log evidence by a quick measure, less the log of the number of its like
+MOST_TRAITS = 8  # of one signature, bet on in one cycle
+FEWEST_EVENTS = 3  # for a trait to have a part of the budget
+MOST_RARE_CELLS, MOST_RARE_FIELDS = 50_000, 2000  # words over the suite; others on one canary
 
 # Wobble. Measured on the five published rows, and on real endpoints for the numbers.
 RATE_UNIT = 0.25  # probits
@@ -56,12 +59,12 @@ BLIP_DEVIATIONS, BLIP_SHARE = 3.5, 1 / 3  # an earlier block this far out was a 
 GRAVE = (0.5, 0.8, np.inf)  # by scope, the share of failures that pages at once
 FAMILY_CALLS = 20  # in a cycle, for a lone canary to speak for its family
 DEAD_ANSWERS = 12
+MOST_SPACING = 6  # cycles for each bad one
 
 # Naming. Measured on faults in one canary, in one family and in the suite.
 STANDS_OUT = 5.0  # log evidence, plus the log of the number of canaries
 EXPLAINS = 0.8  # of a wider change
 QUICKLY = 4  # cycles
-FOLD = 3.0  # from rare to common. Measured on the wording of real endpoints.
 
 # Recovery. Measured on faint losses that must stand, and on outages that must clear.
 RECOVERED = 6.0  # log evidence, plus the log of the alert's length

@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from dedrift.baseline.table import Layout, Table
-from dedrift.signatures.registry import to_scale
 from dedrift.stats.arrays import Floats, Ints
 from dedrift.stats.stratified import quantiles
 
@@ -81,11 +80,11 @@ class Window:
         self._canary = np.concatenate([table.canary for table in tables]).astype(int)
         self._tables = tables
 
-    def sample(self, signature: str) -> Sample:
-        column = self._layout.signatures.index(signature)
-        values = np.concatenate([table.values[:, column] for table in self._tables], dtype=float)
+    def sample(self, signature: str, trait: str = "") -> Sample:
+        columns = [self._layout.values_of(table, signature, trait) for table in self._tables]
+        values = np.concatenate(columns, dtype=float)
         present = ~np.isnan(values)
-        scaled = to_scale(signature, np.clip(values[present], -_LARGEST, _LARGEST))
+        scaled = np.clip(values[present], -_LARGEST, _LARGEST)
         canaries = len(self._layout.canaries)
         return Sample(self._cycle[present], self._canary[present], scaled, self._count, canaries)
 

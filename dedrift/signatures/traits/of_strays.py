@@ -1,19 +1,10 @@
-"""What has no place in a canary's answers: a script, or a template's token, that it never had."""
+"""What seldom has a place in an answer: another script, broken characters, a template's token."""
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable
-from functools import lru_cache, partial
-
-import numpy as np
+from functools import lru_cache
 
 from dedrift.signatures.answer import Answer
-from dedrift.signatures.batch import Batch
-from dedrift.signatures.frame import Frame
-from dedrift.signatures.ruler import GoldenRows, Ruler, TermRuler
-from dedrift.signatures.signature import TEXT, Signature
-from dedrift.stats.arrays import Bools
 
 _MOST_CHARACTERS, _MOST_TERMS = 20_000, 8  # of an answer
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -28,7 +19,7 @@ _TOKEN = re.compile(
 )
 _MOJIBAKE = re.compile("[ÃÂ][\x80-\xbf]|â€|ðŸ|[ĠĊ▁]")
 _CONTROLS = bytes(code for code in range(32) if chr(code) not in "\t\n\r")
-_BROKEN = "broken characters"
+BROKEN = "broken characters"
 _SAME_SCRIPT = {
     "CJK": "Chinese",
     "HIRAGANA": "Japanese",
@@ -42,7 +33,7 @@ _NO_SCRIPT = ("LATIN", "MATHEMATICAL", "MICRO", "OHM", "KELVIN", "ANGSTROM", "SC
 def _script(character: str) -> str:
     kind = unicodedata.category(character)
     if character == "\ufffd" or kind in ("Cc", "Co", "Cs"):
-        return _BROKEN
+        return BROKEN
     name = unicodedata.name(character, "").replace("-", " ").partition(" ")[0]
     if kind not in ("Lo", "Ll", "Lu") or character in "ªºℹ" or not name or name in _NO_SCRIPT:
         return ""
@@ -53,20 +44,21 @@ def _scripts_in(text: str) -> set[str]:
     runs = _NOT_ASCII.findall(text)
     letters = "".join(run for run in runs if not (len(run) == 1 and "Α" <= run <= "ω"))  # as in 2π
     found = set(map(_script, set(letters))) - {""}
-    return found | {_BROKEN} if _MOJIBAKE.search(text) else found
+    return found | {BROKEN} if _MOJIBAKE.search(text) else found
 
 
-def _scripts(answer: Answer) -> list[str]:
+def scripts(answer: Answer) -> list[str]:
+    """But for those in code and in quotations."""
     text = answer.text[:_MOST_CHARACTERS]
     if text.isascii():
-        return [_BROKEN] if len(text.encode().translate(None, _CONTROLS)) < len(text) else []
+        return [BROKEN] if len(text.encode().translate(None, _CONTROLS)) < len(text) else []
     if not _scripts_in(text):
         return []
     said = text if answer.is_data else _QUOTED.sub(" ", _CODE.sub(" ", text))
     return sorted(_scripts_in(said))[:_MOST_TERMS]
 
 
-def _tokens(answer: Answer) -> list[str]:
+def template_tokens(answer: Answer) -> list[str]:
     text = answer.text
     if not ("<" in text or "[" in text or "{{" in text or "###" in text):
         return []
@@ -74,37 +66,3 @@ def _tokens(answer: Answer) -> list[str]:
         text = text[:_MOST_CHARACTERS] + text[-100:]
     said = text if answer.is_data else _CODE.sub(" ", text)
     return sorted(set(_TOKEN.findall(said)))[:_MOST_TERMS]
-
-
-def _note(terms: Callable[[Answer], list[str]], batch: Batch) -> list[tuple[int, list[str]]]:
-    return [(row, found) for row, _, c in batch.calls if c.answer and (found := terms(c.answer))]
-
-
-class _NeverHad(TermRuler):
-    def _applies(self, frame: Frame) -> Bools:
-        return ~np.isnan(frame.column("output_chars"))
-
-    def _odd(self, terms: list[str], golden: Counter[str], left_out: Counter[str]) -> list[str]:
-        return [term for term in terms if golden[term] <= left_out[term]]
-
-
-def _stray(name: str, terms: Callable[[Answer], list[str]], what: str, failure: bool) -> Signature:
-    def ruler(golden: GoldenRows) -> Ruler | None:
-        return _NeverHad(name, golden) if golden.has("output_chars") else None
-
-    return Signature(
-        name,
-        "rate",
-        note=partial(_note, terms),
-        ruler=ruler,
-        label=f"the share of answers with {what}",
-        theme="" if failure else TEXT,
-        rank=3,
-        worse="up",
-        failure=failure,
-        only="up",
-    )
-
-
-STRAY_SCRIPT = _stray("stray_script", _scripts, "stray characters", failure=False)
-TEMPLATE_TOKEN = _stray("template_token", _tokens, "a template's token", failure=True)

@@ -1,0 +1,228 @@
+"""The traits, as the engine remembers them, and the few that are worth a bet in each cycle.
+
+There is no end of them, so only those that an answer has had are counted, in coarser blocks, and
+the middle of a long history is dropped. Traits are chosen and weighted by their totals, on which
+the test is conditional.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dedrift.baseline.finding import SCOPES
+from dedrift.baseline.groups import Groups
+from dedrift.engines.anytime import tuning
+from dedrift.engines.anytime.evidence import Facts
+from dedrift.engines.anytime.lanes import Lane, Lanes
+from dedrift.engines.anytime.looks import Looks, View
+from dedrift.engines.anytime.memory import COARSE, Memory
+from dedrift.engines.anytime.model import State, Terms, Totals
+from dedrift.engines.anytime.rules import Rules
+from dedrift.engines.anytime.sources import gap_of
+from dedrift.engines.trait_cells import SHARES, SIGNATURES, TraitCells
+from dedrift.signatures.traits.trait import Trait
+from dedrift.stats.arrays import Bools, Floats, Ints
+
+_SCREENED = np.array([3, 8, 28, 1000])  # the lengths of the windows that choose the traits
+_CELL_ARRAYS = "rule", "base", "trait", "canary"
+
+
+class TraitSource:
+    """`budget` is that of one share."""
+
+    def __init__(self, terms: Terms, groups: Groups, budget: float) -> None:
+        self.rules = Rules(terms.materiality, tuning.RATE_WOBBLES[terms.settings.wobble])
+        self._terms, self._groups, self._budget = terms, groups, budget
+        self._closed = np.zeros((2, groups.canaries), bool)
+        self._cells = TraitCells(terms.layout.watches or bool)
+        self._memory: Memory | None = None
+
+    @property
+    def memory(self) -> Memory:
+        """Its sums are blocks x cells."""
+        if self._memory is None:
+            golden = self._golden(np.ones(self._groups.canaries, bool))
+            self._memory = Memory.of(COARSE, golden, len(self._terms.golden), gap_of(self._terms))
+        return self._memory
+
+    def _golden(self, canaries: Bools) -> Ints:
+        """Each of these canaries' own golden cycles, the newest last."""
+        tallies = [totals.traits() for totals in self._terms.golden]
+        counts = [self._cells.count(t.only(canaries[t.canary])) for t in tallies]
+        sums = np.zeros((COARSE.golden, len(self._cells)), np.uint32)
+        place = np.full(len(canaries), COARSE.golden - 1)
+        for tally, own in zip(tallies[::-1], counts[::-1], strict=True):
+            cells = np.arange(len(own))
+            sums[place[self._cells.canary[cells]], cells] += own.astype(np.uint32)
+            place = np.maximum(place - (np.bincount(tally.canary, minlength=len(place)) > 0), 0)
+        return sums
+
+    def _counts(self, totals: Totals) -> Ints:
+        memory = self.memory
+        counts = self._cells.count(totals.traits(), self._closed).astype(np.uint32)
+        if more := len(counts) - memory.sums.shape[1]:
+            memory.sums = np.hstack([memory.sums, np.zeros((len(memory.sums), more), np.uint32)])
+        return counts
+
+    def add(self, cycle: int, totals: Totals) -> None:
+        counts, memory = self._counts(totals), self.memory
+        memory.add(cycle, counts)
+        middle = (memory.start >= COARSE.first[-1]) & (memory.end - memory.start > COARSE.largest)
+        if cycle % COARSE.largest == 0 or len(self._cells) > 2 * tuning.MOST_RARE_CELLS:
+            memory.sums[middle] = 0
+            self._prune()
+
+    def _prune(self) -> None:
+        """Where rare traits are too many, the canaries with most keep only their common ones."""
+        cells, total = self._cells, self.memory.sums.sum(axis=0)
+        answers = np.zeros(self._groups.canaries)
+        np.maximum.at(answers, cells.canary, total)
+        endless, kept = cells.endless[cells.trait], total > 0
+        rare = kept & (4 * total < answers[cells.canary]) & (cells.base[cells.trait] >= 0)
+        others, words = (
+            np.bincount(cells.canary, rare & each, len(answers)) for each in (~endless, endless)
+        )
+        order, closing = np.argsort(words, kind="stable"), np.zeros_like(self._closed)
+        closing[0] = others > tuning.MOST_RARE_FIELDS
+        closing[1, order] = np.cumsum(words[order]) > tuning.MOST_RARE_CELLS
+        self._closed |= closing
+        kept &= ~(rare & closing[endless.astype(int), cells.canary])
+        if not kept.all():
+            cells.keep(kept)
+            self.memory.sums = self.memory.sums[:, kept]
+
+    def holds(self, lane: Lane) -> bool:
+        return bool(lane.trait)
+
+    def newest(self, lane: Lane, canaries: Ints, falls: bool) -> Floats:
+        numbers = map(self._cells.number, (Trait.of(lane.trait).base, lane.trait))
+        cells = np.array([self._cells.find(np.array(number), canaries) for number in numbers])
+        return Facts.turned(np.where(cells >= 0, self.memory.sums[-1][cells], 0.0), falls)
+
+    def forget(self, lane: Lane, canaries: Ints, since: int) -> None:
+        """One change moves many traits, so all of theirs go."""
+        first = np.searchsorted(self.memory.end, since, side="right")
+        self.memory.sums[first:, np.isin(self._cells.canary, canaries)] = 0
+
+    def past(
+        self, retests: Sequence[Totals], held: Sequence[tuple[Lane, Ints]]
+    ) -> tuple[Memory, Lanes, Bools]:
+        extra, cells = [self._counts(totals) for totals in retests], self._cells
+        memory = self.memory
+        for counts in extra:
+            memory = memory.with_retest(np.pad(counts, (0, len(cells) - len(counts))))
+        traits, budget = self._worth_a_bet(memory, held)
+        lanes = [
+            Lane(Trait.of(name).signature, name) for name in map(cells.names.__getitem__, traits)
+        ]
+        canaries = np.arange(self._groups.canaries)[:, None]
+        found = np.array([cells.find(each, canaries) for each in (cells.base[traits], traits)])
+        known = (found[1] >= 0) | ~self._closed[cells.endless[traits].astype(int), canaries]
+        for lane, taken in held:
+            known[np.ix_(taken, [n for n, own in enumerate(lanes) if own.topic == lane.topic])] = (
+                False
+            )
+        sums = (
+            memory.sums[:, found] * ((found >= 0) & known)
+            if len(cells)
+            else np.zeros((len(memory.start), *found.shape))
+        )
+        dense = Memory(COARSE, memory.start, memory.end, sums.astype(np.float32))
+        return dense, Lanes(lanes, budget, self._groups), np.ones((len(SCOPES), *known.shape), bool)
+
+    def _worth_a_bet(
+        self, memory: Memory, held: Sequence[tuple[Lane, Ints]]
+    ) -> tuple[Ints, Floats]:
+        """The traits with most evidence by a quick measure, and the budget of each."""
+        cells, traits = self._cells, len(self._cells.names)
+        tested = np.flatnonzero(cells.base[cells.trait] >= 0)
+        total = memory.sums.sum(axis=0, dtype=np.float32)
+        base = cells.find(cells.base[cells.trait[tested]], cells.canary[tested])
+        rarer = np.minimum(total[tested], total[base] - total[tested]) * (base >= 0)
+        varied = np.bincount(cells.trait[tested], rarer, traits) >= tuning.FEWEST_EVENTS
+        peers = np.bincount(cells.signature, varied, len(SIGNATURES))
+        budget = self._budget * (SHARES / np.maximum(peers, 1))[cells.signature]
+        live = (rarer > 0) & varied[cells.trait[tested]] & ~self._held(held)[tested]
+        tested, base = tested[live], base[live]
+
+        evidence = np.zeros(traits)
+        ages = memory.end[-1] - memory.start
+        firsts = {max(int(np.argmax(ages <= n)), COARSE.golden) for n in _SCREENED + memory.retests}
+        for first in firsts:
+            late = memory.sums[first:].sum(axis=0, dtype=np.float32)
+            counts = total[tested], total[base], late[tested], late[base]
+            np.maximum(
+                evidence, _quick_evidence(counts, cells.trait[tested], cells.sides), out=evidence
+            )
+        evidence += np.log(budget / self._budget)
+        chosen = np.flatnonzero(evidence >= tuning.WORTH_A_TRAIT)
+        chosen = chosen[np.argsort(-evidence[chosen], kind="stable")]
+        each = [
+            chosen[cells.signature[chosen] == n][: tuning.MOST_TRAITS]
+            for n in range(len(SIGNATURES))
+        ]
+        chosen = np.concatenate(each)
+        return chosen, budget[chosen]
+
+    def _held(self, held: Sequence[tuple[Lane, Ints]]) -> Bools:
+        """The cells on whose topic an alert stands."""
+        cells, found = self._cells, np.zeros(len(self._cells), bool)
+        topics: dict[Lane, list[Ints]] = {}
+        for lane, canaries in held:
+            topics.setdefault(lane.topic, []).append(canaries)
+        for topic, canaries in topics.items():
+            found |= cells.of_topic(topic.trait)[cells.trait] & np.isin(
+                cells.canary, np.concatenate(canaries)
+            )
+        return found
+
+    def looks(self, view: View) -> Looks:
+        return Facts.of(view, tuning.WORTH_A_BET)
+
+    def state(self) -> State:
+        memory, cells = self.memory, self._cells
+        sums = memory.sums.astype(np.min_scalar_type(memory.sums.max(initial=0)))
+        arrays = {name: getattr(cells, name).astype(np.int32) for name in _CELL_ARRAYS}
+        blocks = {"start": memory.start, "end": memory.end, "sums": sums}
+        return {"names": cells.names, "closed": self._closed, **arrays, **blocks}
+
+    def restore(self, state: State, canaries: Ints) -> None:
+        """A canary that has joined since has its golden blocks, and nothing after them."""
+        rule, base, trait, canary = (state[name] for name in _CELL_ARRAYS)
+        kept = canaries[canary] >= 0
+        self._cells.restore(state["names"], rule, base, trait[kept], canaries[canary[kept]])
+        self._closed[:, canaries[canaries >= 0]] = state["closed"][:, canaries >= 0]
+        sums = (state["sums"] if kept.all() else state["sums"][:, kept]).astype(np.uint32)
+        joined = ~np.isin(np.arange(self._groups.canaries), canaries)
+        if joined.any():
+            golden = self._golden(joined)
+            sums = np.pad(sums, ((0, 0), (0, len(self._cells) - sums.shape[1])))
+            sums[: len(golden)] += golden
+        self._memory = Memory(COARSE, state["start"], state["end"], sums)
+
+
+def _quick_evidence(counts: Sequence[Floats], trait: Ints, sides: Bools) -> Floats:
+    """Per trait, Bennett's exponent for the suite or for its most changed canary."""
+    events, trials, late_events, late_trials = counts
+    rate = events / trials
+    spread = rate * (1 - rate)
+    excess = late_events - late_trials * rate
+    variance = late_trials * (trials - late_trials) / trials * spread
+    weight = 1 / (spread + np.float32(0.03))
+    score, first, second = (
+        np.bincount(trait, w, sides.shape[1])
+        for w in (weight * excess, weight * variance, weight * weight * variance)
+    )
+    jump = second / np.maximum(first, 1e-9) + 1e-9
+    evidence = _bennett(score / jump, first / jump) * np.where(score > 0, *sides)
+    far = np.flatnonzero(np.abs(excess) > 1)
+    own = _bennett(excess[far], variance[far]) * np.where(excess[far] > 0, *sides[:, trait[far]])
+    np.maximum.at(evidence, trait[far], own)
+    return evidence
+
+
+def _bennett(excess: Floats, variance: Floats) -> Floats:
+    """Halfway to the normal exponent, since a count that is common has no long tail."""
+    size, variance = np.abs(excess), np.maximum(variance, 1e-9)
+    exponent: Floats = (variance + size) * np.log1p(size / variance) - size
+    return 1.6 * exponent

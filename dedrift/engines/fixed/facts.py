@@ -1,0 +1,164 @@
+"""The window test on one look: for traits, and for a steady canary that breaks.
+
+The current answers are the window. The budget goes to the tests whose totals would let them reach
+their threshold (Tarone, 1990), so thousands of rare words do not drown the few that matter.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dedrift.baseline.finding import CANARY, SCOPES, Direction, Finding
+from dedrift.baseline.groups import Groups
+from dedrift.baseline.table import Golden, Table
+from dedrift.config import Config
+from dedrift.engines.materiality import gates_crossed, is_rare_to_common
+from dedrift.engines.trait_cells import SHARES, SIGNATURES, TraitCells
+from dedrift.signatures.registry import entry_of
+from dedrift.signatures.traits.trait import Trait
+from dedrift.stats import window_test
+from dedrift.stats.arrays import Bools, Floats, Ints
+from dedrift.stats.special import log_sum_exp
+from dedrift.stats.window_test import Split
+
+_BREAKS, _TRAITS = 0.4, 0.6  # of `fdr_q`
+_SCOPE_SHARES = (0.6, 0.1, 0.3)
+_DIRECTIONS: tuple[Direction, Direction] = ("up", "down")
+_MOST_TRAITS = 12  # of one signature, scope and direction
+
+
+class _Cells(NamedTuple):
+    """Each is one signature or trait of one canary, with a fall turned into a rise."""
+
+    split: Split
+    lane: Ints
+    canary: Ints
+
+    def only(self, kept: Bools) -> "_Cells":
+        return _Cells(
+            Split(*(part[kept] for part in self.split)), self.lane[kept], self.canary[kept]
+        )
+
+
+def changed_facts(golden: Golden, current: Sequence[Table], config: Config) -> list[Finding]:
+    test = _Test(golden, current, config)
+    found: dict[object, Finding] = {}
+    for finding in sorted([*test.breaks(), *test.traits()], key=lambda f: f.p_value or 0):
+        found.setdefault((finding.channel, finding.topic), finding)
+    return list(found.values())
+
+
+class _Test:
+    def __init__(self, golden: Golden, current: Sequence[Table], config: Config) -> None:
+        self._layout, self._groups, self._config = golden.layout, Groups(golden.layout), config
+        self._sides, self._onset = (golden.tables, current), current[0].cycle
+
+    def breaks(self) -> Iterator[Finding]:
+        """The battery has the families and the suite, but needs far more to name one canary."""
+        layout = self._layout
+        sums = [
+            np.sum([layout.totals(t.canary, t.values) for t in side], axis=0)
+            for side in self._sides
+        ]
+        entries = list(map(entry_of, layout.signatures))
+        columns = [
+            n for n, e in enumerate(entries) if e.unit == "rate" and e.failure and not e.operational
+        ]
+        (trials, events), (late_trials, late_events) = (side[:, :, columns] for side in sums)
+        rise = Split(events + late_events, trials + late_trials, late_events, late_trials)
+        falls = np.array([entries[n].worse == "down" for n in columns], bool)
+        split = Split(
+            *(np.where(falls, *pair).ravel() for pair in zip(rise.reversed(), rise, strict=True))
+        )
+        canary, lane = np.indices(trials.shape).reshape(2, -1)
+        cells = _Cells(split, lane, canary)
+        for lane, group, p in self._rejected(cells, CANARY, _BREAKS):
+            own = cells.only((cells.lane == lane) & self._groups.members(group)[canary]).split
+            entry = entries[columns[lane]]
+            yield from self._finding(entry.name, "", int(falls[lane]), group, own, p)
+
+    def traits(self) -> Iterator[Finding]:
+        if self._layout.watches is None:
+            return
+        cells = TraitCells(self._layout.watches)
+        counts = [[cells.count(table.traits) for table in side] for side in self._sides]
+        early, late = (
+            sum(np.pad(c, (0, len(cells) + 1 - len(c))) for c in side) for side in counts
+        )
+        base = cells.find(cells.base[cells.trait], cells.canary)
+        rise = Split((early + late)[:-1], (early + late)[base], late[:-1], late[base])
+        varies = (rise.events > 0) & (rise.events < rise.trials) & (early[base] * late[base] > 0)
+        signatures = cells.signature[cells.trait]
+        present = np.bincount(signatures, varies, len(SIGNATURES)) > 0
+        for signature in np.flatnonzero(present).tolist():
+            share = _TRAITS * SHARES[signature] / SHARES[present].sum() / 2
+            for side, split in enumerate((rise, rise.reversed())):
+                own = varies & (signatures == signature) & cells.sides[side, cells.trait]
+                tested = _Cells(split, cells.trait, cells.canary).only(own)
+                for scope, part in enumerate(_SCOPE_SHARES):
+                    rejected = self._rejected(tested, scope, share * part)
+                    most = list(dict.fromkeys(lane for lane, *_ in rejected))[:_MOST_TRAITS]
+                    for lane, group, p in (
+                        each for each in rejected if scope == CANARY or each[0] in most
+                    ):
+                        members = np.flatnonzero(self._groups.members(group))
+                        at, under = (
+                            cells.find(n, members) for n in (np.array(lane), cells.base[lane])
+                        )
+                        whole = Split(
+                            early[at] + late[at], early[under] + late[under], late[at], late[under]
+                        )
+                        name = cells.names[lane]
+                        whole = whole.reversed() if side else whole
+                        yield from self._finding(
+                            Trait.of(name).signature, name, side, group, whole, p
+                        )
+
+    def _rejected(self, cells: _Cells, scope: int, share: float) -> list[tuple[int, int, float]]:
+        """The lanes and groups, the surest first, each with one over its e-value."""
+        groups, split = self._groups, cells.split
+        keys, test = np.unique(
+            cells.lane * groups.count + groups.of_canary[scope, cells.canary], return_inverse=True
+        )
+        lane, group = np.divmod(keys, groups.count)
+        shares = window_test.SHARES[-1 if scope == CANARY else 0 :, None]
+
+        def evidence(log_e_values: Floats, of: Ints) -> Floats:
+            sums = np.array([np.bincount(of, each, len(keys)) for each in log_e_values])
+            return log_sum_exp(sums) - float(np.log(len(shares)))
+
+        best = split._replace(late_events=np.minimum(split.events, split.late_trials))
+        most = window_test.log_e_bound(best, window_test.log_odds(best, shares[-1]))
+        reach = np.bincount(test, most, len(keys)) * groups.distinct[group]
+        level = share * self._config.detection.fdr_q
+        able = -np.sort(-reach) >= np.log(np.arange(1, len(keys) + 1) / level)
+        threshold = np.log(max(able.sum() + (not able.all()), 1) / level)
+        cells, test = cells.only(reach[test] >= threshold), test[reach[test] >= threshold]
+        for e_value in (window_test.log_e_bound, window_test.log_e_value):
+            if not len(test):
+                return []
+            found = evidence(e_value(cells.split, window_test.log_odds(cells.split, shares)), test)
+            cells, test = cells.only(found[test] >= threshold), test[found[test] >= threshold]
+        order = [n for n in np.argsort(-found).tolist() if found[n] >= threshold]
+        return [(int(lane[n]), int(group[n]), max(float(np.exp(-found[n])), 1e-12)) for n in order]
+
+    def _finding(
+        self, signature: str, trait: str, side: int, group: int, split: Split, p: float
+    ) -> Iterator[Finding]:
+        """If it is material."""
+        early_trials = split.trials - split.late_trials
+        weight = split.late_trials * (early_trials > 0)
+        old = (
+            weight
+            @ ((split.events - split.late_events) / np.maximum(early_trials, 1))
+            / weight.sum()
+        )
+        new = split.late_events @ (early_trials > 0) / weight.sum()
+        values = np.abs(side - np.array([old, new]))
+        scope, family, canary = self._groups.named(group)
+        several = scope == SCOPES[CANARY] or np.count_nonzero(weight) > 1
+        material = new > old and gates_crossed(signature, *values, self._config.materiality) >= 1
+        if several and material and (not trait or is_rare_to_common(trait, old, new)):
+            change = _DIRECTIONS[side], *values.tolist(), self._onset
+            yield Finding(signature, scope, family, canary, *change, p_value=p, trait=trait)

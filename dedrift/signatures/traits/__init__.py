@@ -1,0 +1,1 @@
+"""Traits: a few general rules that turn any answer into named facts, each of which is yes or no."""

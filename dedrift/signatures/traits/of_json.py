@@ -1,0 +1,163 @@
+"""The traits of JSON, by path: an answer's own, and the arguments of its tool calls."""
+
+import math
+import re
+import zlib
+from collections import deque
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from dedrift.signatures.dates import undated
+from dedrift.signatures.traits.trait import ARGUMENT, ITEMS, named
+
+_MOST_VALUES, _MOST_KEYS, _MOST_ITEMS, _DEEPEST = 2000, 300, 20, 8
+_LONGEST_KEY, _SHORT, _LONGEST_PATTERN = 40, 60, 32
+_SENTENCE_SPACES = 3
+_ANY_KEY = "*"
+_ID_KEY = re.compile(r"\d{3}|^[\d\W]+$|^(?=.*\d)[0-9a-f-]{6,}$|(?:\d+[A-Za-z]+){2}\d|@.+\.").search
+# Names whose value may hold still for a few hours, and then move on.
+_PASSING = re.compile(
+    r"(?:^|[_.]|(?<=[a-z])(?=[A-Z]))"
+    r"(?i:date|time|datetime|timestamp|ts|now|today|(?:week)?day|week|month|quarter|year|hour"
+    r"|session|nonce|cursor|token|counter|seq|sequence|uptime|elapsed)(?:$|[_.]|(?=[A-Z]))"
+).search
+_EPOCH = re.compile(r"(?:1[6-9]|2\d)\d{8}(?:\d{3})?(?:\.\d+)?").fullmatch  # seconds or milliseconds
+_WORD = re.compile(r"\w+")
+_CHOICE = re.compile(r"[^\W\d]{1,24}(?:[ /-][^\W\d]{1,24})?").fullmatch
+_RUN = re.compile(r"\d+|[A-Z]+|[^\W\dA-Z_]+")
+_MIXED = re.compile(r"[9Aa]{4,}|(?<![9Aa])(?:9a|a9|9a9|a9a)(?![9Aa])")
+_MARKUP = re.compile(r"[\n\\<&*`\ufffd]|^\s|\s$")
+_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", dict: "object"}
+
+
+def read_json(value: Any, tool: str | None, found: dict[str, None]) -> list[str]:
+    """Adds its traits to `found`, and returns its free text. `tool` is None for an answer.
+
+    The walk is by levels and bounded, so that one huge part hides none of its neighbours.
+    """
+    prefix, tool = ("", "") if tool is None else (ARGUMENT, tool)
+    found[named(prefix + "json", tool)] = None
+    waiting, sentences = deque([("", "", value, 0)]), []
+    for _ in range(_MOST_VALUES):
+        if not waiting:
+            break
+        parent, path, value, depth = waiting.popleft()
+        kind = value.__class__
+        if kind is not dict and kind is not list:
+            if kind is str and len(value) > _SHORT:
+                found.update(_of_value.__wrapped__(prefix, tool, parent, path, value))
+            else:
+                found.update(_of_value(prefix, tool, parent, path, value))
+            if kind is str and value.count(" ", 0, 200) >= _SENTENCE_SPACES:
+                sentences.append(value)
+            continue
+        found.update(_of_type(prefix, tool, parent, path, _TYPES.get(kind, "list")))
+        if depth == _DEEPEST:
+            continue
+        if kind is dict:
+            members = _members(path, value)
+            waiting.extend((path, inner, member, depth + 1) for inner, member in members)
+            found.update(dict.fromkeys(named(prefix + "copy", tool, *p) for p in _copies(members)))
+        elif items := value[:_MOST_ITEMS]:
+            waiting.extend((path, path + ITEMS, item, depth + 1) for item in items)
+            found[named(prefix + "items", tool, path, min(len(value).bit_length(), 5))] = None
+            if len(set(map(repr, items))) < len(items):
+                found[named(prefix + "twice", tool, path)] = None
+    return sentences
+
+
+def _members(path: str, value: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Keys that are ids share one path. Of very many other keys, the first and last are read."""
+    if len(value) <= _MOST_KEYS:
+        return [(_path(path, key), member) for key, member in value.items()]
+    ids, names = (
+        [*islice(filter(_ID_KEY, value), _MOST_ITEMS)],
+        [k for k in value if not _ID_KEY(k)],
+    )
+    keys = names[: _MOST_KEYS // 2] + names[_MOST_KEYS // 2 :][-_MOST_KEYS // 2 :] + ids
+    return [(_path(path, key), value[key]) for key in keys]
+
+
+@lru_cache(maxsize=1 << 14)
+def _path(parent: str, key: str) -> str:
+    name = _ANY_KEY if _ID_KEY(key) else key[:_LONGEST_KEY].replace("|", "¦").replace(ITEMS, "")
+    return f"{parent}.{name}" if parent else name or '""'
+
+
+def _copies(members: list[tuple[str, Any]]) -> list[tuple[str, str]]:
+    """The fields that hold the same text as a neighbour, each with that one."""
+    first: dict[str, str] = {}
+    texts = [(path, v) for path, v in members if v.__class__ is str and len(v) > 3]
+    pairs = [(path, other) for path, v in texts if (other := first.setdefault(v, path)) != path]
+    return [(other, path) for path, other in pairs[:_MOST_ITEMS]]
+
+
+@lru_cache(maxsize=1 << 12)
+def _of_type(prefix: str, tool: str, parent: str, path: str, kind: str | None) -> dict[str, None]:
+    facts = [("null", parent)] if kind is None else [("given", ""), ("type", kind)]
+    return dict.fromkeys(named(prefix + r, tool, path, v) for r, v in [("has", parent), *facts])
+
+
+@lru_cache(maxsize=1 << 14, typed=True)
+def _of_value(prefix: str, tool: str, parent: str, path: str, value: Any) -> dict[str, None]:
+    kind = _TYPES.get(value.__class__)
+    facts: list[tuple[str, object]] = []
+    if kind == "string":
+        facts, lasting = _of_string(value), _lasting(value, whole=bool(prefix))
+        if lasting and not prefix and _CHOICE(value) and not _PASSING(path):
+            facts.append(("choice", value))
+    elif kind == "number":
+        facts = _of_number(value)
+        lasting = repr(int(value) if abs(value) < 1e15 and value == int(value) else value)[:_SHORT]
+    else:
+        lasting = str(value).lower() if kind else ""
+    if lasting and not _EPOCH(lasting) and not (kind != "boolean" and _PASSING(path)):
+        facts.append(("is", f"{kind} {lasting}"))
+    own = dict.fromkeys(named(prefix + rule, tool, path, detail) for rule, detail in facts)
+    return _of_type(prefix, tool, parent, path, kind) | own
+
+
+def _lasting(text: str, *, whole: bool) -> str:
+    """What of a text should be the same tomorrow. Long ones count only as arguments."""
+    if len(text) > _SHORT and not whole:
+        return ""
+    kept = undated(text[:2000], _WORD.findall(text[:2000].casefold())).strip()
+    if len(kept) > _SHORT:
+        return f"{zlib.crc32(kept.encode(errors='replace')):x}"
+    return "" if kept == "date" != text else kept
+
+
+def _of_string(text: str) -> list[tuple[str, object]]:
+    if not text.strip():
+        return [("empty", "")]
+    facts: list[tuple[str, object]] = [("length", int(math.log(len(text), 4)))]
+    facts += [("holds", mark) for mark in set(_MARKUP.findall(text[:2000] + text[-1]))]
+    if len(text) <= _SHORT and (pattern := _pattern(text)):
+        facts.append(("pattern", pattern))
+    return facts
+
+
+def _pattern(text: str) -> str:
+    """Runs of digits, capitals and small letters as 9, A and a. A sentence has only its start."""
+    if text.count(" ") >= _SENTENCE_SPACES or (" " in text and not any(map(str.isdigit, text))):
+        return _RUN.sub(_kind_of_run, text[:2])[:2] + "…"
+    pattern = _MIXED.sub("x", _RUN.sub(_kind_of_run, text))
+    if "x" not in pattern and re.match(r"20\d\d[-/.]\d\d?[-/.]\d", text):
+        pattern = "999" + pattern  # so that a year which moves to the end is seen
+    return pattern if len(pattern) <= _LONGEST_PATTERN else ""
+
+
+def _kind_of_run(run: re.Match[str]) -> str:
+    first = run[0][0]
+    return "9" if first.isdigit() else "A" if first.isupper() else "a"
+
+
+def _of_number(number: float) -> list[tuple[str, object]]:
+    """A whole number has no size, since it may be a counter."""
+    sign = "negative" if number < 0 else "positive" if number else "zero"
+    if isinstance(number, int) or not math.isfinite(number):
+        return [("sign", sign), ("decimals", 0)]
+    decimals = 0 if number.is_integer() else min(len(repr(number).partition(".")[2]), 3)
+    size = [("size", math.floor(math.log10(abs(number))))] if number else []
+    return [("sign", sign), ("decimals", decimals), *size]
