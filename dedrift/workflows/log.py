@@ -15,6 +15,7 @@ from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle, CycleState
 from dedrift.records.record import FIELD_ORDER, Record
 from dedrift.records.secrets import Masker
+from dedrift.signatures.verdicts import check_and_mask
 from dedrift.store.spool import Placed, Spool
 from dedrift.suite.canary import input_mapping
 from dedrift.text import counted, listed
@@ -104,7 +105,8 @@ def _log(
         for done, placed in enumerate(source):
             if done % _REPORT_EVERY == 0:
                 progress(done, None)
-            suite.fill_in(masker.record(placed[1]))
+            suite.fill_in(placed[1])
+            check_and_mask(placed[1], masker)
             yield placed
 
     with closing(SecondCore(spool, lambda: workspace.extractor)) as second:
@@ -308,7 +310,7 @@ def export(
 
     A damaged cycle is passed over, and raises an error after the last record.
     """
-    damaged, masker = [], Masker()
+    damaged = []
     with open_workspace(directory) as workspace:
         history = (c for c in workspace.store.cycles.everything() if c.round_of or not c.candidate)
         cycles = [workspace.cycle(candidate)] if candidate else list(history)
@@ -330,7 +332,7 @@ def export(
                 "round": bool(cycle.round_of),
             }
             for record in records:
-                yield _exported(masker.record(record), [mark for mark in marks if marks[mark]])
+                yield _exported(record, [mark for mark in marks if marks[mark]])
     if damaged:
         raise DedriftError(
             f"The store is damaged, and the export lacks {counted(len(damaged), 'cycle')}:"
