@@ -7,7 +7,7 @@ from dedrift.records.cycle import Cycle
 from dedrift.records.failures import Cause, causes
 from dedrift.records.record import Record
 from dedrift.signatures.verdicts import awaits_judge
-from dedrift.text import counted
+from dedrift.text import counted, listed
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class RunSummary:
     tokens_out: int | None
     notes: tuple[str, ...]
     problem: str | None = None  # why the run ends in an error, although the cycle is stored
+    unused_results: tuple[str, ...] = ()  # the canaries whose canned results nothing asked for
 
 
 # Some servers draw ids from only a thousand values, so a few repeat by chance.
@@ -104,4 +105,12 @@ def summary(run: RunSummary) -> list[str]:
     lines += [f"  {cause.calls:,} x {cause.message}" for cause in run.causes[:_MOST_CAUSES]]
     if others := sum(cause.calls for cause in run.causes[_MOST_CAUSES:]):
         lines.append(f"  {others:,} x other causes")
-    return lines
+    return lines + unused_results_note(run.unused_results)
+
+
+def unused_results_note(canaries: Sequence[str]) -> list[str]:
+    note = (
+        f"The canned tool_results of {listed(canaries)} went unused: the agent never asked dedrift"
+        " for them. If it runs its own tools, they ran for real."
+    )
+    return [note] if canaries else []

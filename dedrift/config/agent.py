@@ -80,6 +80,7 @@ class AgentSettings(Section):
     tools: list[JsonObject] | None = None
     tools_file: str | None = None
     tags: JsonObject = {}
+    allow_side_effects: bool = False
 
     api_key_env: EnvName | None = None
     headers: dict[str, str] = {}

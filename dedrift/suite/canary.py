@@ -32,6 +32,7 @@ class Canary:
     input: dict[str, Any]  # `text`, `messages` or `turns`, `tool_results`, and whatever else
     expect: Expectation = field(default_factory=dict)
     critical: bool = False
+    called_tools: tuple[str, ...] = ()  # in the log that it was drafted from
 
     def record_fields(self) -> dict[str, Any]:
         """What every record of this canary carries."""

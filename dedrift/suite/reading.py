@@ -29,6 +29,7 @@ _CANARY_KEYS = (
     "input",
     "turns",
     "tool_results",
+    "called_tools",
     "expect",
     "critical",
     "description",
@@ -95,6 +96,7 @@ def _canary(entry: Mapping) -> Canary:
         input=(_turns(entry) if "turns" in entry else _input(entry)) | _tool_results(entry),
         expect=_expectation(entry),
         critical=_critical(entry),
+        called_tools=_called_tools(entry),
     )
     if canary.critical and not canary.expect:
         raise ValueError("it is critical, but has no expectation to break. Add `expect`")
@@ -117,6 +119,13 @@ def _critical(entry: Mapping) -> bool:
         return flag(entry.get("critical", False))
     except ValueError as error:
         raise ValueError(f"`critical` {error}") from None
+
+
+def _called_tools(entry: Mapping) -> tuple[str, ...]:
+    tools = each(entry["called_tools"]) if _given(entry, "called_tools") else []
+    if not all(isinstance(tool, str) for tool in tools):
+        raise ValueError("`called_tools` must list the names of tools, as in [issue_refund]")
+    return tuple(map(str, tools))
 
 
 def _turns(entry: Mapping) -> dict[str, Any]:

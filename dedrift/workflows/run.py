@@ -17,6 +17,7 @@ from dedrift.agents.recording import Recorder
 from dedrift.agents.runner import Outcome, Runner
 from dedrift.agents.service import NoAnswerAtPath, Received
 from dedrift.agents.setup import Setup
+from dedrift.agents.side_effects import unused_results
 from dedrift.agents.summary import RunSummary
 from dedrift.config import Config
 from dedrift.errors import DedriftError
@@ -182,6 +183,7 @@ class CycleRunner:
                 *run_summary.judge_warnings(records),
             ),
             problem=run_summary.problem(cycle, records),
+            unused_results=unused_results(records),
         )
 
     def _ask(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dedrift.agents.setup import Setup
+from dedrift.agents.side_effects import refuse_side_effects
 from dedrift.errors import DedriftError
 from dedrift.records.record import Record
 from dedrift.suite.canary import Canary, Suite, digest
@@ -30,6 +31,7 @@ class RunPlan:
         asked = [canary for canary in suite.canaries if only is None or canary.id in only]
         if not asked:
             raise DedriftError("The suite holds none of the canaries that were to be asked.")
+        refuse_side_effects(asked, setup)
         mixed = sorted(asked, key=lambda canary: digest(canary.id))
         self.calls = [PlannedCall(canary, n) for n in range(1, repetitions + 1) for canary in mixed]
         stack, subset = setup.identity(), [] if only is None else [sorted(only)]

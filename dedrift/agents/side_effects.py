@@ -1,0 +1,44 @@
+"""A canary that once made an agent issue a refund may do so again, in every call."""
+
+from collections.abc import Sequence
+
+from dedrift.agents.setup import Setup
+from dedrift.errors import DedriftError
+from dedrift.records.messages import role_of
+from dedrift.records.plain import items, members
+from dedrift.records.record import Record
+from dedrift.suite.canary import Canary
+from dedrift.text import counted, listed
+
+
+def refuse_side_effects(canaries: Sequence[Canary], setup: Setup) -> None:
+    acting = [canary for canary in canaries if canary.called_tools]
+    if not acting or setup.settings.allow_side_effects or _is_bare_model(setup):
+        return
+    tools = dict.fromkeys(tool for canary in acting for tool in canary.called_tools)
+    raise DedriftError(
+        f"No call was made, as {counted(len(acting), 'canary')} called tools when logged"
+        f" ({listed(canary.id for canary in acting)}), and this agent may run its own tools for"
+        f" real: {listed(tools)}. Canned tool_results do not stop that. Point [agent] in"
+        " dedrift.toml at a staging copy, whose tools do no harm, and add there:"
+        " allow_side_effects = true"
+    )
+
+
+def _is_bare_model(setup: Setup) -> bool:
+    """Whether tool calls come back to dedrift. An endpoint that is given no tools has its own."""
+    settings, tools = setup.settings, setup.tools or []
+    if any(tool.get("type") == "mcp" for tool in tools) or "mcp_servers" in settings.parameters:
+        return False
+    return bool(settings.provider or (settings.base_url and tools))
+
+
+def unused_results(records: Sequence[Record]) -> tuple[str, ...]:
+    """The canaries that were answered without dedrift ever being asked for a tool's result."""
+    canned = [r for r in records if "errors" not in r and members(r, "input", "tool_results")]
+    used = {r["canary_id"] for r in canned if _results(r) > _results(r["input"])}
+    return tuple(dict.fromkeys(r["canary_id"] for r in canned if r["canary_id"] not in used))
+
+
+def _results(holder: object) -> int:
+    return sum(role_of(message) == "tool" for message in items(holder, "messages"))
