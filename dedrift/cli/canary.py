@@ -69,6 +69,43 @@ def run(
             common.say(*([] if quiet else render.summary(summary)))
 
 
+@canary.command("try")
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@common.project_option
+@suite_option
+@agent_option
+@model_option
+@common.json_option
+def try_(
+    ids: tuple[str, ...],
+    directory: Path,
+    suite: Path | None,
+    agent: str | None,
+    model: str | None,
+    as_json: bool,
+) -> int:
+    """Ask once, and show why each expectation passed or failed.
+
+    It asks every canary unless some are named, and stores nothing. It exits 2 if an expectation
+    failed, and otherwise 3 if a call or a judge did.
+    """
+    from dedrift.render import trials as render
+    from dedrift.workflows.trial import try_canaries
+
+    try:
+        with common.progress_bar("Calling") as progress, stdout_to_stderr(), sigterm_interrupts():
+            trials = try_canaries(directory, ids, suite, agent, model, progress, common.note)
+    except KeyboardInterrupt:
+        raise DedriftError("Interrupted.") from None
+    if as_json:
+        common.say_json_list(map(render.document, trials))
+    else:
+        common.say(*render.lines(trials))
+    if any(trial.passed is False for trial in trials):
+        return common.EXIT_CODES["drift"]
+    return common.EXIT_CODES["inconclusive"] if any(trial.error for trial in trials) else 0
+
+
 @contextmanager
 def stdout_to_stderr() -> Iterator[None]:
     """What the agent prints, from Python, C or a child process, is no result of ours."""

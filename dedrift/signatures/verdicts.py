@@ -13,7 +13,7 @@ from dedrift.suite.phrases import equals, holds
 
 UNMASKED = "unmasked"
 """The judgement of an answer that held a secret, made by its literal keys before it was masked."""
-_LITERAL_KEYS = ("equals", "contains", "not_contains", "regex", "fields", "calls", "schema")
+LITERAL_KEYS = ("equals", "contains", "not_contains", "regex", "fields", "calls", "schema")
 _CHECKED_FIELDS = ("output", "tool_calls", "expect")
 
 
@@ -43,16 +43,20 @@ def passed(call: Call) -> bool | None:
         return record["passed"] and all(j.get("passed", True) for j in judgements.values())
     if not call.expect:
         return None
+    verdicts = [meets(call, key, wanted) for key, wanted in call.expect.items()]
+    return None if None in verdicts else all(verdicts)
+
+
+def meets(call: Call, key: str, wanted: Any) -> bool | None:
+    """The verdict on one key of an expectation."""
     if call.answer is None:  # a call that was blocked before any text can still be judged
         return call.expect.get("refuses", False) if call.refused else None
-    given = {key: key for key in JUDGED_KEYS}
-    if UNMASKED in judgements:
-        given |= dict.fromkeys(_LITERAL_KEYS, UNMASKED)
-    verdicts = [judgements.get(given[key], {}).get("passed") for key in call.expect if key in given]
-    if None in verdicts:
-        return None
-    rest = ((key, value) for key, value in call.expect.items() if key not in given)
-    return all(verdicts) and all(_CHECKS[key](call, call.answer, value) for key, value in rest)
+    judgements = call.record.get("judgements", {})
+    if key in JUDGED_KEYS:
+        return judgements.get(key, {}).get("passed")
+    if key in LITERAL_KEYS and UNMASKED in judgements:
+        return judgements[UNMASKED].get("passed")
+    return bool(_CHECKS[key](call, call.answer, wanted))
 
 
 def awaits_judge(record: Record) -> list[str]:
@@ -74,7 +78,7 @@ def check_and_mask(record: Record, masker: Masker) -> Record:
 
 
 def _literal_verdict(record: Record) -> bool | None:
-    expect = {key: v for key, v in record.get("expect", {}).items() if key in _LITERAL_KEYS}
+    expect = {key: v for key, v in record.get("expect", {}).items() if key in LITERAL_KEYS}
     answer = read_answer(record)
     return passed(Call(record, expect, answer, (), None)) if expect and answer else None
 
@@ -84,14 +88,14 @@ def _called(call: Call, answer: Answer, wanted: Any) -> bool:
     wanted = wanted if isinstance(wanted, dict) else dict.fromkeys(each(wanted))
     return all(
         any(
-            tool["name"] == name and (not arguments or has_fields(arguments, _arguments(tool)))
+            tool["name"] == name and (not arguments or has_fields(arguments, arguments_of(tool)))
             for tool in call.record.get("tool_calls", ())
         )
         for name, arguments in wanted.items()
     )
 
 
-def _arguments(tool: ToolCall) -> Any:
+def arguments_of(tool: ToolCall) -> Any:
     arguments = tool.get("arguments")
     if isinstance(arguments, str):
         return parse_json(arguments.strip() or "{}").value  # a tool may take no arguments
@@ -117,7 +121,7 @@ def _argument_verdicts(call: Call, schemas: dict[str, Any]) -> list[bool]:
 def _arguments_ok(tool: ToolCall, schema: Any) -> bool | None:
     if "args_schema_ok" in tool or "arguments" not in tool:
         return tool.get("args_schema_ok")
-    arguments = _arguments(tool)
+    arguments = arguments_of(tool)
     return isinstance(arguments, dict) and (schema is None or _accepts(schema, arguments))
 
 

@@ -57,11 +57,16 @@ class Schema:
 
     def accepts(self, value: Any) -> bool:
         """A value that cannot be checked within the limits is not accepted."""
+        return self.objection(value) is None
+
+    def objection(self, value: Any) -> str | None:
+        """The first thing that is wrong with the value."""
         self._followed = 0
         try:
-            return bool(self._validator.is_valid(value))
+            error = next(self._validator.iter_errors(value), None)
         except (TimeoutError, RecursionError, OverflowError, Unresolvable, ValueError):
-            return False
+            return "it cannot be checked within the limits"
+        return None if error is None else f"at {error.json_path}, {error.message}"
 
 
 _compiled = lru_cache(maxsize=4096)(Schema)
@@ -138,27 +143,29 @@ def _check_patterns(parts: list[dict[str, Any]]) -> None:
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> _Errors:
     if isinstance(value, str) and not search(pattern, value):
-        yield ValidationError("no match")
+        yield ValidationError(f"{value!r} does not match its pattern")
 
 
 def _pattern_properties(validator: Any, patterns: Any, value: Any, schema: Any) -> _Errors:
     for key in value if isinstance(value, dict) else ():
         for pattern, subschema in patterns.items():
             if search(pattern, key):
-                yield from validator.descend(value[key], subschema)
+                yield from validator.descend(value[key], subschema, path=key)
 
 
 def _additional_properties(validator: Any, subschema: Any, value: Any, schema: Any) -> _Errors:
     named, patterns = schema.get("properties", ()), schema.get("patternProperties", ())
     for key in value if isinstance(value, dict) else ():
         if key not in named and not any(search(pattern, key) for pattern in patterns):
-            yield from validator.descend(value[key], subschema)
+            if subschema is False:
+                yield ValidationError(f"the field {key!r} is not allowed")
+            yield from validator.descend(value[key], subschema, path=key)
 
 
 def _unique_items(validator: Any, unique: bool, value: Any, schema: Any) -> _Errors:
     """In linear time. The stock keyword compares every pair of objects."""
     if unique and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
-        yield ValidationError("repeated items")
+        yield ValidationError("an item is repeated")
 
 
 def _hashable(value: Any) -> Any:
