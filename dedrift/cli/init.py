@@ -36,4 +36,4 @@ def init(directory: Path, **options: Any) -> None:
     for path, written in start.init(directory, agent).items():
         common.say(f"{'Wrote' if written else 'Kept'} {path}")
     choose = "" if agent else " set [agent] in dedrift.toml,"
-    common.say(f"Next: edit the suite,{choose} and `dedrift canary run --cycles 3`.")
+    common.say(f"Next: edit the suite,{choose} and see its answers with `dedrift canary try`.")
