@@ -8,7 +8,7 @@ from typing import Any
 from dedrift.records.failures import CallError
 from dedrift.records.plain import items, members
 from dedrift.records.replies import read_reply
-from dedrift.suite.canary import digest
+from dedrift.suite.canary import Canary, digest
 from dedrift.tabular.columns import find_key
 
 _NAMES = (
@@ -104,3 +104,10 @@ def canary_id(asked: str | list[dict[str, str]]) -> str:
     text = asked if isinstance(asked, str) else asked[0]["content"]
     words = re.findall(r"[^\W_]+", re.sub("['’]", "", text[:200].lower()))[:6]
     return f"{'-'.join(words)[:_LONGEST_SLUG].rstrip('-') or 'ask'}-{digest(asked)[:6]}"
+
+
+def id_in_traces(canary: Canary) -> str:
+    """A drafted id shares only its ending with the one that its traces are logged under."""
+    asked = question(canary.input.get("text") or canary.input.get("messages"))
+    logged = canary_id(asked) if asked else canary.id
+    return logged if canary.id.endswith(logged[-7:]) else canary.id

@@ -9,7 +9,7 @@ from dedrift.importers.draft.example import example
 from dedrift.importers.draft.writing import as_yaml
 from dedrift.importers.origin import Origin
 from dedrift.records.secrets import Masker
-from dedrift.text import counted
+from dedrift.text import counted, listed
 
 
 @dataclass(frozen=True)
@@ -38,5 +38,11 @@ def draft(sources: Sequence[Origin], size: int) -> Draft:
     if len(chosen) < min(size, runs - silent):
         notes.append(
             f"The {counted(runs - silent, 'question')} hold only {len(chosen)} that differ."
+        )
+    if tools := dict.fromkeys(tool for each in chosen for tool in each.called):
+        notes.append(
+            f"Some of these canaries called tools: {listed(tools)}. An agent that runs its own"
+            " tools would do so again, for real. Point [agent] at a staging copy, and then set"
+            " allow_side_effects = true."
         )
     return Draft(as_yaml(chosen), len(chosen), notes)

@@ -1,25 +1,24 @@
 """One logged run, as the makings of a canary."""
 
-import json
-import re
-from dataclasses import dataclass
 from typing import Any
 
+from dedrift.importers.draft.suggestions import as_call, guessed, upheld
 from dedrift.importers.questions import decoded, question, spoken, tool_results
 from dedrift.records.plain import items
 from dedrift.records.record import Record
-from dedrift.signatures.answer import answer_text, read_answer
-from dedrift.signatures.refusal import Refusals
+from dedrift.suite.expectation import Expectation
 
 _MOST_TURNS = 3  # a user's later turns depend more and more on what the agent said
-_FACT = re.compile(r"(?<![\w.,])\d[\d.,:]*\d(?!\w)|(?<=[a-z,] )[A-Z][a-z]{2,}")
 
 
-@dataclass(frozen=True)
 class Specimen:
-    asked: str | list[dict[str, str]]
-    in_turns: bool  # `asked` holds the user's turns alone, which the agent answers one by one
-    record: Record
+    def __init__(self, asked: str | list[dict[str, str]], in_turns: bool, record: Record) -> None:
+        self.asked = asked
+        self.in_turns = in_turns  # `asked` holds the user's turns alone, to be answered one by one
+        self.record = record
+        self.called = dict.fromkeys(call["name"] for call in record.get("tool_calls", []))
+        """The tools that this question, or the same with another number, made the agent call."""
+        self._upheld: Expectation | None = None
 
     @property
     def words(self) -> str:
@@ -28,17 +27,13 @@ class Specimen:
         return " ".join(turn["content"] for turn in self.asked if turn["role"] == "user")
 
     @property
-    def refused(self) -> bool:
-        return bool(Refusals().judge(self.record, read_answer(self.record)))
-
-    @property
     def family(self) -> str:
         """The log's own, or else by what the agent did: one family tends to break in one way."""
         if "family" in self.record:
             return self.record["family"]
         if calls := self.record.get("tool_calls"):
             return calls[0]["name"]
-        if self.refused:
+        if as_call(self.record).refused:
             return "declined"
         return "questions" if isinstance(self.asked, str) else "conversations"
 
@@ -55,35 +50,26 @@ class Specimen:
                 results.setdefault(name, decoded(result))
         return results
 
-    def expectations(self) -> dict[str, Any]:
-        """What held in this run, and may be worth holding in every run."""
-        record = self.record
-        if "errors" in record or record.get("passed") is False or self._is_cut:
+    def expectations(self) -> Expectation:
+        """What held in every run of this question that was answered."""
+        if self._upheld is not None:
+            return self._upheld
+        if "errors" in self.record or self.record.get("passed") is False or self._is_cut:
             return {}
-        if self.refused:
-            return {"refuses": True}
-        expect: dict[str, Any] = {}
-        for call in record.get("tool_calls", []):
-            arguments = decoded(call.get("arguments"))
-            pairs = arguments.items() if isinstance(arguments, dict) else ()
-            quoted = {key: value for key, value in pairs if self._quotes(value)}
-            expect.setdefault("calls", {}).setdefault(call["name"], quoted)
-        text = answer_text(record)
-        if isinstance(decoded(text), (dict, list)):
-            return expect | {"json": True}
-        told = json.dumps(self.results(), ensure_ascii=False)
-        facts = [f for f in _FACT.findall(text[:2000]) if f in told and f not in self.words]
-        return expect | ({"contains": facts[0]} if facts else {"refuses": False})
+        return guessed(as_call(self.record), self.words, self.results())
+
+    def compare_with(self, other: "Specimen") -> None:
+        """Take in another run of the same question. A failed call is no evidence."""
+        if "errors" in other.record:
+            return
+        if "errors" in self.record:
+            self.record = other.record
+        elif expect := self.expectations():
+            self._upheld = upheld(expect, as_call(other.record))
 
     @property
     def _is_cut(self) -> bool:
         return self.in_turns and len(_user_turns(self.record)) > len(self.asked)
-
-    def _quotes(self, argument: Any) -> bool:
-        """Only an argument that the user spelled out will be the same in every run."""
-        short = argument.__class__ in (str, int, float) and 0 < len(str(argument)) <= 40
-        pattern = rf"(?<!\w){re.escape(str(argument))}(?!\w)"
-        return short and str(argument).count(" ") < 2 and bool(re.search(pattern, self.words))
 
 
 def example(record: Record) -> Specimen | None:

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from dedrift.importers.draft.example import Specimen
-from dedrift.importers.questions import canary_id
+from dedrift.importers.draft.naming import ids_of
 from dedrift.records.plain import plain
 from dedrift.signatures.answer import answer_text
 from dedrift.tabular.text import MAX_DEPTH
@@ -22,7 +22,11 @@ _HEADING = """\
 # The inputs are your users' own words, and the tool results are their data. Secrets of known forms
 # are masked, but names and addresses are not: read this file before you commit it.
 #
-# Each commented `expect` held in the run that was logged. Uncomment those that must always hold.
+# Each commented `expect` held in every logged run of its question. Uncomment those that must always
+# hold. Pages quote the ids, so now is the time to give the canaries better ones.
+#
+# A canary with `called_tools` made the agent act. An agent that runs its own tools would do so
+# again, for real, so it is not asked until [agent] in dedrift.toml has `allow_side_effects = true`.
 
 canaries:
 """
@@ -45,16 +49,20 @@ _Dumper.add_representer(str, _Dumper.text)
 
 
 def as_yaml(examples: Sequence[Specimen]) -> str:
-    return _HEADING + "\n".join(indent(_canary(example), "  ") for example in examples)
+    entries = map(_canary, ids_of(examples), examples)
+    return _HEADING + "\n".join(indent(entry, "  ") for entry in entries)
 
 
-def _canary(example: Specimen) -> str:
-    entry: dict[str, Any] = {"id": canary_id(example.asked), "family": example.family}
+def _canary(name: str, example: Specimen) -> str:
+    entry: dict[str, Any] = {"id": name, "family": example.family}
     if example.in_turns and isinstance(example.asked, list):
         entry["turns"] = [turn["content"] for turn in example.asked]
     else:
         entry["input"] = example.asked
-    if results := example.results():
+    results = example.results()
+    if tools := list(example.called | dict.fromkeys(results)):
+        entry["called_tools"] = tools
+    if results:
         entry["tool_results"] = {tool: _bounded(result) for tool, result in results.items()}
     text = _dump([entry])
     if expect := example.expectations():
