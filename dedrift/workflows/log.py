@@ -11,6 +11,7 @@ from typing import Any, cast
 
 from dedrift.errors import DedriftError
 from dedrift.importers.origin import MARKS, Origin
+from dedrift.importers.questions import id_in_traces
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle, CycleState
 from dedrift.records.record import FIELD_ORDER, Record
@@ -39,7 +40,8 @@ class ProjectSuite:
     def _read(self) -> dict[str, dict[str, Any]]:
         from dedrift.suite.reading import read_suite
 
-        return {canary.id: canary.record_fields() for canary in read_suite(self._path).canaries}
+        canaries = read_suite(self._path).canaries
+        return {name: c.record_fields() for c in canaries for name in (id_in_traces(c), c.id)}
 
     def fill_in(self, record: Record) -> None:
         """Ids may match the starter suite's by chance, so there the input must match too."""
