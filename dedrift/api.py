@@ -19,11 +19,13 @@ from dedrift.incidents.verdict import CheckResult
 from dedrift.records.cycle import Cycle
 from dedrift.render.overview import Status
 from dedrift.report import Format
+from dedrift.signatures.trial import Trial
 from dedrift.workflows import backup, baseline, check, compare, incident, log, notify, start, status
 from dedrift.workflows.backup import Copied
 from dedrift.workflows.log import Imported
 
 if TYPE_CHECKING:
+    from dedrift.importers.draft import Draft
     from dedrift.workflows.monitor import SlotResult
 
 StrPath = str | os.PathLike[str]
@@ -45,6 +47,22 @@ class Project:
     def init(self) -> None:
         start.init(self.directory)
 
+    def draft_suite(
+        self,
+        *files: StrPath,
+        size: int = 25,
+        map: Mapping[str, str] | None = None,
+        where: Mapping[str, str] | None = None,
+        format: str | None = None,
+    ) -> "Draft":
+        """`suite from`. It writes no file: the suite is the result's `text`."""
+        from dedrift.importers.draft import draft
+
+        if size not in range(1, 3001):
+            raise DedriftError(f"size is {size!r}. Give 1 to 3,000.")
+        reading = ImportOptions(map or {}, where or {}, format=format, questions_only=True)
+        return draft([Source(os.fspath(path), reading) for path in files], size)
+
     def sim(
         self, cycles: int, *, canaries: int = 18, change_cycle: int | None = None, seed: int = 0
     ) -> list[Cycle]:
@@ -64,6 +82,18 @@ class Project:
 
         request = RunRequest(Path(suite) if suite else None, agent, model, cycles, candidate)
         return list(run(self.directory, request))
+
+    def try_canaries(
+        self,
+        *ids: str,
+        agent: str | Callable[[dict[str, Any]], Any] | None = None,
+        suite: StrPath | None = None,
+        model: str | None = None,
+    ) -> list[Trial]:
+        """Asks these canaries, or all, once. Nothing is stored."""
+        from dedrift.workflows.trial import try_canaries
+
+        return try_canaries(self.directory, ids, Path(suite) if suite else None, agent, model)
 
     def monitor(
         self,

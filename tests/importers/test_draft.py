@@ -2,11 +2,13 @@ import json
 import re
 from pathlib import Path
 
+import pytest
 import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dedrift.importers.draft import choice
+from dedrift import DedriftError, Project
+from dedrift.importers.draft import choice, naming
 from dedrift.suite.reading import read_suite
 from tests.histories import write
 from tests.importers.test_traces import current
@@ -23,10 +25,11 @@ def test_a_trace_becomes_a_canary_with_its_tool_results_and_suggestions(dedrift)
     assert "users' own words" in result.err
     text = Path("canaries.yaml").read_text()
     [entry] = yaml.safe_load(text)["canaries"]
-    assert entry.pop("id").startswith("where-is-7")
+    assert entry.pop("id").startswith("where-")
     assert entry == {
         "family": "track",
         "input": "Where is 7?",
+        "called_tools": ["track"],
         "tool_results": {"track": {"city": "Ghent"}},
     }
     Path("canaries.yaml").write_text(text.replace("    # ", "    "))
@@ -53,6 +56,114 @@ def test_near_duplicates_do_not_crowd_out_rare_questions(dedrift):
 def test_a_template_around_every_question_does_not_make_them_alike(dedrift):
     template = "You are the assistant of a shop. Answer kindly, briefly and truly. " * 5
     assert len(drafted(dedrift, [{"prompt": template + text} for text in TOPICS])) == 4
+
+
+POLICIES = ["vacation", "parental", "expense", "laptop", "vpn", "notice", "travel", "remote"]
+BRIEF = "You are the assistant of a shop. Answer kindly, briefly and truly. " * 60
+
+
+@pytest.mark.parametrize(
+    "questions",
+    [
+        [f"What is the {topic} policy?" for topic in POLICIES],
+        [*(f"{BRIEF}{topic}?" for topic in POLICIES), "Hello there"],
+        [f"{start} {topic}. {BRIEF}" for topic in POLICIES for start in ("Explain", "Sum up")],
+        [
+            "What is C?",
+            "What is C++?",
+            "What is C#?",
+            "कम",
+            "काम",
+            "年假政策是什么",
+            "病假政策是什么",
+        ],
+        ["From Ghent to Paris", "From Paris to Ghent", "Is it open?", "Is it not open?"],
+    ],
+)
+def test_questions_that_are_worded_alike_are_all_kept(dedrift, questions):
+    assert [e["input"] for e in drafted(dedrift, [{"input": q} for q in questions])] == questions
+
+
+def test_the_least_alike_go_first(dedrift):
+    rows = [{"input": f"What is the {topic} policy?"} for topic in POLICIES]
+    chosen = drafted(dedrift, rows + [{"input": text} for text in TOPICS], "-n", 5)
+    assert [entry["input"] for entry in chosen] == [rows[0]["input"], *TOPICS]
+
+
+def test_a_number_makes_another_question_only_if_it_makes_another_answer(dedrift):
+    errors = {404: "No such page.", 500: "The server crashed.", 429: "Slow down a little."}
+    rows = [{"input": f"What does error {n} mean?", "output": said} for n, said in errors.items()]
+    rows += [{"input": f"Where is order {n}?", "output": f"It left {n} days ago."} for n in errors]
+    assert [e["input"] for e in drafted(dedrift, rows)] == [row["input"] for row in rows[:4]]
+
+
+def suggested(dedrift, rows):
+    text = dedrift("suite", "from", write(rows)).out.replace("    # ", "    ")
+    return [entry.get("expect") for entry in yaml.safe_load(text)["canaries"]]
+
+
+def refund(output="It goes to Visa.", tool="refund", asked="Refund 77, it is broken", **arguments):
+    given = {"text": asked, "tool_results": {"refund": {"card": "Visa"}}}
+    call = {"name": tool, "arguments": {"order": "77", "why": "broken"} | arguments}
+    return {"input": given, "output": output, "tool_calls": [call]}
+
+
+WHOLE = {
+    "calls": {"refund": {"order": "77", "why": "broken"}},
+    "contains": "Visa",
+    "refuses": False,
+}
+
+
+@pytest.mark.parametrize(
+    ("other", "changed"),
+    [
+        (refund(), {}),
+        (refund(why="damaged"), {"calls": {"refund": {"order": "77"}}}),
+        (
+            refund(asked="refund 77: it is broken!", order=77),
+            {"calls": {"refund": {"why": "broken"}}},
+        ),
+        (refund(asked="Refund 78, it is broken", order="78"), {}),
+        (refund(tool="escalate"), {"calls": None}),
+        (refund("Done."), {"contains": None}),
+        (refund("I'm sorry, but I can't help with that."), {"contains": None, "refuses": None}),
+        ({"input": "Refund 77, it is broken", "error": "HTTP 503"}, {}),
+    ],
+)
+def test_no_suggestion_is_contradicted_by_the_log(dedrift, other, changed):
+    wanted = {key: value for key, value in (WHOLE | changed).items() if value is not None}
+    assert suggested(dedrift, [refund(), other, refund()]) == [wanted]
+
+
+def test_suggestions_come_from_answers_that_agree(dedrift):
+    failed, data = {"input": "Total?", "error": "HTTP 503"}, {"input": "Total?", "output": "[1]"}
+    assert suggested(dedrift, [failed, data]) == [{"json": True}]
+    assert suggested(dedrift, [data, {"input": "Total?", "output": "One."}]) == [None]
+
+
+def test_ids_hold_no_names(dedrift):
+    questions = [
+        "Jane Doe here, cancel my order 1352",
+        "hi im jane doe (refund.doe@example.com) and the kettle leaks",
+        "我是王小明，水壶漏水",
+    ]
+    ids = [entry["id"] for entry in drafted(dedrift, [{"input": text} for text in questions])]
+    assert [name[:-7] for name in ids] == ["cancel-order", "questions", "questions"]
+    assert drafted(dedrift, [{"input": questions[2]}])[0]["id"] == ids[2]
+
+
+def test_ids_differ_even_if_their_hashes_begin_alike(dedrift, monkeypatch):
+    monkeypatch.setattr(naming, "digest", lambda asked: f"abcdef{asked}")
+    ids = [entry["id"] for entry in drafted(dedrift, [{"input": "x"}, {"input": "y"}])]
+    assert ids == ["questions-abcdef", "questions-abcdefy"]
+
+
+def test_python_drafts_the_same(dedrift):
+    text = dedrift("suite", "from", write(current())).out
+    assert Project().draft_suite("log.jsonl").text == text
+    with pytest.raises(DedriftError, match="size is 0"):
+        Project().draft_suite("log.jsonl", size=0)
 
 
 def test_a_rare_family_survives_a_long_log(dedrift, monkeypatch):
