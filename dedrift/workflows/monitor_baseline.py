@@ -13,6 +13,7 @@ from dedrift.records.cycle import Cycle
 from dedrift.text import listed
 from dedrift.workflows import notify
 from dedrift.workflows.baseline import freeze
+from dedrift.workflows.held_back import MEND, why_they_fail
 from dedrift.workflows.workspace import BEGUN_UNASKED, Workspace
 
 _COLLECTING = replace(NO_BASELINE, next_step="`dedrift monitor` sets it by itself.")
@@ -23,7 +24,7 @@ class Onboarding:
     def __init__(self) -> None:
         self.remarks: list[str] = []  # if the baseline was set
         self.warnings: list[str] = []
-        self._instead: dict[Reason, list[Reason]] = {NO_BASELINE: [_COLLECTING]}
+        self._waiting: list[Reason] = []  # why there is no baseline, if this slot has looked
 
     def advance(self, workspace: Workspace, rounds: Rounds) -> None:
         """After a cycle: set the baseline, if there is none and some cycles are fit for it."""
@@ -35,19 +36,21 @@ class Onboarding:
         with store.writing():
             store.put(BEGUN_UNASKED, "yes")
             if not found.ready:
-                self._instead[NO_BASELINE] = _why_not(found)
+                self._waiting = _why_not(workspace, found)
             elif not store.baselines.current():
                 reason = "the first cycles in which no canary mostly failed"
                 frozen = freeze(workspace, found.cycles, reason, "dedrift monitor", time.time())
                 self.remarks = [f"The baseline is set: {listed([c.id for c in found.cycles])}."]
                 self.warnings = [f"Warning: {warning}" for warning in frozen.warnings]
-                self._instead[NO_CYCLE] = [_JUST_SET]
                 notify.tell_of_first_baseline(workspace, [*self.remarks, *self.warnings])
 
     def explained(self, result: CheckResult) -> CheckResult:
         """The check's own advice is for someone who sets the baseline by hand."""
-        reasons = (new for old in result.reasons for new in self._instead.get(old, [old]))
-        return replace(result, reasons=tuple(reasons))
+        reasons = list(result.reasons)
+        if self._waiting:
+            reasons = [*self._waiting, *(r for r in reasons if r.kind != "no_baseline")]
+        instead = {NO_BASELINE: _COLLECTING, NO_CYCLE: _JUST_SET if self.remarks else NO_CYCLE}
+        return replace(result, reasons=tuple(instead.get(reason, reason) for reason in reasons))
 
 
 def _judged(workspace: Workspace) -> Iterator[Cycle]:
@@ -56,17 +59,15 @@ def _judged(workspace: Workspace) -> Iterator[Cycle]:
     return (c for c in store.cycles.history() if not problem(c, store.records.of(c)))
 
 
-def _why_not(found: Vetting) -> list[Reason]:
+def _why_not(workspace: Workspace, found: Vetting) -> list[Reason]:
     if not found.unfit:
         message = f"There is no baseline yet: {len(found.cycles)} of {FIRST_CYCLES} cycles are in."
         return [replace(_COLLECTING, message=message)]
-    step = (
-        "Fix the agent or the canary, and the baseline follows by itself. To take these answers as"
-        " they are, run `dedrift baseline set --last 3`."
-    )
+    step = f"It follows by itself after three good cycles. {MEND}"
+    causes = why_they_fail(workspace, found.cycles, found.broken or found.unfit)
     if found.broken:
         message = f"The baseline is held back, as most calls fail for {listed(found.broken)}."
         waiting = replace(NO_BASELINE, next_step="Nothing is being watched.")
-        return [waiting, Reason("missing", message, step)]  # which is paged
+        return [waiting, Reason("missing", message, step), *causes]  # the second is paged
     message = f"There is no baseline yet: too many calls have failed for {listed(found.unfit)}."
-    return [Reason("no_baseline", message, f"That may be chance, or it may be broken. {step}")]
+    return [Reason("no_baseline", message, f"That may be chance. {step}"), *causes]
