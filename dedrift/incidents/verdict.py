@@ -25,7 +25,7 @@ class Reason:
     next_step: str
 
     def __str__(self) -> str:
-        return f"{self.message} {self.next_step}"
+        return f"{self.message} {self.next_step}".rstrip()
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from dedrift.report.survey import Roster, survey
 from dedrift.times import parse_duration
 from dedrift.workflows.feed import after_restoring
 from dedrift.workflows.files import write_atomically
-from dedrift.workflows.session import Session
+from dedrift.workflows.session import Session, last_check
 from dedrift.workflows.workspace import Workspace, open_workspace
 
 # Anytime mode, as a second opinion, bets on no more of the cycles that no check has bet on.
@@ -86,6 +86,8 @@ def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Pro
     chosen = first.evaluate(progress)
     second = Session(workspace, "anytime" if mode == "fixed" else "fixed", after=first)
     other = second.evaluate(progress, _SECOND_OPINION_CYCLES)
+    if first.reference is None and (told := last_check(store)) and told[1]:
+        chosen = replace(chosen, reasons=tuple(told[1]))  # `monitor` knows what it is waiting for
     failure = store.failed_run()
     doubts = *([failed_run(*failure)] if failure else []), *after_restoring(store)
     chosen, other = (replace(one, reasons=(*one.reasons, *doubts)) for one in (chosen, other))

@@ -15,6 +15,7 @@ from dedrift.incidents.watch_fixed import CATCH_UP_CYCLES, FixedWatch
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle, Position
 from dedrift.store import Store
+from dedrift.workflows.held_back import with_sound_advice
 from dedrift.workflows.workspace import Workspace
 
 _CHECKED = "newest cycle of a fixed check"
@@ -90,7 +91,8 @@ class Session:
         self.tracker.lapse(time.time() if now is None else now)
         config = self.workspace.config
         if self.reference is None or self.newest is None:
-            return check_without_baseline(config, self.tracker, self.newest)
+            result = check_without_baseline(config, self.tracker, self.newest)
+            return with_sound_advice(self.workspace, result)
         if self.tracker.inference == "fixed":
             fixed = FixedWatch(config, self.reference, self.tracker)
             fixed.catch_up(self.newest, self.store.cycles.get(self.store.get(_CHECKED) or ""))
