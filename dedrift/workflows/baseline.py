@@ -1,6 +1,7 @@
 """Freezing golden cycles, and saying what is frozen."""
 
 import getpass
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -12,6 +13,7 @@ from dedrift.errors import DedriftError
 from dedrift.incidents.attribution import config_events
 from dedrift.incidents.coverage import THIN_BASELINE
 from dedrift.records.cycle import Cycle
+from dedrift.records.secrets import Masker
 from dedrift.render.wording import config_change
 from dedrift.text import counted, listed
 from dedrift.workflows.session import Session
@@ -34,11 +36,22 @@ def current_user() -> str:
         return "unknown"
 
 
+def without_secrets(workspace: Workspace, reason: str) -> str:
+    """A reason is stored, reported and paged, and may have been pasted from anywhere."""
+    config = workspace.config
+    names = [config.notify.webhook_env, *config.notify.apprise_env]
+    for section in config.agent, config.judge:
+        names += [section.api_key_env, *section.headers_env.values()]
+    known = (os.environ.get(name, "").strip() for name in names if name)
+    return str(Masker(known).data(reason, speech=True))
+
+
 def set_baseline(
     directory: Path, choice: Choice, reason: str, by: str | None, now: float
 ) -> Frozen:
     with open_workspace(directory) as workspace:
         workspace.refresh()
+        reason = without_secrets(workspace, reason)
         with workspace.store.writing():
             grant = _choose(workspace, choice), reason, by or current_user(), now
             return freeze(workspace, *grant, hand_picked=bool(choice.cycles))

@@ -10,7 +10,7 @@ from dedrift.incidents.acceptance import Acceptance, accepting
 from dedrift.incidents.incident import ACKNOWLEDGED_SECONDS, Action, ActionKind, Incident
 from dedrift.incidents.tracker import last_seen
 from dedrift.times import parse_duration
-from dedrift.workflows.baseline import current_user
+from dedrift.workflows.baseline import current_user, without_secrets
 from dedrift.workflows.notify import Pages
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import Workspace, open_workspace
@@ -56,7 +56,7 @@ def accept(directory: Path, decision: Decision, *, include_failures: bool = Fals
         _require_active(incident)
         store, pages = workspace.store, Pages(workspace)
         reference = workspace.latest_reference() if workspace.reference() else None
-        reason = f"{incident.id} was accepted: {decision.reason}"
+        reason = f"{incident.id} was accepted: {without_secrets(workspace, decision.reason)}"
         signed = reason, decision.by or current_user(), decision.at
         done = accepting(incident, reference, store.cycles.newest(), signed, include_failures)
         for grant in done.grants:
@@ -112,10 +112,8 @@ def _deciding(directory: Path, decision: Decision) -> Iterator[tuple[Workspace, 
 
 def _record(workspace: Workspace, incident: Incident, decision: Decision, kind: ActionKind) -> None:
     workspace.store.incidents.save([incident])
-    by = decision.by or current_user()
-    workspace.store.incidents.record(
-        Action(incident.number, kind, decision.reason, by, decision.at)
-    )
+    by, reason = decision.by or current_user(), without_secrets(workspace, decision.reason)
+    workspace.store.incidents.record(Action(incident.number, kind, reason, by, decision.at))
 
 
 def _require_active(incident: Incident) -> None:
