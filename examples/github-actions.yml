@@ -2,7 +2,8 @@
 #
 # It runs the base branch three times and the pull request once, so it needs no stored history.
 # The repository holds dedrift.toml, canaries.yaml and the agent. Set the variable
-# DEDRIFT_REPOSITORY to the owner/name of your clone of dedrift, and the secret MY_API_KEY.
+# DEDRIFT_REPOSITORY to the owner/name of your clone of dedrift, and the secret MY_API_KEY. If the
+# clone is private, set the secret DEDRIFT_TOKEN to a token that may read its contents.
 name: Agent behaviour
 
 on: pull_request
@@ -35,6 +36,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           repository: ${{ vars.DEDRIFT_REPOSITORY }}
+          token: ${{ secrets.DEDRIFT_TOKEN || github.token }}
           path: dedrift-clone
           persist-credentials: false
       - uses: actions/setup-python@v6
