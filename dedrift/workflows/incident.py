@@ -11,7 +11,7 @@ from dedrift.incidents.incident import ACKNOWLEDGED_SECONDS, Action, ActionKind,
 from dedrift.incidents.tracker import last_seen
 from dedrift.signatures.registry import OF_TRAITS
 from dedrift.times import parse_duration
-from dedrift.workflows.baseline import current_user
+from dedrift.workflows.baseline import current_user, without_secrets
 from dedrift.workflows.notify import Pages
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import Workspace, open_workspace
@@ -57,7 +57,7 @@ def accept(directory: Path, decision: Decision, *, include_failures: bool = Fals
         _require_active(incident)
         store, pages = workspace.store, Pages(workspace)
         reference = workspace.latest_reference() if workspace.reference() else None
-        reason = f"{incident.id} was accepted: {decision.reason}"
+        reason = f"{incident.id} was accepted: {without_secrets(workspace, decision.reason)}"
         signed = reason, decision.by or current_user(), decision.at
         done = accepting(incident, reference, store.cycles.newest(), signed, include_failures)
         for grant in done.grants:
@@ -113,10 +113,8 @@ def _deciding(directory: Path, decision: Decision) -> Iterator[tuple[Workspace, 
 
 def _record(workspace: Workspace, incident: Incident, decision: Decision, kind: ActionKind) -> None:
     workspace.store.incidents.save([incident])
-    by = decision.by or current_user()
-    workspace.store.incidents.record(
-        Action(incident.number, kind, decision.reason, by, decision.at)
-    )
+    by, reason = decision.by or current_user(), without_secrets(workspace, decision.reason)
+    workspace.store.incidents.record(Action(incident.number, kind, reason, by, decision.at))
 
 
 def _require_active(incident: Incident) -> None:
