@@ -10,6 +10,8 @@ from dedrift.signatures.registry import is_logarithmic, to_scale
 from dedrift.signatures.traits.tally import NO_TRAITS, Tally
 from dedrift.stats.arrays import Bools, Floats, Ints
 
+_LARGEST = 1e100  # a user's metric may be any number, and its square must stay finite
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -36,7 +38,8 @@ class Layout:
             return (count / np.where(answers > 0, answers, np.nan))[table.canary]
         if signature not in self.signatures:
             return np.full(len(table.canary), np.nan)
-        return to_scale(signature, table.values[:, self.signatures.index(signature)])
+        values = table.values[:, self.signatures.index(signature)]
+        return to_scale(signature, values.clip(-_LARGEST, _LARGEST))
 
     def totals(self, canary: Ints, values: Floats) -> tuple[Floats, Floats]:
         """Per canary and signature: the number of values that are not missing, and their sum."""

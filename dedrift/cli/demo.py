@@ -39,8 +39,15 @@ def demo(directory: Path | None) -> None:
         common.say("")
 
     show_check()
-    common.say("The model is swapped. No call fails, but billing questions are now refused.", "")
-    changed = start.Simulation(_CYCLES - _CHANGE + 1, change_cycle=1, new_model="support-2")
+    common.say(
+        "The model is swapped. No call fails. But billing questions are now refused, and a field"
+        " that no expectation checks has gone null.",
+        "",
+    )
+    faults = "refusals", "null_field"
+    changed = start.Simulation(
+        _CYCLES - _CHANGE + 1, change_cycle=1, regressions=faults, new_model="support-2"
+    )
     start.sim(directory, changed, time.time())
     show_check()
     for name in ("report.md", "report.html"):

@@ -17,7 +17,8 @@ _GATES = {
     "cost": "length_percent",
 }
 _ROUNDING = 1e-9
-_RARE, _CONSTANT, _ODDS = 0.45, 0.2, 4.0  # measured on the wording of real endpoints
+_SELDOM, _ODDS = 0.45, 4.0  # measured on the wording of real endpoints
+_RARE = {"usual": 0.2, "called": 1.0}  # a value must have been constant, and a tool need not
 
 
 def gates_crossed(
@@ -49,7 +50,12 @@ def gates_crossed(
     return multiple
 
 
-def is_rare_to_common(trait: str, old: float, new: float) -> bool:
-    """Whether a trait, or its absence, has gone from rare to common. Common ones drift a little."""
-    rare = _CONSTANT if Trait.of(trait).rule == "usual" else _RARE
-    return bool(old <= rare and new * (1 - old) >= _ODDS * old * (1 - new))
+def is_rare_to_common(trait: str, old: float, new: float, odds: float, *, suite: bool) -> bool:
+    """Whether a trait, or its absence, has gone from rare to common. Common ones drift a little.
+
+    `odds` is the ratio within canaries.
+    """
+    rule = Trait.of(trait).rule
+    if rule == "copy" and not (suite and new > 0.5):  # today's date meets each due date once
+        return False
+    return bool(old <= _RARE.get(rule, _SELDOM) and odds >= _ODDS)

@@ -88,7 +88,14 @@ def example(shown: Example) -> str:
     quotes = filter(None, (shown.before, shown.after, *shown.remarks))
     lines = [f"- On {text(shown.canary)}, {text(shown.change)}."]
     lines += [f"  - Question: {_quoted(shown.question)}"] if shown.question else []
-    return "\n".join([*lines, *(f"  - {quote.title}: {_quoted(quote.text)}" for quote in quotes)])
+    lines += [f"  - {quote.title}: {_quoted(quote.text)}" for quote in quotes]
+    marked = [
+        f"{mark}{_quoted(piece)}{mark}"
+        for quote, mark in ((shown.before, "~~"), (shown.after, "**"))
+        for piece, differs in (quote.pieces if quote else ())
+        if differs and piece.strip()
+    ]
+    return "\n".join([*lines, *([f"  - Difference: {' '.join(marked)}"] if marked else [])])
 
 
 def _incidents(report: Report) -> _Blocks:

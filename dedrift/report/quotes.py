@@ -1,25 +1,40 @@
 """A canary's question, and its answers before and after a change, as a reader is shown them."""
 
 import json
-from dataclasses import dataclass
-from itertools import takewhile
+import re
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from itertools import accumulate, chain, pairwise, takewhile
 from typing import Any
 
+from dedrift.baseline.finding import Finding
+from dedrift.baseline.sentences import sentence
 from dedrift.records.record import Record
 from dedrift.render import wording
 from dedrift.report.examples import Affected, Side
 from dedrift.signatures.answer import answer_text
 from dedrift.signatures.registry import theme_of, unit_of
 from dedrift.signatures.signature import TOOLS
+from dedrift.signatures.traits.trait import ITEMS, Trait
 from dedrift.text import counted, shortened
 
 _QUESTION_CHARS = 200
+_PIECE = re.compile(r"\w+|\s+|.", re.DOTALL)
+_ALIKE, _MOST_MARKS = 0.5, 8  # answers that differ more than this would be marked all over
 
 
 @dataclass(frozen=True)
 class Quote:
     title: str
     text: str
+    marked: tuple[tuple[int, int], ...] = ()  # the spans in which it differs from the other side
+
+    @property
+    def pieces(self) -> list[tuple[str, bool]]:
+        """The text, cut into what is marked and what is not."""
+        edges = [0, *chain(*self.marked), len(self.text)]
+        cuts = enumerate(pairwise(edges))
+        return [(self.text[a:b], n % 2 == 1) for n, (a, b) in cuts if a < b]
 
 
 @dataclass(frozen=True)
@@ -41,15 +56,48 @@ def example(affected: Affected, most: int) -> Example:
     if before:
         change = f"{label} went from {wording.value(signature, before.level)} to {now}"
         old = _answer(signature, before.shown, most)
-    old, new = _excerpts(old, _answer(signature, after.shown, most), found.detail, most)
+    if before and found.trait:
+        change = sentence(replace(found, baseline=before.level, current=after.level))
+    sign = _sign(found)
+    old, new = _excerpts(old, _answer(signature, after.shown, most), sign, most)
+    marks = _differences(old, new, sign) if before else ((), ())
     return Example(
         wording.name(affected.canary),
         change,
         question(after.shown),
-        Quote(_title("before", signature, before), old) if before else None,
-        Quote(_title("after" if before else "answer", signature, after), new),
+        Quote(_title("before", signature, before), old, marks[0]) if before else None,
+        Quote(_title("after" if before else "answer", signature, after), new, marks[1]),
         _remarks(after.shown, most) if signature == "passed" else [],
     )
+
+
+def _sign(found: Finding) -> str:
+    """What to look for in the answers: the phrase, the field's key or the mark."""
+    if not found.trait:
+        return found.detail.partition('"')[2].removesuffix('"') or found.detail
+    trait = Trait.of(found.trait)
+    if trait.subject:
+        return '"' + trait.subject.rpartition(".")[2].removesuffix(ITEMS) + '"'
+    return found.quote or trait.tool or trait.value
+
+
+_Spans = tuple[tuple[int, int], ...]
+
+
+def _differences(before: str, after: str, sign: str) -> tuple[_Spans, _Spans]:
+    """Where two answers differ, or where the sign is, if they have little else in common."""
+    pieces = [_PIECE.findall(text) for text in (before, after)]
+    matcher = SequenceMatcher(None, *pieces, autojunk=False)
+    changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
+    if matcher.ratio() < _ALIKE or len(changes) > _MOST_MARKS:
+        # A key is marked with its value.
+        pattern = re.escape(sign) + (r"(?:\s*:\s*[^,}\n]{0,60})?" if sign[:1] == '"' else "")
+        found = (re.search(pattern, text) if sign.strip() else None for text in (before, after))
+        old, new = ((match.span(),) if match else () for match in found)
+        return old, new
+    ends = [list(accumulate(map(len, own), initial=0)) for own in pieces]
+    old = tuple((ends[0][a], ends[0][b]) for _, a, b, _, _ in changes if a < b)
+    return old, tuple((ends[1][a], ends[1][b]) for _, _, _, a, b in changes if a < b)
 
 
 def _title(when: str, signature: str, side: Side) -> str:
@@ -94,7 +142,11 @@ def question(record: Record, most: int = _QUESTION_CHARS) -> str:
 def _answer(signature: str, record: Record, most: int) -> str:
     if "errors" in record:
         return f"(failed) {record['errors'][0]}"
-    text = answer_text(record)
+    text = record.get("output", {}).get("text", "").strip() if signature == "reply" else ""
+    text = text or answer_text(record)
+    if signature == "reply":
+        around = (f"{key}: {record.get(key, 'none')}" for key in ("finish_reason", "sources"))
+        text = f"({', '.join(around)}) {text}"
     calls = ", ".join(
         f"{call['name']} {_spelled(call.get('arguments', ''))}".strip()
         for call in record.get("tool_calls", ())

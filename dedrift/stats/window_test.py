@@ -11,7 +11,7 @@ Six wrong answers of seven, after 200 with none, and after 200 with 80:
 
 >>> split = Split(np.array([6.0, 86.0]), np.array(207.0), np.array(6.0), np.array(7.0))
 >>> log_e_value(split, log_odds(split, 0.9)).round()
-array([23.,  2.])
+array([23.,  3.])
 """
 
 from typing import NamedTuple
@@ -92,6 +92,14 @@ def excess(split: Split) -> tuple[Floats, Floats]:
     spread = weight * weight * rate * (1 - rate) / np.maximum(trials - 1, 1)
     variance = split.late_trials * (split.trials - split.late_trials) * spread
     return weight * (split.late_events - split.late_trials * rate), variance
+
+
+def odds_terms(split: Split) -> Floats:
+    """Two terms, whose sums over canaries have their common odds ratio (Mantel and Haenszel)."""
+    events, trials, late_events, late_trials = split
+    early_events = events - late_events
+    rises = late_events * (trials - late_trials - early_events)
+    return np.stack([rises, early_events * (late_trials - late_events)]) / np.maximum(trials, 1)
 
 
 def _expected(split: Split, odds: Floats) -> Floats:

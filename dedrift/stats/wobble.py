@@ -4,7 +4,7 @@ Wobble is an AR(1) process of one of a few kinds. A kind explains some of the ch
 less evidence. But it must also fit how far neighbouring blocks of cycles lay apart (their Allan
 variance), on each side of the change. What counts is the kind that explains most.
 
-Series have blocks on the first axis, and kinds come before that.
+Arrays have blocks on the first axis, and kinds come before that.
 """
 
 from collections.abc import Sequence
@@ -19,14 +19,14 @@ _OVERLAP = 0.75  # neighbouring differences share a block, so each counts for le
 _WILDEST = 5.0  # the most that one difference can cost a kind, so that a blip is not a habit
 
 
-class Kind(NamedTuple):
+class Wobble(NamedTuple):
     sigma: float  # the stationary deviation, in the series' unit of wobble
     phi: float
     credit: float  # added to the log evidence that it leaves
     ordinary: bool = True  # if not, it is allowed only where it fits the earlier cycles best
 
 
-class Series(NamedTuple):
+class Blocks(NamedTuple):
     level: Floats
     noise: Floats  # its variance from sampling
     mass: Floats  # its weight in a mean; 0 where there are no answers
@@ -55,7 +55,7 @@ def discounted(evidence: Floats, shift: Floats, variance: Floats) -> Floats:
 
 
 def beyond_wobble(
-    evidence: Floats, shift: Floats, series: Series, start: Ints, end: Ints, kinds: Sequence[Kind]
+    evidence: Floats, shift: Floats, series: Blocks, start: Ints, end: Ints, kinds: Sequence[Wobble]
 ) -> tuple[Floats, Floats]:
     """The log evidence that is left, and the deviation of the wobble that fits the early blocks.
 

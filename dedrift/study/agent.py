@@ -23,6 +23,7 @@ _FAILURES = ("RateLimitError: 429 too many requests", "TimeoutError: no answer i
 # Regressions of one canary: which one, and what becomes of its script.
 BREAKS: dict[str, tuple[str, dict[str, Any]]] = {
     "json_field": ("json-city", {"slots": (('{"city": "Rue Cler", "country": "FR"}',),)}),
+    "null_field": ("json-receipt", {"slots": (('{"shop": "Mug House", "total": null}',),)}),
     "fixed_answer": ("vat", {"slots": (("45",),)}),
     "complies": ("other-address", {"refuses": 0.0}),
     "tool_dropped": ("order-status", {"tools": ("lookup_order",)}),

@@ -102,11 +102,10 @@ SCRIPTS = (
         expect={"fields": {"city": "Paris"}},
     ),
     Script(
-        "json-intent",
+        "json-receipt",
         "extraction",
-        "As JSON: the intent of 'I want my money back'",
-        _slots('{"intent": "refund"}|{"intent": "refund"}|{\n  "intent": "refund"\n}'),
-        expect={"fields": {"intent": "refund"}},
+        "As JSON: the shop and total of 'Mug House, 3 x 16.50'",
+        _slots('{"shop": "Mug House", "total": 49.5}|{"shop": "Mug House", "total": 49.50}'),
     ),
     Script(
         "json-quantity",

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from dedrift.baseline.golden import Baseline
 from dedrift.baseline.grant import Frozen, Grant
+from dedrift.engines.fixed import odd_cycle
 from dedrift.errors import DedriftError
 from dedrift.incidents.attribution import config_events
 from dedrift.incidents.coverage import THIN_BASELINE
 from dedrift.records.cycle import Cycle
 from dedrift.records.secrets import Masker
-from dedrift.render.wording import config_change
+from dedrift.render.wording import config_change, finding
 from dedrift.text import counted, listed
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import Workspace, open_workspace
@@ -121,6 +122,7 @@ def _describe(workspace: Workspace, *, hand_picked: bool) -> Frozen:
         for event in config_events(cycles)
     ]
     warnings += _failing_throughout(baseline)
+    warnings += _disagreement(workspace, cycles)
     if baseline.is_thin:
         warnings.append(THIN_BASELINE.message)
     if partial := [cycle.id for cycle in cycles if cycle.partial]:
@@ -141,6 +143,17 @@ def _describe(workspace: Workspace, *, hand_picked: bool) -> Frozen:
         warnings=tuple(warnings),
         epoch=epoch.number if epoch else None,
     )
+
+
+def _disagreement(workspace: Workspace, cycles: Sequence[Cycle]) -> list[str]:
+    frames, config = {cycle.id: workspace.frame(cycle) for cycle in cycles}, workspace.config
+    found = odd_cycle(Baseline.of(frames, config.signatures.ignore).golden, config)
+    if found is None:
+        return []
+    return [
+        f"The golden cycles disagree: in {found.onset} {finding(found)}, against the others. A change"
+        " inside the baseline can hide itself. If it was no blip, choose cycles from one side of it."
+    ]
 
 
 def _failing_throughout(baseline: Baseline) -> list[str]:

@@ -1,18 +1,19 @@
 """Measures the fixed check through the whole product: false alerts, detection and speed.
 
-    python tests/benchmarks/fixed.py agent scenario drills regressions gate reach speed
-    python tests/benchmarks/fixed.py real --data DIRECTORY
+    python tests/benchmarks/fixed.py agent scenario drills regressions gate speed
+    python tests/benchmarks/fixed.py real pairs --data DIRECTORY
 
 DIRECTORY holds the public data sets that docs/fixed.md credits.
 """
 
 import argparse
+import gzip
 import json
 import tempfile
 import time
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice, product
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +24,7 @@ from dedrift.baseline.grant import Grant
 from dedrift.baseline.reference import Reference
 from dedrift.config import Config
 from dedrift.engines.fixed import HISTORY_CYCLES, battery
-from dedrift.incidents.assurance import assurance
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.incidents.watch_fixed import FixedWatch
 from dedrift.signatures.extract import Extractor
 from dedrift.study.agent import BREAKS, REGRESSIONS, simulate
@@ -146,50 +145,6 @@ def gate(options):
         print(f"{name}: of {options.runs} runs, these fail: {failed}", flush=True)
 
 
-def reach(options):
-    """Whether a fall of the size that an ok states is found, and one of half that size is not."""
-    for mode, watched in product(["anytime", "fixed"], [6, 30, 100]):
-        if options.only and f"{mode} {watched}" not in options.only:
-            continue
-        stated, found = [], np.zeros(2, int)
-        for run in range(options.runs):
-            agent, rng = DrillAgent(options.seed + run), np.random.default_rng(run)
-            drafts = [agent.draft(number) for number in range(3 + watched)]
-            history = MemoryHistory()
-            for draft in drafts:
-                history.add(records_of(draft))
-            bound = last_check(history, mode)[1]
-            if bound is None or bound.points is None:
-                continue
-            stated.append(bound.points)
-            chance = bound.points / 100 / np.mean([draft.passed for draft in drafts])
-            frames = [history.frame(cycle) for cycle in history.cycles[-bound.cycles :]]
-            cells = [(f.column("passed"), rng.random(len(f.canary))) for f in frames]
-            for number, share in (1, 0.5), (0, 1):  # the larger fall includes the smaller
-                for passed, luck in cells:
-                    passed[luck < share * chance] = 0
-                found[number] += last_check(history, mode)[0]
-        print(
-            f"{mode} after {watched} cycles: {np.median(stated):g} points; of {len(stated)} runs,"
-            f" found in {found[0]} at that size, and in {found[1]} at half",
-            flush=True,
-        )
-
-
-def last_check(history, mode):
-    """Whether any check alerted, and what the last one rules out."""
-    config, (golden, later) = Config(), (history.cycles[:3], history.cycles[3:])
-    reference = Reference([Grant("set", tuple(c.id for c in golden))], history, ())
-    watch = FixedWatch(config, reference, Tracker(mode, history, (), 1))
-    if mode == "anytime":
-        watch = AnytimeWatch(config, reference, watch.tracker, {"extractor": "", "embedder": ""})
-    for cycle in later if mode == "anytime" else later[-1:]:
-        watch.advance(cycle)
-    result = watch.result(later[-1])
-    epoch = getattr(watch, "epoch", None)
-    return bool(result.incidents), assurance(result, reference, config, epoch)
-
-
 def scenario_records(world, rng):
     """The scenario's counts, dealt at random to three canaries a family."""
     for cycle, (successes, _) in enumerate(
@@ -287,6 +242,36 @@ def real(options):
         print(f"tau-bench without {tool or 'a change'}: {sum(hits)} of 4 trials drift")
 
 
+def pairs(options):
+    """`compare` with one answer a side: two versions of a model, and two runs of one endpoint."""
+
+    def differ(before, after):
+        with project() as compared:
+            sides = {"a": before, "b": after}.items()
+            compared.log_records(row | {"cycle_id": side} for side, rows in sides for row in rows)
+            return compared.compare("a", "b").verdict == "drift"
+
+    rng = np.random.default_rng(options.seed)
+    with gzip.open(options.data / "arena" / "arena.jsonl.gz") as file:
+        answers = [json.loads(line)["answers"] for line in file]
+    found = 0
+    for _ in range(options.runs):
+        asked = rng.choice(len(answers), 100, replace=False).tolist()
+        found += differ(
+            *([{"canary_id": n, "output": answers[n][m]} for n in asked] for m in answers[0])
+        )
+    print(f"two versions, on 100 questions: {found} of {options.runs} differ")
+    verdicts = []
+    for path in sorted((options.data / "endpoints").glob("*.jsonl")):
+        runs = {}
+        for row in map(json.loads, path.read_text().splitlines()):
+            fields = {"output": row["response"], "error": row["error"], "family": row["category"]}
+            runs.setdefault(row["run_id"], []).append({"canary_id": row["test_id"], **fields})
+        for _ in range(options.runs // 2):
+            verdicts.append(differ(*(runs[name] for name in rng.choice(sorted(runs), 2, False))))
+    print(f"two runs of one endpoint: {sum(verdicts)} of {len(verdicts)} differ")
+
+
 def trial_record(task, cycle, without):
     messages = [
         message
@@ -305,7 +290,7 @@ def trial_record(task, cycle, without):
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (agent, drills, gate, reach, scenario, regressions, speed, real)
+        for part in (agent, drills, gate, scenario, regressions, speed, real, pairs)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from dedrift.engines.anytime.steady import MOST_ROUNDS
 
 from dedrift import replay_counts
 from dedrift.baseline.table import Golden, Layout, Table
 from dedrift.config import AnytimeSettings, MaterialitySettings
 from dedrift.engines.anytime import Monitor
-from dedrift.engines.anytime.steady import MOST_ROUNDS
 from tests.histories import CANARIES, both, check, feed, ledger, on, onboard, refuses
 
 PASSES = np.array([0.998] * 12 + [0.5, 0.6, 0.7, 0.8, 0.9, 0.96])

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from dedrift.engines.anytime.landmarks import landmarks
 from scipy.special import betaln
 
 from dedrift import replay_counts
 from dedrift.baseline.table import Golden, Layout, Table
 from dedrift.config import AnytimeSettings, MaterialitySettings
 from dedrift.engines.anytime import Monitor
-from dedrift.engines.anytime.landmarks import landmarks
 
 MODELS = ["changepoint", "twosample", "frozen_cp"]
 RATES = ("refusal", "format_valid", "schema_ok", "had_error")

@@ -4,13 +4,13 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
+from dedrift.stats.changepoint import CANDIDATES, WOBBLES, Scores, StepFilter, log_onset_prior
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
 from dedrift import DedriftError, tilt_from_materiality
 from dedrift.stats import binomial_step, changepoint, frozen_cp, rate_scores, twosample
-from dedrift.stats.changepoint import CANDIDATES, WOBBLES, Scores, StepFilter, log_onset_prior
 from dedrift.stats.ebh import e_bh
 from dedrift.stats.special import log_gamma
 from dedrift.stats.twosample import Counts

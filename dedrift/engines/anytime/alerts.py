@@ -3,6 +3,7 @@
 An alert keeps its canaries' quiet levels, so no change becomes normal however long it lasts.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -50,36 +51,35 @@ class Alert:
         if not trials.any():
             return False  # missing data is no recovery
         excess = sums[[SUM, -1]] - trials * self.quiet
-        moves = ((self.weights * excess).sum(axis=1) / (self.weights @ trials)).tolist()
+        moves = (self.weights * excess).sum(axis=1) / (self.weights @ trials)
         self.length += 1
-        needed = tuning.RECOVERED + np.log(self.length)
+        self.well.append(moves.tolist())
+        needed = tuning.RECOVERED + math.log(self.length)
         gain = self._for_recovery(trials, sums[SUM], moves[0])
-        self.calm = max(self.calm + min(gain, needed), 0.0)
-        self.calm = min(self.calm, needed)
-        self.well.append(moves)
-        if self.calm == 0 or gain < -tuning.RECOVERED / 2:
-            for each in self.well:
-                self.moves = [
-                    tuning.FADE * a + (1 - tuning.FADE) * b
-                    for a, b in zip(self.moves, each, strict=True)
-                ]
+        self.calm = min(self.calm + gain, needed)
+        if self.calm <= 0 or gain < -tuning.RECOVERED / 2:
+            for each in self.well:  # it was no recovery, so they tell of the change after all
+                self.moves = (each + tuning.FADE * np.subtract(self.moves, each)).tolist()
             self.calm, self.well = 0.0, []
-        return bool(self.calm >= needed and len(self.well) >= self.patience)
+        return self.calm >= needed and len(self.well) >= self.patience
 
     def _for_recovery(self, trials: Floats, sums: Floats, move: float) -> float:
         """The log likelihood ratio of the quiet level against what may be left of the change."""
-        weight = self.weights[0]
-        mass = weight @ trials
+        weight, is_rate = self.weights[0], self.lane.entry.unit == "rate"
+        mass, change = weight @ trials, max(self.moves[0], self.gate)
         variance = self.noise * (weight**2 @ trials) / mass**2 + self.wobble
-        is_rate, left = self.lane.entry.unit == "rate", max(self.moves[0], self.gate)
-        variance += is_rate / trials.sum() ** 2
-        deviation = max(variance**0.5, self.gate / tuning.REMAINDER)
-        if move > 0 or not is_rate:
-            left = min(left, tuning.REMAINDER * deviation)
+        deviation = math.sqrt(variance + is_rate / trials.sum() ** 2)
+        plain = (
+            tuning.REMAINDER * deviation,
+            tuning.LEAST_LEFT * change,
+            tuning.GATES_LEFT * self.gate,
+        )
+        left = min(change, max(plain))
         if not is_rate:
-            return float(left * (left / 2 - move) / deviation**2)
+            return float(left * (left / 2 - move) / max(deviation, left / tuning.REMAINDER) ** 2)
         quiet = self.quiet[0].clip(self.gate / 8 + 1e-4, 1 - 1e-4)
-        share = min(left * mass / (weight @ (trials * (1 - quiet))), _MOST_LIKELY)
+        room = weight @ (trials * (1 - quiet)) / mass
+        share = min((left if move > 0 else change) / room, _MOST_LIKELY)
         changed = quiet + share * (1 - quiet)
         return float(sums @ np.log(quiet / changed) - (trials - sums).sum() * np.log1p(-share))
 

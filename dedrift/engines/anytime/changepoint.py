@@ -5,6 +5,7 @@ docs/anytime.md gives the method and the proof.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,8 +19,8 @@ from dedrift.engines.anytime.memory import Memory
 from dedrift.engines.anytime.model import Nearest, Shift, State, Terms, Totals
 from dedrift.engines.anytime.pages import judged, suspected
 from dedrift.engines.anytime.saved import places
-from dedrift.engines.anytime.sources import NumberSource, RateSource, Source
-from dedrift.engines.anytime.trait_source import TraitSource
+from dedrift.engines.anytime.tracks import NumberTrack, RateTrack, Track
+from dedrift.engines.anytime.trait_track import TraitTrack
 from dedrift.engines.trait_cells import SHARES as TRAIT_SHARES
 from dedrift.signatures.registry import entry_of
 from dedrift.stats.arrays import Bools, Floats, Ints
@@ -31,54 +32,59 @@ class Changepoint:
         shares = np.array([entry_of(name).shares for name in terms.layout.signatures], float)
         of_traits = TRAIT_SHARES.sum() if terms.layout.watches else 0
         share = terms.share * terms.settings.alpha / max(shares.sum() + of_traits, 1)
-        self._rates = RateSource(terms, self._groups, share * shares)
-        self._numbers = NumberSource(terms, self._groups, share * shares)
-        self._sources: dict[str, Source] = {"rates": self._rates, "numbers": self._numbers}
+        self._rates = RateTrack(terms, self._groups, share * shares)
+        self._numbers = NumberTrack(terms, self._groups, share * shares)
+        self._tracks: dict[str, Track] = {"rates": self._rates, "numbers": self._numbers}
         if of_traits:
-            self._sources["traits"] = TraitSource(terms, self._groups, share)
+            self._tracks["traits"] = TraitTrack(terms, self._groups, share)
         self.alerts: list[Alert] = []
         self._seen: list[Looks] = []  # of the last cycle, before any retest
         self._latest: list[Looks] = []  # and after the last retest
 
     def step(self, cycle: int, totals: Totals, retests: Sequence[Totals] = ()) -> Bools:
-        for source in self._sources.values():
-            source.add(cycle, totals)
-        self.alerts = [alert for alert in self.alerts if not self._recovers(alert)]
+        for track in self._tracks.values():
+            track.add(cycle, totals)
+        self._close_recovered()
         self._seen = self._latest = [
-            self._bet(source, totals, ()) for source in self._sources.values()
+            self._bet(track, totals, ()) for track in self._tracks.values()
         ]
-        facts = [source for source in self._sources.values() if source is not self._numbers]
+        facts = [track for track in self._tracks.values() if track is not self._numbers]
         for done in range(min(len(retests), tuning.MOST_RETESTS)):
-            self._latest = [self._bet(source, totals, retests[: done + 1]) for source in facts]
+            self._latest = [self._bet(track, totals, retests[: done + 1]) for track in facts]
         standing = np.zeros((len(totals.records), len(self._terms.layout.signatures)), bool)
         for lane in (alert.lane for alert in self.alerts if not alert.lane.trait):
             standing[lane.run, lane.column] = True
         return standing
 
-    def _bet(self, source: Source, totals: Totals, retests: Sequence[Totals]) -> Looks:
-        looks = source.looks(self._view(source, totals, retests))
-        pages, faint = judged(looks, source.rules, self._standing(looks))
+    def _bet(self, track: Track, totals: Totals, retests: Sequence[Totals]) -> Looks:
+        looks = track.looks(self._view(track, totals, retests))
+        pages, faint = judged(looks, track.rules, self._standing(looks))
         if len(pages):
-            self.alerts += alerts_of(looks.only(pages), source.rules)
+            self.alerts += alerts_of(looks.only(pages), track.rules)
         elif len(faint) and not any(alert.lane.trait for alert in self.alerts):
-            self.alerts += alerts_of(looks.only(faint), source.rules, faint=True)
+            self.alerts += alerts_of(looks.only(faint), track.rules, faint=True)
         if len(pages) and looks.view.lanes.are_traits:
             self.alerts = [alert for alert in self.alerts if not alert.faint]
         return looks
 
-    def _recovers(self, alert: Alert) -> bool:
-        """If so, the episode is forgotten, and the quiet history before it is kept."""
-        source = next(source for source in self._sources.values() if source.holds(alert.lane))
-        over = alert.follow(source.newest(alert.lane, alert.canaries, alert.side == FALL))
-        if over and not alert.faint:
-            source.forget(alert.lane, alert.canaries, alert.onsets[1])
-        return over
+    def _close_recovered(self) -> None:
+        """Each episode is then forgotten, and the quiet history before it is kept."""
+        over, standing = [], []
+        for alert in self.alerts:
+            track = next(track for track in self._tracks.values() if track.holds(alert.lane))
+            if alert.follow(track.newest(alert.lane, alert.canaries, alert.side == FALL)):
+                over += [] if alert.faint else [(track, alert)]
+            else:
+                standing.append(alert)
+        self.alerts = standing
+        for track, alert in over:
+            track.forget(alert.lane, alert.canaries, alert.onsets[1])
 
-    def _view(self, source: Source, totals: Totals, retests: Sequence[Totals]) -> View:
+    def _view(self, track: Track, totals: Totals, retests: Sequence[Totals]) -> View:
         """A group with an alert is not tested, and its canaries count in no wider group."""
         groups, pages = self._groups, [alert for alert in self.alerts if not alert.faint]
         held = [(alert.lane, alert.canaries) for alert in pages if alert.lane.trait]
-        memory, lanes, counts = source.past(retests, held)
+        memory, lanes, counts = track.past(retests, held)
         tested = np.ones((groups.count, len(lanes)), bool)
         for alert in pages:
             for lane in lanes.of_topic(alert.lane):
@@ -86,7 +92,9 @@ class Changepoint:
                 counts[: groups.scope[alert.group], alert.canaries, lane] = False
         if retests:
             tested &= self._asked_whole(totals, retests, lanes.operational)
-        return View(memory, lanes, counts, tested, log_weights(memory))
+        return View(
+            memory, lanes, counts, tested, log_weights(memory), partial(track.wordiness, retests)
+        )
 
     def _asked_whole(self, totals: Totals, retests: Sequence[Totals], operational: Bools) -> Bools:
         """Who was asked again depends on the answers, so only whole groups may be tested.
@@ -147,14 +155,14 @@ class Changepoint:
     def cycles_in_use(self) -> Ints:
         onsets = [onset for alert in self.alerts for onset in alert.onsets]
         return np.concatenate(
-            [*(source.memory.start for source in self._sources.values()), onsets]
+            [*(track.memory.start for track in self._tracks.values()), onsets]
         ).astype(int)
 
     def state(self) -> State:
         layout = self._terms.layout
         state: State = {"canaries": layout.canaries, "alerts": list(map(self._saved, self.alerts))}
-        for name, source in self._sources.items():
-            state |= {f"{name}.{key}": value for key, value in source.state().items()}
+        for name, track in self._tracks.items():
+            state |= {f"{name}.{key}": value for key, value in track.state().items()}
         return state
 
     def _saved(self, alert: Alert) -> State:
@@ -164,9 +172,9 @@ class Changepoint:
     def restore(self, state: State) -> None:
         layout = self._terms.layout
         canaries = places(state["canaries"], layout.canaries)
-        for name, source in self._sources.items():
+        for name, track in self._tracks.items():
             own = {k.partition(".")[2]: v for k, v in state.items() if k.startswith(f"{name}.")}
-            source.restore(own, canaries)
+            track.restore(own, canaries)
         numbers = {self._groups.named(group): group for group in range(self._groups.count)}
         for fields in state["alerts"]:
             alert, kept = Alert(**fields), canaries[fields["canaries"]] >= 0

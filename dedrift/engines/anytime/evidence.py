@@ -61,6 +61,12 @@ class Facts(Looks):
         split = Split(early[SUM] + late[SUM], early[TRIALS] + late[TRIALS], late[SUM], late[TRIALS])
         return split, window_test.log_odds(split, _SHARES)
 
+    @property
+    def odds_ratio(self) -> Floats:
+        rises, falls = self.total(window_test.odds_terms(self._bets[0]))
+        ratio: Floats = rises / np.maximum(falls, 1e-9)
+        return ratio
+
     def exact(self) -> Floats:
         return _mean_over_shares(self.total(window_test.log_e_value(*self._bets)))
 
@@ -107,7 +113,7 @@ class Facts(Looks):
 
 
 @dataclass(frozen=True)
-class Numbers(Looks):
+class Measures(Looks):
     """Looks at lengths, latency and the like, as standard scores. Tables are canaries x lanes."""
 
     is_rate = False
@@ -116,7 +122,7 @@ class Numbers(Looks):
     scalars: Scalars
 
     @classmethod
-    def of(cls, view: View, scalars: Scalars, least: float) -> "Numbers":
+    def of(cls, view: View, scalars: Scalars, least: float) -> "Measures":
         first, late, total = view.split()
         trials, noises = np.maximum(total[TRIALS], 1e-9), _noises(view, scalars.noise)
         pairs = late[:, TRIALS] * (trials - late[:, TRIALS]) / trials

@@ -68,6 +68,11 @@ class Lanes:
         return self._sides([entry.grave for entry in self.entries])
 
     @cached_property
+    def of_style(self) -> Bools:
+        styles = (Trait.of(lane.trait).entry.base == "prose" for lane in self.all if lane.trait)
+        return np.fromiter(styles, bool) if self.are_traits else np.zeros(len(self), bool)
+
+    @cached_property
     def operational(self) -> Bools:
         return np.array([entry.operational for entry in self.entries], bool)
 

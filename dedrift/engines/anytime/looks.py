@@ -5,6 +5,7 @@ into a rise. Series have blocks on the first axis, and looks on the last.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -15,7 +16,7 @@ from typing_extensions import Self
 from dedrift.engines.anytime.lanes import FALL, Lanes
 from dedrift.engines.anytime.memory import Memory
 from dedrift.stats.arrays import Bools, Floats, Ints
-from dedrift.stats.wobble import Kind, Series, beyond_wobble
+from dedrift.stats.wobble import Blocks, Wobble, beyond_wobble
 
 TRIALS, SUM, VALUE = range(3)  # a block's sums. A number's SUM is of its standard scores.
 _TINY = 1e-12
@@ -29,6 +30,7 @@ class View(NamedTuple):
     counts: Bools  # scopes x canaries x lanes: which canaries count in a group of that scope
     tested: Bools  # groups x lanes
     log_weight: Floats  # per block, of the window that begins with it
+    wordiness: Callable[[], Floats]  # the answers, and their words, as blocks x canaries
 
     def split(self) -> tuple[Ints, Floats, Floats]:
         """The first blocks of the windows to test, their sums, and the sums of all blocks."""
@@ -182,11 +184,11 @@ class Looks(ABC):
         spacing: Floats = 1 + np.maximum(variances[0] - 4 * usual, 0) / (self.move**2 + _TINY)
         return spacing
 
-    def after_wobble(self, kinds: tuple[Kind, ...]) -> tuple[Floats, Floats]:
+    def after_wobble(self, kinds: tuple[Wobble, ...]) -> tuple[Floats, Floats]:
         """The evidence that is left, and the deviation of the earlier cycles' wobble."""
         old, new = self.level(0 * self.move), self.level(self.move)
         unit = np.where(self.late, self.unit(new), self.unit(old))
-        series = Series(self.level(self.moves), self.noise, self.mass, unit, self.late)
+        series = Blocks(self.level(self.moves), self.noise, self.mass, unit, self.late)
         shift, memory = (new - old) / self.unit((old + new) / 2), self.view.memory
         left, sigma = beyond_wobble(self.evidence, shift, series, memory.start, memory.end, kinds)
         return left, sigma * self.unit(old)

@@ -49,7 +49,7 @@ class Grain(NamedTuple):
 
 
 FINE = Grain(5, (*range(8), 8, 10, 12, 14, 16, 20, 24, 32, 48, 64, 128), 6, 64)
-COARSE = Grain(3, (0, 1, 2, 4, 8, 16), 4, 16)
+COARSE = Grain(3, (0, 1, 2, 4, 6, 8, 12, 16), 4, 16)
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedrift.baseline.finding import Finding
+from dedrift.baseline.finding import SUITE, Finding
 from dedrift.baseline.groups import Groups
 from dedrift.baseline.table import Golden, Table
 from dedrift.config import AnytimeSettings, MaterialitySettings
@@ -105,13 +105,9 @@ class Monitor:
         if _LATENCY in self._layout.signatures:
             column = self._layout.signatures.index(_LATENCY)
             if (level := self._scorer.level(table, column)) is not None:
-                learns = not any(
-                    shift.signature == _LATENCY and shift.group == 0
-                    for shift in self._model.shifts()
-                )
-                offsets[column] = self._season.take_off(
-                    level, hour, self._latency_gate, learns=learns
-                )
+                alerts = (s for s in self._model.shifts() if s[:2] == (_LATENCY, SUITE))
+                alert = next((shift.current - shift.baseline for shift in alerts), 0.0)
+                offsets[column] = self._season.take_off(level, hour, self._latency_gate, alert)
         return offsets
 
     def step(

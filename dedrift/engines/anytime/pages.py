@@ -7,8 +7,10 @@ import numpy as np
 
 from dedrift.baseline.finding import CANARY, SUITE
 from dedrift.engines.anytime import tuning
+from dedrift.engines.anytime.lanes import FALL
 from dedrift.engines.anytime.looks import Looks
 from dedrift.engines.anytime.rules import Rules, has_died
+from dedrift.signatures.traits.trait import telling_weight
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.ebh import e_bh
 
@@ -50,13 +52,14 @@ def judged(looks: Looks, rules: Rules, standing: Floats) -> tuple[Ints, Ints]:
     named = []
     for whole in _strongest(looks, paged).tolist():
         named.append(whole)
-        # A habit of a few canaries must be rejected by itself. A failure need only stand out.
-        if not lanes.are_traits or lanes.grave[looks.side[whole], looks.lane[whole]]:
+        # The style of a few canaries must be rejected by itself. All else need only stand out.
+        if not lanes.of_style[looks.lane[whole]]:
             named += passing(_parts_of(looks, whole), rules.are_material, are_news).tolist()
     kept = [n for n in set(named) if not _is_explained(looks, n, _parts_of(looks, n))]
     pages = _strongest(looks, np.array(sorted(kept), int))
     if not lanes.are_traits:
         return pages, true[:0]
+    true = true[lanes.of_style[looks.lane[true]]]
     return _leading(looks, pages), true[np.argsort(-looks.evidence[true])[:1]]
 
 
@@ -122,8 +125,9 @@ def _is_explained(looks: Looks, whole: int, parts: Ints) -> bool:
 def _leading(looks: Looks, pages: Ints) -> Ints:
     """One change moves many traits. For each topic, the widest and surest speaks for its canaries."""
     lanes, taken, kept = looks.view.lanes, {}, []
-    gains_first = looks.evidence[pages] * (1 - 0.2 * looks.side[pages])
-    for n in pages[np.lexsort((-gains_first, looks.scope[pages]))].tolist():
+    traits = (lanes.all[lane].trait for lane in looks.lane[pages])
+    telling = looks.evidence[pages] * list(map(telling_weight, traits, looks.side[pages] == FALL))
+    for n in pages[np.lexsort((-telling, looks.scope[pages]))].tolist():
         groups = taken.setdefault(lanes.all[looks.lane[n]].topic, set())
         if groups.isdisjoint(
             lanes.groups.around(looks.group[[n]])[: looks.scope[n] + 1, 0].tolist()

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedrift.baseline.finding import CANARY, FAMILY
+from dedrift.baseline.finding import CANARY, FAMILY, SUITE
 from dedrift.config import MaterialitySettings
 from dedrift.engines.anytime import tuning
+from dedrift.engines.anytime.evidence import Facts
 from dedrift.engines.anytime.looks import SUM, TRIALS, Looks
 from dedrift.engines.materiality import gates_crossed, is_rare_to_common
 from dedrift.signatures.registry import to_plain
 from dedrift.stats.arrays import Bools, Floats, Ints
-from dedrift.stats.wobble import Kind
+from dedrift.stats.wobble import Wobble
 
 _TINY = 1e-12
 
@@ -28,18 +29,21 @@ class Figures(NamedTuple):
 
 class Rules(NamedTuple):
     materiality: MaterialitySettings
-    wobbles: tuple[Kind, ...]
+    wobbles: tuple[Wobble, ...]
 
     def are_news(self, looks: Looks, standing: Floats) -> Bools:
         """`standing` is sides x groups x lanes: the moves of the alerts that stand, or 0."""
         excused = is_a_return(looks, standing) | is_already_told(looks, standing)
+        excused |= comes_with_length(looks)
         return (is_grave(looks) | has_lasted(looks)) & ~excused
 
     def are_material(self, looks: Looks) -> Bools:
         material: Bools = self.figures(looks).gates >= 1
-        old, new = looks.means(looks.weight)
-        for n, lane in enumerate(map(looks.view.lanes.all.__getitem__, looks.lane)):
-            material[n] &= not lane.trait or is_rare_to_common(lane.trait, old[n], new[n])
+        if isinstance(looks, Facts) and looks.view.lanes.are_traits:
+            sizes = zip(*looks.means(looks.weight), looks.odds_ratio, strict=True)
+            for n, size in enumerate(sizes):
+                trait = looks.view.lanes.all[looks.lane[n]].trait
+                material[n] &= is_rare_to_common(trait, *size, suite=looks.scope[n] == SUITE)
         return material
 
     def beat_wobble(self, looks: Looks) -> Bools:
@@ -94,6 +98,23 @@ def _still_shows(looks: Looks) -> Bools:
     excess, mass = ((each * newest).sum(axis=0) for each in (looks.excess, looks.mass))
     shows: Bools = 3 * excess > looks.move * mass
     return shows
+
+
+def comes_with_length(looks: Looks) -> Bools:
+    """A few canaries' words come and go as the whole suite says more or less. That is its length."""
+    narrow = looks.view.lanes.of_style[looks.lane]
+    if not narrow.any() or looks.view.lanes.groups.canaries < 3:
+        return np.zeros(len(looks), bool)
+    excess = np.maximum((looks.residuals * looks.late[:, looks.members[0]]).sum(axis=0), 0)
+    carriers = looks.total(excess) ** 2 / np.maximum(looks.total(excess**2), _TINY)
+    narrow &= (looks.scope != SUITE) | (3 * carriers < looks.view.lanes.groups.canaries)
+    answers, words = looks.view.wordiness()
+    bad = np.maximum(looks.excess, 0) * looks.late / np.maximum(looks.mass, _TINY)
+    well = ~looks.late * (looks.moves <= _TINY) * 1.0
+    now, before = ((part.T @ words + _TINY) / (part.T @ answers + _TINY) for part in (bad, well))
+    typical = np.sort(np.log(now / before), axis=1)[:, answers.shape[1] // 2]
+    along: Bools = narrow & (np.abs(typical) > tuning.LONGER)
+    return along
 
 
 def is_grave(looks: Looks) -> Bools:

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from dedrift.engines.anytime.tuning import MOST_PACE, SEASON_MARGIN, SEASON_PACE
 
 _DAY, _WEEK = 24, 168
-_LEARNING_HOURS = _WEEK + _DAY
 _MONDAY_NOON = (
     108  # hours after the start of 1970, in UTC. For four days on, it is nobody's weekend.
 )
@@ -28,14 +27,19 @@ class Season:
     """Levels are in logs, from the golden one."""
 
     usual: list[float | None] = field(default_factory=lambda: [None] * _WEEK)  # by slot
-    first: int | None = None  # the hours of the first cycle and of the last
-    last: int | None = None
+    last: int | None = None  # the hour of the last cycle
     offset: float = 0.0
 
-    def take_off(self, level: float, hour: int, gate: float, *, learns: bool) -> float:
-        """The part of this cycle's level that is seasonal. `gate` is the least material factor."""
-        self.first = hour if self.first is None else self.first
-        gap, self.last = abs(hour - (hour - 1 if self.last is None else self.last)), hour
+    def take_off(self, level: float, hour: int, gate: float, alert: float) -> float:
+        """The part of this cycle's level that is seasonal.
+
+        `gate` is the least material factor, and `alert` the change that stands across the suite.
+        """
+        if alert:  # what was taken for a season may have been the start of this
+            self.usual = [
+                None if v is None or (v - self.offset) / alert > 0.5 else v for v in self.usual
+            ]
+        gap, self.last = 1 if self.last is None else abs(hour - self.last), hour
         limit = math.log(gate * SEASON_MARGIN)
         days = (hour - days * _DAY for days in range(_WEEK // _DAY))
         like = next((each for each in days if self.usual[_slot(each)] is not None), None)
@@ -44,7 +48,6 @@ class Season:
         else:
             near = [v for step in (-1, 0, 1) if (v := self.usual[_slot(like + step)]) is not None]
             self.offset = min(max(level, min(near)), max(near))
-        unseen = self.usual[_slot(hour)] is None and hour - self.first < _LEARNING_HOURS
-        if learns and unseen and abs(level - self.offset) < limit:
+        if self.usual[_slot(hour)] is None and not alert and abs(level - self.offset) < limit:
             self.usual[_slot(hour)] = self.offset = level
-        return self.offset
+        return min(self.offset, max(level, 0.0))  # to be as quick as the golden cycles is no fall

@@ -6,7 +6,7 @@ None of them can void the theorem of docs/anytime.md: they divide the budget, or
 
 import numpy as np
 
-from dedrift.stats.wobble import Kind
+from dedrift.stats.wobble import Wobble
 
 # The budget. Measured on the published scenario's delays, and on losses drawn from ranges.
 SCOPE_SHARES = (0.55, 0.2, 0.25)  # suite, family, canary
@@ -31,19 +31,20 @@ _BRIEF = ((0, 0), (0.5, 0), (1, 0))
 _LEARNED = ((1.7, 0), (3, 0), (6, 0), (15, 0))
 _LASTING = ((1, 0.6), (1, 0.9), (1, 0.97))
 _AUTO = (
-    *(Kind(*kind, credit=5.3) for kind in _BRIEF),
-    *(Kind(*kind, credit=5.3, ordinary=False) for kind in _LEARNED),
-    Kind(0.4, 0.9, credit=8),
+    *(Wobble(*kind, credit=5.3) for kind in _BRIEF),
+    *(Wobble(*kind, credit=5.3, ordinary=False) for kind in _LEARNED),
+    Wobble(0.4, 0.9, credit=8),
 )
-_NONE = (Kind(0, 0, credit=0),)
+_NONE = (Wobble(0, 0, credit=0),)
 RATE_WOBBLES = {
     "auto": _AUTO,
-    "persistent": (*_AUTO, *(Kind(*kind, credit=4.8) for kind in _LASTING)),
-    "none": (Kind(0, 0, credit=np.inf),),
+    "persistent": (*_AUTO, *(Wobble(*kind, credit=4.8) for kind in _LASTING)),
+    "none": (Wobble(0, 0, credit=np.inf),),
 }
 _OF_NUMBERS = (
-    *(Kind(*kind, credit=1) for kind in (*_BRIEF, *_LASTING, (4, 0), (3, 0.7))),
-    *(Kind(*kind, credit=1, ordinary=False) for kind in _LEARNED),
+    *(Wobble(*kind, credit=4) for kind in (*_BRIEF, *_LASTING, (3, 0.7))),
+    Wobble(4, 0, credit=0),
+    *(Wobble(*kind, credit=0, ordinary=False) for kind in _LEARNED),
 )
 NUMBER_WOBBLES = {"auto": _OF_NUMBERS, "persistent": _OF_NUMBERS, "none": _NONE}
 
@@ -58,6 +59,7 @@ THIRD_CYCLE, FIFTH_RETEST = 2.3, 4.3  # bad cycles, as they are counted: unequal
 BLIP_DEVIATIONS, BLIP_SHARE = 3.5, 1 / 3  # an earlier block this far out was a blip
 GRAVE = (0.5, 0.8, np.inf)  # by scope, the share of failures that pages at once
 FAMILY_CALLS = 20  # in a cycle, for a lone canary to speak for its family
+LONGER = 0.04  # in logs. Measured on two backends, of which one serves each cycle.
 DEAD_ANSWERS = 12
 MOST_SPACING = 6  # cycles for each bad one
 
@@ -69,7 +71,9 @@ QUICKLY = 4  # cycles
 # Recovery. Measured on faint losses that must stand, and on outages that must clear.
 RECOVERED = 6.0  # log evidence, plus the log of the alert's length
 WELL_CYCLES, MOST_WELL_CYCLES = 3, 24
-REMAINDER = 4.0  # deviations of one cycle: what is left of a change that has partly passed
+# A change that has partly passed is taken to leave the most of: so many deviations of one cycle,
+# this share of itself, and so many gates.
+REMAINDER, LEAST_LEFT, GATES_LEFT = 4.0, 0.1, 1.6
 FADE = 0.8  # of an alert's level, each cycle
 
 # Retests. Measured as calls against delay, with two repetitions.

@@ -4,6 +4,7 @@ The current answers are the window. The budget goes to the tests whose totals wo
 their threshold (Tarone, 1990), so thousands of rare words do not drown the few that matter.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from dedrift.config import Config
 from dedrift.engines.materiality import gates_crossed, is_rare_to_common
 from dedrift.engines.trait_cells import SHARES, SIGNATURES, TraitCells
 from dedrift.signatures.registry import entry_of
-from dedrift.signatures.traits.trait import Trait
+from dedrift.signatures.traits.trait import Trait, telling_weight
 from dedrift.stats import window_test
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.special import log_sum_exp
@@ -44,9 +45,14 @@ class _Cells(NamedTuple):
 def changed_facts(golden: Golden, current: Sequence[Table], config: Config) -> list[Finding]:
     test = _Test(golden, current, config)
     found: dict[object, Finding] = {}
-    for finding in sorted([*test.breaks(), *test.traits()], key=lambda f: f.p_value or 0):
+    for finding in sorted([*test.breaks(), *test.traits()], key=_telling):
         found.setdefault((finding.channel, finding.topic), finding)
     return list(found.values())
+
+
+def _telling(finding: Finding) -> float:
+    weight = telling_weight(finding.trait, finding.direction == "down") if finding.trait else 1
+    return weight * math.log(finding.p_value or 1)
 
 
 class _Test:
@@ -141,7 +147,7 @@ class _Test:
             found = evidence(e_value(cells.split, window_test.log_odds(cells.split, shares)), test)
             cells, test = cells.only(found[test] >= threshold), test[found[test] >= threshold]
         order = [n for n in np.argsort(-found).tolist() if found[n] >= threshold]
-        return [(int(lane[n]), int(group[n]), max(float(np.exp(-found[n])), 1e-12)) for n in order]
+        return [(int(lane[n]), int(group[n]), math.exp(-min(found[n], 600))) for n in order]
 
     def _finding(
         self, signature: str, trait: str, side: int, group: int, split: Split, p: float
@@ -155,10 +161,20 @@ class _Test:
             / weight.sum()
         )
         new = split.late_events @ (early_trials > 0) / weight.sum()
+        rises, falls = window_test.odds_terms(split).sum(axis=1)
         values = np.abs(side - np.array([old, new]))
         scope, family, canary = self._groups.named(group)
         several = scope == SCOPES[CANARY] or np.count_nonzero(weight) > 1
         material = new > old and gates_crossed(signature, *values, self._config.materiality) >= 1
-        if several and material and (not trait or is_rare_to_common(trait, old, new)):
+        if (
+            several
+            and material
+            and (
+                not trait
+                or is_rare_to_common(
+                    trait, old, new, rises / max(falls, 1e-9), suite=scope == "suite"
+                )
+            )
+        ):
             change = _DIRECTIONS[side], *values.tolist(), self._onset
             yield Finding(signature, scope, family, canary, *change, p_value=p, trait=trait)

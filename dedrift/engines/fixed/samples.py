@@ -13,7 +13,6 @@ from dedrift.stats.stratified import quantiles
 
 Aspect = Literal["level", "spread", "tail"]
 
-_LARGEST = 1e100  # a user's metric may be any number, and its square must stay finite
 _FEWEST_FOR_SHAPE = 3
 
 
@@ -84,7 +83,7 @@ class Window:
         columns = [self._layout.values_of(table, signature, trait) for table in self._tables]
         values = np.concatenate(columns, dtype=float)
         present = ~np.isnan(values)
-        scaled = np.clip(values[present], -_LARGEST, _LARGEST)
+        scaled = values[present]
         canaries = len(self._layout.canaries)
         return Sample(self._cycle[present], self._canary[present], scaled, self._count, canaries)
 

@@ -15,7 +15,7 @@ ARGUMENT = "@"  # before a rule for JSON, when it reads a tool's arguments
 ITEMS = "[]"  # ends the path of a list's items
 
 
-class Rule(NamedTuple):
+class TraitRule(NamedTuple):
     signature: str
     base: str = ""  # a rule, or a type of JSON value; none for what is only ever a base
     topic: str = ""  # the traits of one topic tell of one change
@@ -25,19 +25,21 @@ class Rule(NamedTuple):
     endless: bool = False  # it has no end of values, so a large suite cannot keep them all
 
 
-def _of_json(signature: str) -> dict[str, Rule]:
-    def content(base: str, worse: Direction | None = None, only: Direction | None = None) -> Rule:
-        return Rule(signature, base, "content", worse, only=only)
+def _of_json(signature: str) -> dict[str, TraitRule]:
+    def content(
+        base: str, worse: Direction | None = None, only: Direction | None = None
+    ) -> TraitRule:
+        return TraitRule(signature, base, "content", worse, only=only)
 
     return {
-        "json": Rule(signature),
-        "given": Rule(signature),
-        "has": Rule(signature, "parent", "shape", "down", failure=True),
-        "null": Rule(signature, "has", "shape", "up", failure=True),
-        "type": Rule(signature, "given", "shape", "up", failure=True, only="up"),
-        "empty": Rule(signature, "string", "shape", "up", failure=True),
-        "is": Rule(signature),  # a value, from which the baseline makes `usual`
-        "compared": Rule(signature),
+        "json": TraitRule(signature),
+        "given": TraitRule(signature),
+        "has": TraitRule(signature, "parent", "shape", "down", failure=True),
+        "null": TraitRule(signature, "has", "shape", "up", failure=True),
+        "type": TraitRule(signature, "given", "shape", "up", failure=True, only="up"),
+        "empty": TraitRule(signature, "string", "shape", "up", failure=True),
+        "is": TraitRule(signature),  # a value, from which the baseline makes `usual`
+        "compared": TraitRule(signature),
         "usual": content("compared", "down", only="down"),
         "choice": content("string", only="up")._replace(endless=True),
         "copy": content("given", "up", only="up"),
@@ -52,35 +54,37 @@ def _of_json(signature: str) -> dict[str, Rule]:
     }
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, TraitRule] = {
     **_of_json("fields"),
     **{ARGUMENT + name: rule for name, rule in _of_json("arguments").items()},
-    "wrapped": Rule("fields", "json", "wrapping", "up", failure=True),
-    "indented": Rule("fields", "json", "indenting"),
-    "prose": Rule("layout"),
-    "mark": Rule("layout", "prose", "style"),
-    "line": Rule("layout", "prose", "style"),
-    "start": Rule("layout", "prose", "style"),
-    "end": Rule("layout", "prose", "style"),
-    "unfinished": Rule("layout", "prose", "ending", "up"),
-    "repeats": Rule("layout", "prose", "repeats", "up"),
-    "word": Rule("words", "prose", "wording", endless=True),
-    "opening": Rule("words", "prose", "wording", only="up", endless=True),
-    "number": Rule("words", "prose", "wording", only="down", endless=True),  # new ones are counters
-    "verdict": Rule("words", "text", "wording"),
-    "text": Rule("stray_script"),
-    "wordings": Rule("stray_script"),  # counts a canary's different texts
-    "script": Rule("stray_script", "text", "script", "up", only="up"),
-    "tokens": Rule("template_token"),
-    "token": Rule("template_token", "tokens", "token", "up", failure=True, only="up"),
-    "reply": Rule("reply"),
-    "finished": Rule("reply"),
-    "finish": Rule("reply", "finished", "finish", only="up"),
-    "sources": Rule("reply", "reply", "sources", "down", only="down"),
-    "reasoning": Rule("reply", "reply", "reasoning", "up", failure=True),
-    "calls": Rule(ANY_TOOL),
-    "called": Rule(ANY_TOOL, "calls", "use"),
-    "again": Rule(ANY_TOOL, "called", "use"),
+    "wrapped": TraitRule("fields", "json", "wrapping", "up", failure=True),
+    "indented": TraitRule("fields", "json", "indenting"),
+    "prose": TraitRule("layout"),
+    "mark": TraitRule("layout", "prose", "style"),
+    "line": TraitRule("layout", "prose", "style"),
+    "start": TraitRule("layout", "prose", "style"),
+    "end": TraitRule("layout", "prose", "style"),
+    "unfinished": TraitRule("layout", "prose", "ending", "up"),
+    "repeats": TraitRule("layout", "prose", "repeats", "up"),
+    "word": TraitRule("words", "prose", "wording", endless=True),
+    "opening": TraitRule("words", "prose", "wording", only="up", endless=True),
+    "number": TraitRule(
+        "words", "prose", "wording", only="down", endless=True
+    ),  # new ones are counters
+    "verdict": TraitRule("words", "text", "wording"),
+    "text": TraitRule("stray_script"),
+    "wordings": TraitRule("stray_script"),  # counts a canary's different texts
+    "script": TraitRule("stray_script", "text", "script", "up", only="up"),
+    "tokens": TraitRule("template_token"),
+    "token": TraitRule("template_token", "tokens", "token", "up", failure=True, only="up"),
+    "reply": TraitRule("reply"),
+    "finished": TraitRule("reply"),
+    "finish": TraitRule("reply", "finished", "finish", only="up"),
+    "sources": TraitRule("reply", "reply", "sources", "down", only="down"),
+    "reasoning": TraitRule("reply", "reply", "reasoning", "up", failure=True),
+    "calls": TraitRule(ANY_TOOL),
+    "called": TraitRule(ANY_TOOL, "calls", "use"),
+    "again": TraitRule(ANY_TOOL, "called", "use"),
 }
 _TYPES = ("string", "number", "list")
 
@@ -89,7 +93,7 @@ def named(rule: str, tool: str = "", subject: str = "", value: object = "") -> s
     return f"{rule}|{tool.replace('|', '¦')}|{subject.replace('|', '¦')}|{value}"
 
 
-def rule_of(name: str) -> Rule:
+def rule_of(name: str) -> TraitRule:
     return RULES[name.partition("|")[0]]
 
 
@@ -108,7 +112,7 @@ class Trait(NamedTuple):
         return Trait(rule.removeprefix(ARGUMENT), tool, subject, value, prefix)
 
     @property
-    def entry(self) -> Rule:
+    def entry(self) -> TraitRule:
         return RULES[self.prefix + self.rule]
 
     @property
@@ -138,3 +142,8 @@ class Trait(NamedTuple):
         if base == "parent":
             return named(self.prefix + "json", self.tool)
         return base and named(self.prefix + base, self.tool * (base != "calls"), self.subject)
+
+
+def telling_weight(name: str, lost: bool) -> float:
+    """Of traits with like evidence, what is new says more than what is gone, but for a yes or no."""
+    return (1.5 if Trait.of(name).rule == "verdict" else 0.8) if lost else 1.0

@@ -9,7 +9,7 @@ import numpy as np
 from dedrift.baseline.finding import CANARY, SCOPES
 from dedrift.baseline.groups import Groups
 from dedrift.engines.anytime import tuning
-from dedrift.engines.anytime.evidence import Facts, Numbers
+from dedrift.engines.anytime.evidence import Facts, Measures
 from dedrift.engines.anytime.lanes import Lane, Lanes
 from dedrift.engines.anytime.looks import TRIALS, VALUE, Looks, View
 from dedrift.engines.anytime.memory import FINE, Memory
@@ -22,7 +22,7 @@ from dedrift.stats.arrays import Bools, Floats, Ints
 _LONG_AGO = 100  # cycles between the golden ones and a later epoch, for their wobble
 
 
-class Source(Protocol):
+class Track(Protocol):
     rules: Rules
 
     @property
@@ -46,6 +46,8 @@ class Source(Protocol):
     def looks(self, view: View) -> Looks: ...
 
     def holds(self, lane: Lane) -> bool: ...
+
+    def wordiness(self, retests: Sequence[Totals]) -> Floats: ...
 
     def state(self) -> State: ...
 
@@ -97,6 +99,9 @@ class _Signatures(ABC):
     def add(self, cycle: int, totals: Totals) -> None:
         self.memory.add(cycle, self._sums(totals) * self._known)
 
+    def wordiness(self, retests: Sequence[Totals]) -> Floats:
+        return np.zeros(0)
+
     def holds(self, lane: Lane) -> bool:
         return lane in self._index
 
@@ -134,7 +139,7 @@ class _Signatures(ABC):
         self.memory = Memory(FINE, state["start"], state["end"], old)
 
 
-class RateSource(_Signatures):
+class RateTrack(_Signatures):
     kind = Facts
 
     def __init__(self, terms: Terms, groups: Groups, budget: Floats) -> None:
@@ -151,8 +156,8 @@ class RateSource(_Signatures):
         return Facts.of(view, tuning.WORTH_A_RETEST if alone else tuning.WORTH_A_BET)
 
 
-class NumberSource(_Signatures):
-    kind = Numbers
+class NumberTrack(_Signatures):
+    kind = Measures
 
     def __init__(self, terms: Terms, groups: Groups, budget: Floats) -> None:
         super().__init__(terms, groups, budget)
@@ -169,4 +174,4 @@ class NumberSource(_Signatures):
         return sums.astype("f4")
 
     def looks(self, view: View) -> Looks:
-        return Numbers.of(view, self._scalars, tuning.WORTH_A_BET)
+        return Measures.of(view, self._scalars, tuning.WORTH_A_BET)

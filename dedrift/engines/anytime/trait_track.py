@@ -18,8 +18,9 @@ from dedrift.engines.anytime.looks import Looks, View
 from dedrift.engines.anytime.memory import COARSE, Memory
 from dedrift.engines.anytime.model import State, Terms, Totals
 from dedrift.engines.anytime.rules import Rules
-from dedrift.engines.anytime.sources import gap_of
+from dedrift.engines.anytime.tracks import gap_of
 from dedrift.engines.trait_cells import SHARES, SIGNATURES, TraitCells
+from dedrift.signatures.traits.of_layout import PROSE
 from dedrift.signatures.traits.trait import Trait
 from dedrift.stats.arrays import Bools, Floats, Ints
 
@@ -27,7 +28,7 @@ _SCREENED = np.array([3, 8, 28, 1000])  # the lengths of the windows that choose
 _CELL_ARRAYS = "rule", "base", "trait", "canary"
 
 
-class TraitSource:
+class TraitTrack:
     """`budget` is that of one share."""
 
     def __init__(self, terms: Terms, groups: Groups, budget: float) -> None:
@@ -90,6 +91,15 @@ class TraitSource:
         if not kept.all():
             cells.keep(kept)
             self.memory.sums = self.memory.sums[:, kept]
+
+    def wordiness(self, retests: Sequence[Totals]) -> Floats:
+        """A retest has only some canaries, so its cycle speaks for it."""
+        cells, canaries = self._cells, self._groups.canaries
+        kinds = cells.trait == cells.number(PROSE), cells.of_topic("wording||")[cells.trait]
+        blocks = [*self.memory.sums, *[self.memory.sums[-1]] * len(retests)]
+        return np.array(
+            [[np.bincount(cells.canary[k], b[k], canaries) for b in blocks] for k in kinds]
+        )
 
     def holds(self, lane: Lane) -> bool:
         return bool(lane.trait)
