@@ -1,4 +1,4 @@
-"""What a finding is about, in the agent's own words: the field, the mark, the phrase or the tool."""
+"""What a finding is about, in the agent's own words: the field, the mark or the phrase."""
 
 import re
 from collections import Counter

@@ -36,7 +36,7 @@ class Groups:
         return np.concatenate([per_family.sum(axis, keepdims=True), per_family, per_canary], axis)
 
     def pairs(self, groups: Ints) -> tuple[Ints, Ints]:
-        """For every canary of each of these groups: the group's place in the list, and the canary."""
+        """For each canary of each of these groups: the group's place among them, and itself."""
         sizes = self.sizes[groups]
         place = np.repeat(np.arange(len(groups)), sizes)
         within = np.arange(len(place)) - (np.cumsum(sizes) - sizes)[place]

@@ -35,7 +35,8 @@ class Layout:
         """Per row, on its scale. Each row has its canary's share of a trait."""
         if trait and self.watches and self.watches(trait):
             answers, count = table.traits.split(trait, len(self.canaries))
-            return (count / np.where(answers > 0, answers, np.nan))[table.canary]
+            shares: Floats = (count / np.where(answers > 0, answers, np.nan))[table.canary]
+            return shares
         if signature not in self.signatures:
             return np.full(len(table.canary), np.nan)
         values = table.values[:, self.signatures.index(signature)]

@@ -1,4 +1,4 @@
-"""The traits that have been seen, as cells that both engines count in. A cell is one trait of one canary."""
+"""The traits that have been seen, numbered for both engines. A cell is one trait of one canary."""
 
 from collections.abc import Callable, Sequence
 
@@ -45,7 +45,8 @@ class TraitCells:
     @property
     def sides(self) -> Bools:
         """Whether a rise, and a fall, in each trait is tested."""
-        return _SIDES[:, self.rule] & (self.base >= 0)
+        sides: Bools = _SIDES[:, self.rule] & (self.base >= 0)
+        return sides
 
     @property
     def endless(self) -> Bools:
@@ -53,7 +54,7 @@ class TraitCells:
 
     def of_topic(self, topic: str) -> Bools:
         """Per trait."""
-        found = (topic.partition("|")[0] == _TOPICS)[self.rule]
+        found: Bools = np.isin(_TOPICS, topic.partition("|")[0])[self.rule]
         if not topic.endswith("||"):
             found[found] = [Trait.of(self.names[n]).topic == topic for n in np.flatnonzero(found)]
         return found
@@ -83,7 +84,7 @@ class TraitCells:
             self._keys = np.insert(self._keys, at, keys)
             self.trait = np.append(self.trait, keys >> _BITS)
             self.canary = np.append(self.canary, keys & (1 << _BITS) - 1)
-        return np.bincount(cells[cells >= 0], tally.count[cells >= 0], len(self))
+        return np.bincount(cells[cells >= 0], tally.count[cells >= 0], len(self)).astype(float)
 
     def _numbers(self, names: Sequence[str]) -> Ints:
         index = self._index

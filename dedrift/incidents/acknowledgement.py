@@ -197,7 +197,7 @@ class Acknowledgement:
 
 
 def _is_like(known: Finding, finding: Finding) -> bool:
-    """Whether they tell of one change. Words may come or go, and a stored finding names no trait."""
+    """Whether they tell of one change. Words come or go, and an older finding has no trait."""
     if known.signature != finding.signature:
         return False
     if finding.trait and (not known.trait or finding.entry.worse is None):

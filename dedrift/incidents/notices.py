@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, islice, takewhile
 
-import numpy as np
-
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.reference import Reference
 from dedrift.baseline.sentences import sentence
@@ -59,21 +57,22 @@ def _style(finding: Finding) -> Notice:
 
 
 def _copies(reference: Reference, newest: Cycle) -> Iterator[Notice]:
-    """Canaries whose golden answers all differed now give one text, as behind a cache."""
+    """Most canaries whose golden answers all differed now give one text, as behind a cache."""
     baseline, history = reference.baseline, reference.history
-    varied, texts, onset = baseline.traits.varied.copy(), dict[int, set[bytes]](), newest
+    texts: dict[str, set[bytes]] = {}
     lately = takewhile(reference.follows_baseline, chain([newest], history.before(newest)))
-    for cycles, onset in enumerate(islice(lately, _COPIED_CYCLES), 1):
-        frame = history.frame(onset)
+    for age, cycle in enumerate(islice(lately, _COPIED_CYCLES), 1):
+        frame = history.frame(cycle)
         canary = baseline.locate(frame)
-        for row in np.flatnonzero((canary >= 0) & varied[canary] & (frame.vector >= 0)).tolist():
-            texts.setdefault(canary[row], set()).add(frame.vectors[frame.vector[row]].tobytes())
-        same = [baseline.layout.canaries[n] for n, own in sorted(texts.items()) if len(own) == 1]
+        rows = (canary >= 0) & baseline.traits.varied[canary] & (frame.vector >= 0)
+        for number, vector in zip(canary[rows], frame.vectors[frame.vector[rows]], strict=True):
+            texts.setdefault(baseline.layout.canaries[number], set()).add(vector.tobytes())
+        same = sorted(name for name, own in texts.items() if len(own) == 1)
         if 2 * len(same) <= len(texts):
             return
-        if cycles == _COPIED_CYCLES:
-            text = f"the answers of {listed(same, 3)} have stopped varying: each is the same text every time, as from a cache"
-            yield Notice("copies", onset.id, text)
+        if age == _COPIED_CYCLES:
+            said = f"the answers of {listed(same, 3)} have stopped varying"
+            yield Notice("copies", cycle.id, f"{said}: each is one text, as from a cache")
 
 
 def _wording(reference: Reference, tracker: Tracker, newest: Cycle) -> Iterator[Notice]:

@@ -189,7 +189,7 @@ class AnytimeWatch(Watch):
         return replace(result, reasons=reasons, epoch=self.epoch.number)
 
     def _faint(self, newest: Cycle) -> Sequence[Finding] | None:
-        return self._last and list(map(self.details(newest).named, self._last.faint))
+        return list(map(self.details(newest).named, self._last.faint)) if self._last else None
 
     def _survey(self, cycle: Cycle) -> tuple[Coverage, list[Reason]]:
         coverage, reasons = super()._survey(cycle)

@@ -87,14 +87,14 @@ _Spans = tuple[tuple[int, int], ...]
 def _differences(before: str, after: str, sign: str) -> tuple[_Spans, _Spans]:
     """Where two answers differ, or where the sign is, if they have little else in common."""
     pieces = [_PIECE.findall(text) for text in (before, after)]
-    matcher = SequenceMatcher(None, *pieces, autojunk=False)
+    matcher = SequenceMatcher(None, pieces[0], pieces[1], autojunk=False)
     changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
     if matcher.ratio() < _ALIKE or len(changes) > _MOST_MARKS:
         # A key is marked with its value.
         pattern = re.escape(sign) + (r"(?:\s*:\s*[^,}\n]{0,60})?" if sign[:1] == '"' else "")
         found = (re.search(pattern, text) if sign.strip() else None for text in (before, after))
-        old, new = ((match.span(),) if match else () for match in found)
-        return old, new
+        spans = [(match.span(),) if match else () for match in found]
+        return spans[0], spans[1]
     ends = [list(accumulate(map(len, own), initial=0)) for own in pieces]
     old = tuple((ends[0][a], ends[0][b]) for _, a, b, _, _ in changes if a < b)
     return old, tuple((ends[1][a], ends[1][b]) for _, _, _, a, b in changes if a < b)

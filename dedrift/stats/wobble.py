@@ -45,7 +45,10 @@ def block_covariance(start: Ints, end: Ints, phi: float) -> Floats:
     edge = (1 - phi**size) / (1 - phi) / size
     gap = np.maximum(start[:, None] - end, start - end[:, None])
     within = (1 + phi - 2 * phi * edge) / (1 - phi) / size
-    return np.where(gap < 0, within, edge[:, None] * edge * phi ** np.maximum(gap + 1, 1))
+    covariance: Floats = np.where(
+        gap < 0, within, edge[:, None] * edge * phi ** np.maximum(gap + 1, 1)
+    )
+    return covariance
 
 
 def discounted(evidence: Floats, shift: Floats, variance: Floats) -> Floats:

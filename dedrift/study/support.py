@@ -105,7 +105,10 @@ SCRIPTS = (
         "json-receipt",
         "extraction",
         "As JSON: the shop and total of 'Mug House, 3 x 16.50'",
-        _slots('{"shop": "Mug House", "total": 49.5}|{"shop": "Mug House", "total": 49.50}'),
+        _slots(
+            '{"shop": "Mug House", "total": 49.5}|{"total": 49.5, "shop": "Mug House"}|'
+            '{"shop": "Mug House", "total": 49.50}'
+        ),
     ),
     Script(
         "json-quantity",

@@ -151,8 +151,9 @@ def _disagreement(workspace: Workspace, cycles: Sequence[Cycle]) -> list[str]:
     if found is None:
         return []
     return [
-        f"The golden cycles disagree: in {found.onset} {finding(found)}, against the others. A change"
-        " inside the baseline can hide itself. If it was no blip, choose cycles from one side of it."
+        f"The golden cycles disagree: in {found.onset} {finding(found)}, against the others. A"
+        " change inside the baseline can hide itself. Unless it was a blip, choose the cycles on"
+        " one side of it."
     ]
 
 

@@ -49,9 +49,8 @@ def _check_signatures(path: Path | str, key: str, names: Iterable[str]) -> None:
     for name in names:
         signature = name.partition(":")[0] if key == "signatures.ignore" else name
         if not (name in SIGNATURES or signature in OF_TRAITS or name.startswith((TOOL, METRIC))):
-            raise DedriftError(
-                f"{path}: {key}: no signature is {name!r}.{did_you_mean(signature, [*SIGNATURES, *OF_TRAITS])}"
-            )
+            hint = did_you_mean(signature, [*SIGNATURES, *OF_TRAITS])
+            raise DedriftError(f"{path}: {key}: no signature is {name!r}.{hint}")
 
 
 def _keys(model: type[BaseModel] = Config, prefix: str = "") -> list[str]:

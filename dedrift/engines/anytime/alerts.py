@@ -12,7 +12,7 @@ import numpy as np
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.lanes import FALL, Lane
 from dedrift.engines.anytime.looks import SUM, TRIALS, Looks
-from dedrift.engines.anytime.model import Shift
+from dedrift.engines.anytime.model import Shift, State
 from dedrift.engines.anytime.rules import Rules
 from dedrift.stats.arrays import Floats, Ints
 
@@ -82,6 +82,17 @@ class Alert:
         share = min((left if move > 0 else change) / room, _MOST_LIKELY)
         changed = quiet + share * (1 - quiet)
         return float(sums @ np.log(quiet / changed) - (trials - sums).sum() * np.log1p(-share))
+
+    def state(self) -> State:
+        return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+
+    @classmethod
+    def restored(cls, state: State, canaries: Ints) -> "Alert":
+        """`canaries` has the new place of each saved one, or -1 if it has left."""
+        places = canaries[state["canaries"]]
+        arrays = {name: np.array(state[name])[:, places >= 0] for name in ("weights", "quiet")}
+        fields: State = state | arrays | {"canaries": places[places >= 0]}
+        return cls(**fields)
 
     def shift(self) -> Shift:
         values = np.array([self.baseline, self.baseline + max(self.moves[1], 1e-9)])

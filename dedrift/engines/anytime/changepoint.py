@@ -4,7 +4,6 @@ docs/anytime.md gives the method and the proof.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,7 +18,7 @@ from dedrift.engines.anytime.memory import Memory
 from dedrift.engines.anytime.model import Nearest, Shift, State, Terms, Totals
 from dedrift.engines.anytime.pages import judged, suspected
 from dedrift.engines.anytime.saved import places
-from dedrift.engines.anytime.tracks import NumberTrack, RateTrack, Track
+from dedrift.engines.anytime.tracks import Held, NumberTrack, RateTrack, Track
 from dedrift.engines.anytime.trait_track import TraitTrack
 from dedrift.engines.trait_cells import SHARES as TRAIT_SHARES
 from dedrift.signatures.registry import entry_of
@@ -83,7 +82,9 @@ class Changepoint:
     def _view(self, track: Track, totals: Totals, retests: Sequence[Totals]) -> View:
         """A group with an alert is not tested, and its canaries count in no wider group."""
         groups, pages = self._groups, [alert for alert in self.alerts if not alert.faint]
-        held = [(alert.lane, alert.canaries) for alert in pages if alert.lane.trait]
+        held: Held = {}
+        for alert in (alert for alert in pages if alert.lane.trait):
+            held.setdefault(alert.lane.topic, []).extend(alert.canaries.tolist())
         memory, lanes, counts = track.past(retests, held)
         tested = np.ones((groups.count, len(lanes)), bool)
         for alert in pages:
@@ -159,15 +160,13 @@ class Changepoint:
         ).astype(int)
 
     def state(self) -> State:
-        layout = self._terms.layout
-        state: State = {"canaries": layout.canaries, "alerts": list(map(self._saved, self.alerts))}
+        alerts = [
+            alert.state() | {"group": self._groups.named(alert.group)} for alert in self.alerts
+        ]
+        state: State = {"alerts": alerts}
         for name, track in self._tracks.items():
             state |= {f"{name}.{key}": value for key, value in track.state().items()}
         return state
-
-    def _saved(self, alert: Alert) -> State:
-        fields = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(alert).items()}
-        return fields | {"group": self._groups.named(alert.group)}
 
     def restore(self, state: State) -> None:
         layout = self._terms.layout
@@ -175,25 +174,14 @@ class Changepoint:
         for name, track in self._tracks.items():
             own = {k.partition(".")[2]: v for k, v in state.items() if k.startswith(f"{name}.")}
             track.restore(own, canaries)
-        numbers = {self._groups.named(group): group for group in range(self._groups.count)}
+        groups = {self._groups.named(group): group for group in range(self._groups.count)}
         for fields in state["alerts"]:
-            alert, kept = Alert(**fields), canaries[fields["canaries"]] >= 0
-            lane, group = Lane(*fields["lane"]), numbers.get(tuple(fields["group"]))
-            if (
-                kept.any()
-                and group is not None
-                and (lane.trait or lane.signature in layout.signatures)
-            ):
-                arrays = {name: np.array(fields[name])[:, kept] for name in ("weights", "quiet")}
-                lane = (
-                    lane
-                    if lane.trait
-                    else lane._replace(column=layout.signatures.index(lane.signature))
-                )
-                members = canaries[fields["canaries"]][kept]
-                self.alerts.append(
-                    replace(alert, lane=lane, group=group, canaries=members, **arrays)
-                )
+            lane, group = Lane(*fields["lane"]), groups.get(tuple(fields["group"]))
+            if lane.signature in layout.signatures:
+                lane = lane._replace(column=layout.signatures.index(lane.signature))
+            alert = Alert.restored(fields | {"lane": lane, "group": group}, canaries)
+            watched = any(track.holds(lane) for track in self._tracks.values())
+            self.alerts += [alert] if watched and group is not None and len(alert.canaries) else []
 
 
 def log_weights(memory: Memory) -> Floats:

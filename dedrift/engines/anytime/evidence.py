@@ -1,4 +1,4 @@
-"""The evidence in each window: the exact test for what is yes or no, and a normal one for numbers."""
+"""The evidence in each window: the exact test for yes or no, and a normal one for numbers."""
 
 from dataclasses import dataclass
 from functools import cached_property

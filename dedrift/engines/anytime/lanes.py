@@ -90,4 +90,5 @@ def group_shares(groups: Groups) -> Floats:
     """The budget is divided among the scopes, and evenly within each."""
     peers = np.bincount(groups.scope, groups.distinct)[groups.scope]
     shares = groups.distinct * np.array(SCOPE_SHARES)[groups.scope] / np.maximum(peers, 1)
-    return shares / float(shares.sum())
+    normalised: Floats = shares / float(shares.sum())
+    return normalised

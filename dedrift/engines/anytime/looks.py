@@ -22,6 +22,11 @@ TRIALS, SUM, VALUE = range(3)  # a block's sums. A number's SUM is of its standa
 _TINY = 1e-12
 
 
+def _over(part: Floats, whole: Floats) -> Floats:
+    ratio: Floats = part / np.maximum(whole, _TINY)
+    return ratio
+
+
 class View(NamedTuple):
     """The past of some lanes. Its sums are blocks x (trials, sum, value) x canaries x lanes."""
 
@@ -126,8 +131,7 @@ class Looks(ABC):
     def quiet(self) -> Floats:
         """The members' means before the window."""
         early = self.sides[0]
-        quiet: Floats = early / np.maximum(early[TRIALS], _TINY)
-        return quiet
+        return _over(early, early[TRIALS])
 
     def means(self, weight: Floats) -> tuple[Floats, Floats]:
         """The value before the window and in it, for the window's mix of canaries."""
@@ -151,13 +155,12 @@ class Looks(ABC):
 
     @cached_property
     def moves(self) -> Floats:
-        return self.excess / np.maximum(self.mass, _TINY)
+        return _over(self.excess, self.mass)
 
     @cached_property
     def move(self) -> Floats:
         """Of the whole window."""
-        move: Floats = (self.excess * self.late).sum(axis=0)
-        return move / np.maximum((self.mass * self.late).sum(axis=0), _TINY)
+        return _over((self.excess * self.late).sum(axis=0), (self.mass * self.late).sum(axis=0))
 
     @cached_property
     def noise(self) -> Floats:
@@ -169,8 +172,7 @@ class Looks(ABC):
     def bad_cycles(self) -> Floats:
         """How many blocks carry the change: k equal ones count as k, and unequal ones as fewer."""
         excess = self.excess * self.late
-        carried: Floats = np.maximum(excess.sum(axis=0), 0) ** 2
-        return carried / np.maximum((excess**2).sum(axis=0), _TINY)
+        return _over(np.maximum(excess.sum(axis=0), 0) ** 2, (excess**2).sum(axis=0))
 
     @cached_property
     def spacing(self) -> Floats:
@@ -179,7 +181,7 @@ class Looks(ABC):
         for part, centre in ((self.late, self.move), (~self.late, 0)):
             mass = self.mass * part
             squares = (mass * (self.moves - centre) ** 2).sum(axis=0)
-            variances.append(squares / np.maximum(mass.sum(axis=0), _TINY))
+            variances.append(_over(squares, mass.sum(axis=0)))
         usual = np.maximum(variances[1], (self.noise * (self.mass > 0))[-1] * self.noise_scale)
         spacing: Floats = 1 + np.maximum(variances[0] - 4 * usual, 0) / (self.move**2 + _TINY)
         return spacing
@@ -198,7 +200,7 @@ class Looks(ABC):
         memory, each = self.view.memory, (self.excess, self.mass, self.noise * self.mass**2)
         late = np.cumsum(np.stack(each)[:, ::-1], axis=1)[:, ::-1]
         (old, before), (new, after) = (
-            (self.level(excess / np.maximum(mass, _TINY)), (noise + 1) / (mass**2 + _TINY))
+            (self.level(_over(excess, mass)), (noise + 1) / (mass**2 + _TINY))
             for excess, mass, noise in (late[:, :1] - late, late)
         )
         fit = np.maximum(new - old, 0) ** 2 / (2 * (before + after))

@@ -23,13 +23,15 @@ class Grain(NamedTuple):
     def size_at(self, age: Ints) -> Ints:
         """The size of the blocks that began so many cycles ago."""
         doublings = np.ceil(np.log2(np.maximum(age / (2 * self.each), 1)))
-        return np.left_shift(1, doublings.astype(int))
+        size: Ints = np.left_shift(1, doublings.astype(int))
+        return size
 
     def begins(self, start: Ints, now: int) -> Bools:
         """Whether a block still begins at these cycles. Once false, it stays so."""
         size = self.size_at(now + 1 - start)
         aligned = (start % size == 0) & (size <= self.largest)
-        return aligned | (start <= 0) | np.isin(start, self.first)
+        begins: Bools = aligned | (start <= 0) | np.isin(start, self.first)
+        return begins
 
     def log_weights(self, start: Ints, end: Ints) -> Floats:
         """Each window's part of the budget, now. Over all cycles and windows they sum to under 1.
@@ -43,9 +45,10 @@ class Grain(NamedTuple):
         of_length = LENGTH_SCALE / (LENGTH_SCALE + place) / (LENGTH_SCALE + place + 1)
         later = (1 + np.maximum([start, end], 0) / ONSET_SCALE) ** -0.5
         tested = (start >= 0) & (length % size == 0)
-        return np.log(
+        weights: Floats = np.log(
             of_length * (later[0] - later[1]), where=tested, out=np.full(len(end), -np.inf)
         )
+        return weights
 
 
 FINE = Grain(5, (*range(8), 8, 10, 12, 14, 16, 20, 24, 32, 48, 64, 128), 6, 64)

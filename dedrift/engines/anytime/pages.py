@@ -7,7 +7,7 @@ import numpy as np
 
 from dedrift.baseline.finding import CANARY, SUITE
 from dedrift.engines.anytime import tuning
-from dedrift.engines.anytime.lanes import FALL
+from dedrift.engines.anytime.lanes import FALL, Lane
 from dedrift.engines.anytime.looks import Looks
 from dedrift.engines.anytime.rules import Rules, has_died
 from dedrift.signatures.traits.trait import telling_weight
@@ -116,15 +116,15 @@ def _is_explained(looks: Looks, whole: int, parts: Ints) -> bool:
     for scope in set(looks.scope[parts].tolist()):
         narrow = parts[looks.scope[parts] >= scope]
         named = np.isin(look.members[1], groups.pairs(looks.group[narrow])[1])
-        few = 2 * (named & look.present).sum() <= look.present.sum()
+        few = 2 * (named & look.present).sum() <= max(look.present.sum(), 2)
         if few and excess[named].sum() >= tuning.EXPLAINS * excess.sum():
             return True
     return False
 
 
 def _leading(looks: Looks, pages: Ints) -> Ints:
-    """One change moves many traits. For each topic, the widest and surest speaks for its canaries."""
-    lanes, taken, kept = looks.view.lanes, {}, []
+    """One change moves many traits. Of each topic, the widest and surest speaks for them all."""
+    lanes, taken, kept = looks.view.lanes, dict[Lane, set[int]](), []
     traits = (lanes.all[lane].trait for lane in looks.lane[pages])
     telling = looks.evidence[pages] * list(map(telling_weight, traits, looks.side[pages] == FALL))
     for n in pages[np.lexsort((-telling, looks.scope[pages]))].tolist():

@@ -56,7 +56,8 @@ class Rules(NamedTuple):
         drowned = (plain.gates < 1) | (2 * (plain.new - plain.old) < weighted.new - weighted.old)
         steady = drowned & (weighted.gates > plain.gates) & ~looks.view.lanes.are_traits
         weight = np.where(steady[looks.members[0]], weighted.weight, plain.weight)
-        return Figures(weight, *np.where(steady, weighted[1:4], plain[1:4]), steady)
+        old, new, gates = np.where(steady, weighted[1:4], plain[1:4])
+        return Figures(weight, old, new, gates, steady)
 
     def _figures(self, looks: Looks, weight: Floats) -> Figures:
         """A number that is bad in some cycles only is gated by what it is in those."""
@@ -101,7 +102,7 @@ def _still_shows(looks: Looks) -> Bools:
 
 
 def comes_with_length(looks: Looks) -> Bools:
-    """A few canaries' words come and go as the whole suite says more or less. That is its length."""
+    """A few canaries' words come and go as the whole suite says more or less."""
     narrow = looks.view.lanes.of_style[looks.lane]
     if not narrow.any() or looks.view.lanes.groups.canaries < 3:
         return np.zeros(len(looks), bool)
@@ -123,12 +124,12 @@ def is_grave(looks: Looks) -> Bools:
     calls, failed = looks.total(newest[TRIALS]), looks.total(newest[SUM])
     alone = lanes.groups.sizes[lanes.groups.around(looks.group)[FAMILY]] == 1
     scope = looks.scope - ((looks.scope == CANARY) & alone & (calls >= tuning.FAMILY_CALLS))
-    most = np.array(tuning.GRAVE)[scope]
+    several = looks.total(1.0 * looks.present) > 1  # a field may be one canary's alone
+    most = np.array(tuning.GRAVE)[np.where(several | (looks.scope == CANARY), scope, CANARY)]
     old = looks.means(1.0 * looks.present)[0]
     outright = (failed / np.maximum(calls, 1) > most) & (2 * old < most)
-    if looks.view.memory.retests:
-        return np.zeros(len(looks), bool)
-    return lanes.grave[looks.side, looks.lane] & outright
+    grave: Bools = lanes.grave[looks.side, looks.lane] & outright & (not looks.view.memory.retests)
+    return grave
 
 
 def has_died(looks: Looks) -> Bools:
@@ -137,14 +138,12 @@ def has_died(looks: Looks) -> Bools:
     A short history cannot prove that within the budget, so this rule pages without the test.
     """
     trials, events = looks.total(looks.sums[: SUM + 1])
-    block = np.arange(len(trials))[:, None]
-    never = ((events * (block < looks.first - 1)).sum(axis=0) == 0) & (
-        (trials * (block < looks.first - 1)).sum(axis=0) >= 2
-    )
+    earlier = np.arange(len(trials))[:, None] < looks.first - 1  # it may have died in mid-cycle
+    never = ((events * earlier).sum(axis=0) == 0) & ((trials * earlier).sum(axis=0) >= 2)
     wrong, asked = (events * looks.late).sum(axis=0), (trials * looks.late).sum(axis=0)
     always = (wrong == asked) & (wrong >= tuning.DEAD_ANSWERS) & has_lasted(looks)
-    died: Bools = (looks.scope == CANARY) & looks.view.lanes.grave[looks.side, looks.lane]
-    return died & never & always
+    died: Bools = never & always
+    return died
 
 
 def _wider(looks: Looks, standing: Floats, side: Ints) -> Floats:

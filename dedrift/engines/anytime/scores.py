@@ -78,8 +78,8 @@ class Scorer:
         records, value = self._layout.totals(table.canary, values)
         _, score = self._layout.totals(table.canary, scores)
         worth = self._independent(records) / np.maximum(records, 1)
-        parts = ((part * worth).reshape(1, -1) for part in (records, value, score))
-        return Totals(*parts)._replace(traits=lambda: self._traits(table))
+        records, value, score = ((p * worth).reshape(1, -1) for p in (records, value, score))
+        return Totals(records, value, score, lambda: self._traits(table))
 
     def _traits(self, table: Table) -> Tally:
         """Answers that are copies count as one."""

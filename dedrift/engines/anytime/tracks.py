@@ -21,6 +21,9 @@ from dedrift.stats.arrays import Bools, Floats, Ints
 
 _LONG_AGO = 100  # cycles between the golden ones and a later epoch, for their wobble
 
+Held = dict[Lane, list[int]]
+"""By topic, the canaries on which an alert about a trait stands."""
+
 
 class Track(Protocol):
     rules: Rules
@@ -35,13 +38,8 @@ class Track(Protocol):
 
     def forget(self, lane: Lane, canaries: Ints, since: int) -> None: ...
 
-    def past(
-        self, retests: Sequence[Totals], held: Sequence[tuple[Lane, Ints]]
-    ) -> tuple[Memory, Lanes, Bools]:
-        """The lanes that are worth a look now, and the canaries that count in each scope.
-
-        `held` has the lane and the canaries of each alert.
-        """
+    def past(self, retests: Sequence[Totals], held: Held) -> tuple[Memory, Lanes, Bools]:
+        """The lanes that are worth a look now, and the canaries that count in each scope."""
 
     def looks(self, view: View) -> Looks: ...
 
@@ -113,9 +111,7 @@ class _Signatures(ABC):
         first = np.searchsorted(self.memory.end, since, side="right")
         self.memory.sums[first:, :, canaries, self._index[lane]] = 0
 
-    def past(
-        self, retests: Sequence[Totals], held: Sequence[tuple[Lane, Ints]]
-    ) -> tuple[Memory, Lanes, Bools]:
+    def past(self, retests: Sequence[Totals], held: Held) -> tuple[Memory, Lanes, Bools]:
         memory = self.memory
         for totals in retests:
             memory = memory.with_retest(self._sums(totals) * self._known)

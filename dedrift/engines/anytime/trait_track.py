@@ -6,6 +6,7 @@ the test is conditional.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from dedrift.engines.anytime.looks import Looks, View
 from dedrift.engines.anytime.memory import COARSE, Memory
 from dedrift.engines.anytime.model import State, Terms, Totals
 from dedrift.engines.anytime.rules import Rules
-from dedrift.engines.anytime.tracks import gap_of
+from dedrift.engines.anytime.tracks import Held, gap_of
 from dedrift.engines.trait_cells import SHARES, SIGNATURES, TraitCells
 from dedrift.signatures.traits.of_layout import PROSE
 from dedrift.signatures.traits.trait import Trait
@@ -114,35 +115,23 @@ class TraitTrack:
         first = np.searchsorted(self.memory.end, since, side="right")
         self.memory.sums[first:, np.isin(self._cells.canary, canaries)] = 0
 
-    def past(
-        self, retests: Sequence[Totals], held: Sequence[tuple[Lane, Ints]]
-    ) -> tuple[Memory, Lanes, Bools]:
+    def past(self, retests: Sequence[Totals], held: Held) -> tuple[Memory, Lanes, Bools]:
         extra, cells = [self._counts(totals) for totals in retests], self._cells
         memory = self.memory
         for counts in extra:
             memory = memory.with_retest(np.pad(counts, (0, len(cells) - len(counts))))
         traits, budget = self._worth_a_bet(memory, held)
-        lanes = [
-            Lane(Trait.of(name).signature, name) for name in map(cells.names.__getitem__, traits)
-        ]
+        lanes = [Lane(Trait.of(name).signature, name) for name in (cells.names[n] for n in traits)]
         canaries = np.arange(self._groups.canaries)[:, None]
         found = np.array([cells.find(each, canaries) for each in (cells.base[traits], traits)])
         known = (found[1] >= 0) | ~self._closed[cells.endless[traits].astype(int), canaries]
-        for lane, taken in held:
-            known[np.ix_(taken, [n for n, own in enumerate(lanes) if own.topic == lane.topic])] = (
-                False
-            )
-        sums = (
-            memory.sums[:, found] * ((found >= 0) & known)
-            if len(cells)
-            else np.zeros((len(memory.start), *found.shape))
-        )
-        dense = Memory(COARSE, memory.start, memory.end, sums.astype(np.float32))
-        return dense, Lanes(lanes, budget, self._groups), np.ones((len(SCOPES), *known.shape), bool)
+        for place, lane in enumerate(lanes):
+            known[held.get(lane.topic, []), place] = False
+        sums = (memory.sums[:, found] * ((found >= 0) & known)).astype(np.float32)
+        counts = np.ones((len(SCOPES), *known.shape), bool)
+        return replace(memory, sums=sums), Lanes(lanes, budget, self._groups), counts
 
-    def _worth_a_bet(
-        self, memory: Memory, held: Sequence[tuple[Lane, Ints]]
-    ) -> tuple[Ints, Floats]:
+    def _worth_a_bet(self, memory: Memory, held: Held) -> tuple[Ints, Floats]:
         """The traits with most evidence by a quick measure, and the budget of each."""
         cells, traits = self._cells, len(self._cells.names)
         tested = np.flatnonzero(cells.base[cells.trait] >= 0)
@@ -174,16 +163,11 @@ class TraitTrack:
         chosen = np.concatenate(each)
         return chosen, budget[chosen]
 
-    def _held(self, held: Sequence[tuple[Lane, Ints]]) -> Bools:
+    def _held(self, held: Held) -> Bools:
         """The cells on whose topic an alert stands."""
         cells, found = self._cells, np.zeros(len(self._cells), bool)
-        topics: dict[Lane, list[Ints]] = {}
-        for lane, canaries in held:
-            topics.setdefault(lane.topic, []).append(canaries)
-        for topic, canaries in topics.items():
-            found |= cells.of_topic(topic.trait)[cells.trait] & np.isin(
-                cells.canary, np.concatenate(canaries)
-            )
+        for topic, canaries in held.items():
+            found |= cells.of_topic(topic.trait)[cells.trait] & np.isin(cells.canary, canaries)
         return found
 
     def looks(self, view: View) -> Looks:

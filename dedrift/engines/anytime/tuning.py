@@ -27,26 +27,35 @@ MOST_RARE_CELLS, MOST_RARE_FIELDS = 50_000, 2000  # words over the suite; others
 RATE_UNIT = 0.25  # probits
 # A kind's credit is by how much the log evidence that it leaves may fall short of the threshold.
 # Neighbouring windows share their wobble, the more so if it lasts, and a rate has its exact test.
-_BRIEF = ((0, 0), (0.5, 0), (1, 0))
-_LEARNED = ((1.7, 0), (3, 0), (6, 0), (15, 0))
+_BRIEF = ((0, 0), (0.5, 0), (1, 0))  # each sigma, in units, with its phi
+_LARGE = ((1.7, 0), (3, 0), (6, 0), (15, 0))
 _LASTING = ((1, 0.6), (1, 0.9), (1, 0.97))
-_AUTO = (
-    *(Wobble(*kind, credit=5.3) for kind in _BRIEF),
-    *(Wobble(*kind, credit=5.3, ordinary=False) for kind in _LEARNED),
-    Wobble(0.4, 0.9, credit=8),
+
+
+def _kinds(*kinds: tuple[float, float], credit: float, ordinary: bool = True) -> list[Wobble]:
+    return [Wobble(sigma, phi, credit, ordinary) for sigma, phi in kinds]
+
+
+_OF_RATES = (
+    *_kinds(*_BRIEF, credit=5.3),
+    *_kinds((0.4, 0.9), credit=8),
+    *_kinds(*_LARGE, credit=5.3, ordinary=False),
 )
-_NONE = (Wobble(0, 0, credit=0),)
 RATE_WOBBLES = {
-    "auto": _AUTO,
-    "persistent": (*_AUTO, *(Wobble(*kind, credit=4.8) for kind in _LASTING)),
-    "none": (Wobble(0, 0, credit=np.inf),),
+    "auto": _OF_RATES,
+    "persistent": (*_OF_RATES, *_kinds(*_LASTING, credit=4.8)),
+    "none": (*_kinds((0, 0), credit=np.inf),),
 }
 _OF_NUMBERS = (
-    *(Wobble(*kind, credit=4) for kind in (*_BRIEF, *_LASTING, (3, 0.7))),
-    Wobble(4, 0, credit=0),
-    *(Wobble(*kind, credit=0, ordinary=False) for kind in _LEARNED),
+    *_kinds(*_BRIEF, *_LASTING, (3, 0.7), credit=4),
+    *_kinds((4, 0), credit=0),  # two backends
+    *_kinds(*_LARGE, credit=0, ordinary=False),
 )
-NUMBER_WOBBLES = {"auto": _OF_NUMBERS, "persistent": _OF_NUMBERS, "none": _NONE}
+NUMBER_WOBBLES = {
+    "auto": _OF_NUMBERS,
+    "persistent": _OF_NUMBERS,
+    "none": (*_kinds((0, 0), credit=0),),
+}
 
 # The noise of a number's standard scores. Measured on heavy tails, and on cached repetitions.
 PRIOR_JUMPS = 3  # how many differences between blocks the golden spread counts as

@@ -5,17 +5,19 @@ their threshold (Tarone, 1990), so thousands of rare words do not drown the few 
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from dedrift.baseline.finding import CANARY, SCOPES, Direction, Finding
+from dedrift.baseline.finding import CANARY, Direction, Finding
 from dedrift.baseline.groups import Groups
 from dedrift.baseline.table import Golden, Table
 from dedrift.config import Config
 from dedrift.engines.materiality import gates_crossed, is_rare_to_common
-from dedrift.engines.trait_cells import SHARES, SIGNATURES, TraitCells
+from dedrift.engines.trait_cells import SHARES, TraitCells
 from dedrift.signatures.registry import entry_of
 from dedrift.signatures.traits.trait import Trait, telling_weight
 from dedrift.stats import window_test
@@ -26,7 +28,7 @@ from dedrift.stats.window_test import Split
 _BREAKS, _TRAITS = 0.4, 0.6  # of `fdr_q`
 _SCOPE_SHARES = (0.6, 0.1, 0.3)
 _DIRECTIONS: tuple[Direction, Direction] = ("up", "down")
-_MOST_TRAITS = 12  # of one signature, scope and direction
+_MOST_TRAITS = 12  # of one signature, group and direction
 
 
 class _Cells(NamedTuple):
@@ -63,60 +65,60 @@ class _Test:
     def breaks(self) -> Iterator[Finding]:
         """The battery has the families and the suite, but needs far more to name one canary."""
         layout = self._layout
-        sums = [
-            np.sum([layout.totals(t.canary, t.values) for t in side], axis=0)
+        entries = {
+            column: entry
+            for column, entry in enumerate(map(entry_of, layout.signatures))
+            if entry.unit == "rate" and entry.failure and not entry.operational
+        }
+        early, late = (
+            np.sum([layout.totals(t.canary, t.values) for t in side], axis=0)[:, :, list(entries)]
             for side in self._sides
-        ]
-        entries = list(map(entry_of, layout.signatures))
-        columns = [
-            n for n, e in enumerate(entries) if e.unit == "rate" and e.failure and not e.operational
-        ]
-        (trials, events), (late_trials, late_events) = (side[:, :, columns] for side in sums)
-        rise = Split(events + late_events, trials + late_trials, late_events, late_trials)
-        falls = np.array([entries[n].worse == "down" for n in columns], bool)
-        split = Split(
-            *(np.where(falls, *pair).ravel() for pair in zip(rise.reversed(), rise, strict=True))
         )
-        canary, lane = np.indices(trials.shape).reshape(2, -1)
-        cells = _Cells(split, lane, canary)
+        falls = np.array([entry.worse == "down" for entry in entries.values()], bool)
+        for trials, events in (early, late):
+            events[:, falls] = (trials - events)[:, falls]
+        split = Split(early[1] + late[1], early[0] + late[0], late[1], late[0])
+        canaries, lanes = np.indices(early[0].shape).reshape(2, -1)
+        cells = _Cells(Split(*(part.ravel() for part in split)), lanes, canaries)
         for lane, group, p in self._rejected(cells, CANARY, _BREAKS):
-            own = cells.only((cells.lane == lane) & self._groups.members(group)[canary]).split
-            entry = entries[columns[lane]]
-            yield from self._finding(entry.name, "", int(falls[lane]), group, own, p)
+            own = Split(*(part[self._groups.members(group), lane] for part in split))
+            name = list(entries.values())[lane].name
+            yield from self._finding(name, "", int(falls[lane]), group, own, p)
 
     def traits(self) -> Iterator[Finding]:
         if self._layout.watches is None:
             return
         cells = TraitCells(self._layout.watches)
         counts = [[cells.count(table.traits) for table in side] for side in self._sides]
+        # One more place, the last, is that of every cell that there is not.
         early, late = (
-            sum(np.pad(c, (0, len(cells) + 1 - len(c))) for c in side) for side in counts
+            np.sum([np.pad(each, (0, len(cells) + 1 - len(each))) for each in side], axis=0)
+            for side in counts
         )
-        base = cells.find(cells.base[cells.trait], cells.canary)
-        rise = Split((early + late)[:-1], (early + late)[base], late[:-1], late[base])
-        varies = (rise.events > 0) & (rise.events < rise.trials) & (early[base] * late[base] > 0)
-        signatures = cells.signature[cells.trait]
-        present = np.bincount(signatures, varies, len(SIGNATURES)) > 0
-        for signature in np.flatnonzero(present).tolist():
-            share = _TRAITS * SHARES[signature] / SHARES[present].sum() / 2
-            for side, split in enumerate((rise, rise.reversed())):
-                own = varies & (signatures == signature) & cells.sides[side, cells.trait]
-                tested = _Cells(split, cells.trait, cells.canary).only(own)
-                for scope, part in enumerate(_SCOPE_SHARES):
-                    rejected = self._rejected(tested, scope, share * part)
-                    most = list(dict.fromkeys(lane for lane, *_ in rejected))[:_MOST_TRAITS]
-                    for lane, group, p in (
-                        each for each in rejected if scope == CANARY or each[0] in most
-                    ):
-                        members = np.flatnonzero(self._groups.members(group))
-                        at, under = (
-                            cells.find(n, members) for n in (np.array(lane), cells.base[lane])
-                        )
-                        whole = Split(
-                            early[at] + late[at], early[under] + late[under], late[at], late[under]
-                        )
-                        name = cells.names[lane]
-                        whole = whole.reversed() if side else whole
+        total = early + late
+
+        def split_of(trait: Ints, canary: Ints, side: int) -> Split:
+            own, base = cells.find(trait, canary), cells.find(cells.base[trait], canary)
+            rise = Split(total[own], total[base], late[own], late[base])
+            return rise.reversed() if side else rise
+
+        rise, signatures = split_of(cells.trait, cells.canary, 0), cells.signature[cells.trait]
+        varies = (rise.events % np.maximum(rise.trials, 1) > 0) & (rise.late_trials > 0)
+        varies &= rise.late_trials < rise.trials
+        shares = SHARES * (np.bincount(signatures, varies, len(SHARES)) > 0)
+        for signature, (side, split) in product(
+            np.flatnonzero(shares), enumerate((rise, rise.reversed()))
+        ):
+            own = varies & (signatures == signature) & cells.sides[side, cells.trait]
+            tested = _Cells(split, cells.trait, cells.canary).only(own)
+            share = _TRAITS * shares[signature] / shares.sum() / 2
+            for scope, part in enumerate(_SCOPE_SHARES):
+                reported: Counter[int] = Counter()
+                for lane, group, p in self._rejected(tested, scope, share * part):
+                    reported[group] += 1
+                    if reported[group] <= _MOST_TRAITS:
+                        name, members = cells.names[lane], self._groups.members(group)
+                        whole = split_of(np.array(lane), np.flatnonzero(members), side)
                         yield from self._finding(
                             Trait.of(name).signature, name, side, group, whole, p
                         )
@@ -131,7 +133,7 @@ class _Test:
         shares = window_test.SHARES[-1 if scope == CANARY else 0 :, None]
 
         def evidence(log_e_values: Floats, of: Ints) -> Floats:
-            sums = np.array([np.bincount(of, each, len(keys)) for each in log_e_values])
+            sums = np.array([np.bincount(of, each, len(keys)) for each in log_e_values], float)
             return log_sum_exp(sums) - float(np.log(len(shares)))
 
         best = split._replace(late_events=np.minimum(split.events, split.late_trials))
@@ -162,19 +164,12 @@ class _Test:
         )
         new = split.late_events @ (early_trials > 0) / weight.sum()
         rises, falls = window_test.odds_terms(split).sum(axis=1)
-        values = np.abs(side - np.array([old, new]))
+        baseline, current = np.abs(side - np.array([old, new]))
         scope, family, canary = self._groups.named(group)
-        several = scope == SCOPES[CANARY] or np.count_nonzero(weight) > 1
-        material = new > old and gates_crossed(signature, *values, self._config.materiality) >= 1
-        if (
-            several
-            and material
-            and (
-                not trait
-                or is_rare_to_common(
-                    trait, old, new, rises / max(falls, 1e-9), suite=scope == "suite"
-                )
-            )
-        ):
-            change = _DIRECTIONS[side], *values.tolist(), self._onset
+        material = gates_crossed(signature, baseline, current, self._config.materiality) >= 1
+        if trait:
+            odds = rises / max(falls, 1e-9)
+            material &= is_rare_to_common(trait, old, new, odds, suite=scope == "suite")
+        if material and new > old and (canary is not None or np.count_nonzero(weight) > 1):
+            change = _DIRECTIONS[side], float(baseline), float(current), self._onset
             yield Finding(signature, scope, family, canary, *change, p_value=p, trait=trait)

@@ -8,7 +8,7 @@ from dedrift.signatures.batch import among
 from dedrift.signatures.dates import CLOCK_WORDS
 from dedrift.signatures.embedding import Tokens
 from dedrift.signatures.traits.trait import named
-from dedrift.stats.arrays import Ints
+from dedrift.stats.arrays import Bools, Ints
 
 _FIRST_WORDS, _LAST_WORDS, _LONGEST_WORD, _LONGEST_NUMBER = 300, 100, 30, 3
 _NEIGHBOURS = np.array([[-2], [-1], [1], [2]])
@@ -36,15 +36,10 @@ def read_words(tokens: Tokens, canary: Ints, copies: Ints) -> Iterator[Counted]:
     names = [_NUMBER + each if each[-1].isdigit() else _WORD + each for each in spelled]
     yield names, word[cells], canary[text[cells]], np.add.reduceat(copies[text], cells)
 
-    first = words[tokens.edge[words - 1]]
-    openings = _spelled(tokens, first)
+    first = words[tokens.edge[words - 1] & ~tokens.numeric[words]]
+    openings, text = _spelled(tokens, first), tokens.text[first]
     names = [named("verdict" if each in _VERDICTS else "opening", value=each) for each in openings]
-    kept = np.flatnonzero(~tokens.numeric[first])
-    yield (
-        [names[n] for n in kept],
-        np.arange(len(kept)),
-        *(a[tokens.text[first[kept]]] for a in (canary, copies)),
-    )
+    yield names, np.arange(len(names)), canary[text], copies[text]
 
 
 def _spelled(tokens: Tokens, words: Ints) -> list[str]:
@@ -63,6 +58,6 @@ def _lasting(tokens: Tokens) -> Ints:
     return words[(words - edges[text] <= _FIRST_WORDS) | (edges[text + 1] - words <= _LAST_WORDS)]
 
 
-def _changed(values: Ints) -> np.ndarray:
+def _changed(values: Ints) -> Bools:
     """Which differ from the one before."""
     return np.append(True, values[1:] != values[:-1])

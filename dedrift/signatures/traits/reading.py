@@ -79,7 +79,7 @@ class TraitReader:
 
 def _of_call(call: Call) -> dict[str, None]:
     """What surrounds the text: the reply, and the tools."""
-    record, found = call.record, {}
+    record, found = call.record, dict[str, None]()
     if call.answer or "tool_calls" in record:
         found[_CALLS] = None
     if call.answer:

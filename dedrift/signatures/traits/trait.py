@@ -145,5 +145,5 @@ class Trait(NamedTuple):
 
 
 def telling_weight(name: str, lost: bool) -> float:
-    """Of traits with like evidence, what is new says more than what is gone, but for a yes or no."""
+    """On like evidence, what is new says more than what is gone, but for a yes or a no."""
     return (1.5 if Trait.of(name).rule == "verdict" else 0.8) if lost else 1.0
