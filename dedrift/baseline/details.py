@@ -63,7 +63,7 @@ class Details:
 
     def _of_trait(self, finding: Finding, trait: Trait) -> Finding:
         if finding.signature == "words":
-            sides = self._sides(finding)
+            sides = ([], []) if trait.rule == "verdict" else self._sides(finding)
             quote = harmless(
                 phrase_of(trait.value, *sides[:: 1 if finding.direction == "up" else -1])
             )

@@ -21,7 +21,7 @@ _OF_FIELDS = {
     "copy": ("is now the same as {}", ""),
     "pattern": ("now looks like {}", "no longer looks like {}"),
     "holds": ("now holds {}", "no longer holds {}"),
-    "length": ("now has {} characters", "no longer has {} characters"),
+    "length": ("now has {} words", "no longer has {} words"),
     "decimals": ("now has {}", "no longer has {}"),
     "sign": ("is now {}", "is no longer {}"),
     "size": ("is now {} in size", "is no longer {} in size"),

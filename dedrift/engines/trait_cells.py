@@ -31,6 +31,7 @@ class TraitCells:
         self.base: Ints = np.zeros(0, int)  # per trait, or -1 for one that is not tested
         self.trait: Ints = np.zeros(0, int)  # per cell
         self.canary: Ints = np.zeros(0, int)
+        self.under: Ints = np.zeros(0, int)  # per cell, that of its base, or -1
         self._order: Ints = np.zeros(0, int)  # of the cells, by trait and then canary
         self._keys: Ints = np.zeros(0, int)
 
@@ -84,6 +85,10 @@ class TraitCells:
             self._keys = np.insert(self._keys, at, keys)
             self.trait = np.append(self.trait, keys >> _BITS)
             self.canary = np.append(self.canary, keys & (1 << _BITS) - 1)
+            added = slice(len(self.under), None)
+            self.under = np.append(
+                self.under, self.find(self.base[self.trait[added]], self.canary[added])
+            )
         return np.bincount(cells[cells >= 0], tally.count[cells >= 0], len(self)).astype(float)
 
     def _numbers(self, names: Sequence[str]) -> Ints:
@@ -123,3 +128,4 @@ class TraitCells:
         keys = self.trait << _BITS | self.canary
         self._order = np.argsort(keys, kind="stable")
         self._keys = keys[self._order]
+        self.under = self.find(self.base[self.trait], self.canary)

@@ -71,7 +71,8 @@ _TOKENS = {
     "Telegram": r"(?:bot)?\d{5,16}:A[\w-]{34}",
     "Twilio": rf"SK{_HEX}{{32}}",
 }
-_TOKEN_START = r"(?:(?<![A-Za-z0-9-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\\u[0-9a-f]{4}))"
+_AFTER = (r"\\[nrt]", "%[0-9A-F]{2}", r"\\u[0-9a-f]{4}", r"[\[;]\d[A-Za-z]", r"[\[;]\d\d[A-Za-z]")
+_TOKEN_START = rf"(?:(?<![A-Za-z0-9-])|{'|'.join(f'(?<={escape})' for escape in _AFTER)})"
 _IN_A_TOKEN = bytes(b"x"[0] if re.match(rb"[\w+/=.:~\\-]", bytes([n])) else 32 for n in range(256))
 _SHORTEST_TOKEN = b"x" * 19
 

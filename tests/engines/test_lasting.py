@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from dedrift.engines.anytime.steady import MOST_ROUNDS
 
 from dedrift import replay_counts
 from dedrift.baseline.table import Golden, Layout, Table
 from dedrift.config import AnytimeSettings, MaterialitySettings
 from dedrift.engines.anytime import Monitor
+from dedrift.engines.anytime.tuning import MOST_RETESTS
 from tests.histories import CANARIES, both, check, feed, ledger, on, onboard, refuses
 
 PASSES = np.array([0.998] * 12 + [0.5, 0.6, 0.7, 0.8, 0.9, 0.96])
@@ -115,7 +115,7 @@ def test_rounds_confirm_a_break_and_clear_a_single_wrong_answer():
         suite.table(failing(7)), lambda asked: suite.table(failing(7), asked)
     )
     assert [finding.canary for finding in found] == ["k07"]
-    assert 2 <= len(rounds) <= MOST_ROUNDS
+    assert 2 <= len(rounds) <= MOST_RETESTS
 
 
 def test_a_burst_of_failed_calls_cannot_fill_the_rounds():
@@ -131,10 +131,10 @@ def test_a_burst_of_failed_calls_cannot_fill_the_rounds():
     assert not suite.slot(suite.table(errors=slice(32, 36)), again)[0]
 
 
-def test_rare_loops_are_found_against_a_short_clean_history(dedrift):
+def test_rare_loops_are_found_once_the_history_has_shown_that_they_were_not_there(dedrift):
     rng = np.random.default_rng(0)
-    onboard(dedrift, 4)
-    feed(dedrift, range(5, 23), lambda r: rng.random() < 0.03 and r.update(output="again " * 300))
+    onboard(dedrift, 20)
+    feed(dedrift, range(21, 36), lambda r: rng.random() < 0.04 and r.update(output="again " * 300))
     assert "loop" in [finding["signature"] for finding in check(dedrift, code=2)["findings"]]
 
 

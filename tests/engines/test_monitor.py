@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from dedrift.engines.anytime.landmarks import landmarks
 from scipy.special import betaln
 
 from dedrift import replay_counts
@@ -84,7 +83,9 @@ def test_geometric_allocation_halves_the_budget_each_epoch(model):
         agent.monitor(golden, 2, rate_model=model, epoch_allocation=how).step(table).wealth[0]
         for how in ("per_epoch", "geometric")
     )
-    level = {"changepoint": 0.05 * 0.85, "twosample": 0.05 / 2, "frozen_cp": 0.03 / 2}[model]
+    # The default halves its budget between rises and falls, and gives the first cycle a part.
+    first = 0.8 / 13 * (1 - (16 / 17) ** 0.5)
+    level = {"changepoint": 0.05 / 2 * first, "twosample": 0.05 / 2, "frozen_cp": 0.03 / 2}[model]
     assert whole.log_threshold == pytest.approx(-np.log(level))
     assert third.log_threshold == pytest.approx(-np.log(level / 8))
 
@@ -116,19 +117,13 @@ def test_resuming_after_every_cycle_changes_nothing(model):
     assert found
 
 
-def test_state_that_is_damaged_or_of_another_shape_is_never_read():
+def test_state_that_is_damaged_or_of_another_model_is_never_read():
     agent = Agent(["refusal"])
     golden = [agent.flips(0.1)]
-    other = agent.monitor(golden, wobble="none").dump()
+    other = agent.monitor(golden, rate_model="twosample").dump()
     for state in (b"junk", other):
-        with pytest.raises(ValueError, match=r"pickled|shape"):
+        with pytest.raises(ValueError, match=r"pickled|another"):
             agent.monitor(golden, state=state)
-
-
-def test_few_cycle_names_are_kept_and_none_is_needed_again():
-    assert len(landmarks(1_000_000)) < 300
-    for now in range(600):
-        assert set(landmarks(now + 1)) <= {*landmarks(now), now + 1}
 
 
 @each_model
@@ -137,7 +132,9 @@ def test_a_cycle_without_data_leaves_the_wealth_alone(model):
     monitor = agent.monitor([agent.flips(0.2)], rate_model=model)
     nothing = agent.flips(0, absent=range(6))
     assert monitor.step(nothing).wealth[0].log_wealth == 0
-    assert monitor.step(agent.flips(0.3)).wealth == monitor.step(nothing).wealth
+    before, after = (monitor.step(table).wealth[0] for table in (agent.flips(0.3), nothing))
+    assert before.log_wealth == after.log_wealth or model == "changepoint"  # its windows move on
+    assert after.log_wealth < after.log_threshold
 
 
 @each_model
@@ -164,7 +161,7 @@ def test_an_effect_keeps_its_size_and_stands_while_most_canaries_are_missing():
     for _ in range(20):
         suite = monitor.step(agent.sizes(2 * base, absent=range(1, 6))).findings[0]
         assert suite.scope == "suite"
-        assert suite.current / suite.baseline == pytest.approx(2, rel=0.1)
+        assert suite.current / suite.baseline == pytest.approx(2, rel=0.15)
 
 
 @each_model

@@ -99,10 +99,12 @@ def test_any_text_makes_a_frame_that_can_be_stored(texts):
     assert stored.notes.keys() == frame.notes.keys()
 
 
-def test_a_canary_with_more_calls_than_a_batch_has_one_note():
+def test_a_canary_with_more_calls_than_a_batch_has_all_of_them_counted():
     frame = frame_of(*(f"{PROSE} item{n}x" for n in range(299)), "</s>")
-    assert [len(frame.notes[name]) for name in ("words", "semantic")] == [1, 1]
-    assert frame.notes["template_token"] == [(299, ["</s>"])]
+    stored = unpack_frame(pack_frame(frame)).traits
+    assert len(frame.notes["semantic"]) == 1
+    assert stored.split("word|||parcel", 1).tolist() == [[300], [299]]
+    assert stored.split("token|||</s>", 1).tolist() == [[300], [1]]
 
 
 def test_a_new_entry_is_measured_and_outdates_the_stored_frames(monkeypatch, tmp_path):

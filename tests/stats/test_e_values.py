@@ -1,16 +1,15 @@
 """The e-processes and e-BH, against enumeration, brute force and scipy."""
 
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 import pytest
-from dedrift.stats.changepoint import CANDIDATES, WOBBLES, Scores, StepFilter, log_onset_prior
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
 from dedrift import DedriftError, tilt_from_materiality
-from dedrift.stats import binomial_step, changepoint, frozen_cp, rate_scores, twosample
+from dedrift.stats import frozen_cp, twosample
 from dedrift.stats.ebh import e_bh
 from dedrift.stats.special import log_gamma
 from dedrift.stats.twosample import Counts
@@ -92,85 +91,3 @@ def test_tilt_from_materiality():
     assert tilt_from_materiality(0.05, 5) == pytest.approx((0.1 / 0.9) / (0.05 / 0.95))
     with pytest.raises(DedriftError, match="no odds ratio"):
         tilt_from_materiality(0.95, 10)
-
-
-def exact_wealth(paths, trials):
-    """After each cycle but the first, which is golden. Every onset is a candidate."""
-    sums = np.cumsum(paths, axis=1).T
-    for t in range(1, len(sums)):
-        before = counts(sums[:t], trials * np.arange(1, t + 1)[:, None])
-        prior = np.array([log_onset_prior(cycle) for cycle in range(t)])[:, None]
-        prior -= special.logsumexp([log_onset_prior(cycle) for cycle in range(len(sums) - 1)])
-        yield np.exp(binomial_step.log_wealth(before, counts(sums[t], trials * (t + 1)), prior))
-
-
-@pytest.mark.parametrize(("trials", "cycles"), [(1, 11), (2, 7), (7, 4)])
-def test_the_exact_wealth_has_mean_at_most_one_at_every_rate_and_stopping_rule(trials, cycles):
-    paths = np.array(list(product(range(trials + 1), repeat=cycles)))
-    wealth = list(exact_wealth(paths, trials))
-    for p in np.linspace(0, 1, 21):
-        chances = stats.binom.pmf(np.arange(trials + 1), trials, p)
-        best = wealth[-1].reshape([trials + 1] * cycles)
-        for earlier in wealth[-2::-1]:  # backward induction finds the best time to stop
-            best = best @ chances
-            best = np.maximum(best, earlier.reshape(*best.shape, -1)[..., 0])
-        while best.ndim:
-            best = best @ chances
-        assert best <= 1
-
-
-def test_the_exact_wealth_is_valid_for_unlike_canaries():
-    paths = np.array(list(product(range(3), repeat=6)))
-    *_, wealth = exact_wealth(paths, 2)
-    for p, q in product(np.linspace(0, 1, 6), repeat=2):
-        chances = np.convolve([1 - p, p], [1 - q, q])
-        assert chances[paths].prod(axis=1) @ wealth <= 1
-
-
-def test_the_priors_sum_to_at_most_one():
-    onsets = sum(np.exp(log_onset_prior(cycle)) for cycle in range(100_000))
-    assert 0.98 < onsets + changepoint._TREND_PRIOR <= 1
-    assert sum(wobble.prior for wobble in WOBBLES) == pytest.approx(1)
-    assert sum(chance for _, chance in changepoint._STEPS) == 1
-
-
-def test_the_filters_give_the_ratio_of_gaussian_densities():
-    rng = np.random.default_rng(1)
-    golden, size, unit = 3, 3 + CANDIDATES + 3, 0.2
-    variance = rng.uniform(0.01, 0.05, size)
-    x = 5 + rng.normal(0, variance**0.5) + 0.5 * (np.arange(size) > 6)
-    seen = np.arange(size) != 5
-    cycles = [Scores(*np.atleast_1d(*row, unit)) for row in zip(seen, x, variance, strict=True)]
-    process = StepFilter(cycles[:golden], WOBBLES, np.array([0]))
-    for number, scores in enumerate(cycles[golden:]):
-        process.open(number, scores.present)
-        found = process.update(number, scores)
-
-    time = np.arange(size) - golden
-    differences = np.diff(np.eye(size)[seen], axis=0)  # which leave the level out
-
-    def density(wobble, change):
-        lasting = wobble.phi ** np.abs(time - time[:, None])
-        covariance = np.diag(variance) + (unit * wobble.sigma) ** 2 * lasting
-        covariance = differences @ (covariance + np.outer(change, change)) @ differences.T
-        return stats.multivariate_normal.pdf(differences @ x, cov=covariance)
-
-    shapes = [(np.exp(log_onset_prior(onset)), time >= onset) for onset in process.onsets[:-1, 0]]
-    shapes.append((changepoint._TREND_PRIOR, np.maximum(time + 1, 0) / changepoint._TREND_CYCLES))
-    mixture = sum(
-        wobble.prior * prior * chance * density(wobble, deviation * shape)
-        for wobble in WOBBLES
-        for prior, shape in shapes
-        for deviation, chance in changepoint._STEPS
-    )
-    null = max(density(wobble, 0 * time) for wobble in WOBBLES)
-    assert found[0] == pytest.approx(np.log(mixture / null), abs=1e-3)
-
-
-@pytest.mark.parametrize(("trials", "rate"), [(1, 0.3), (7, 0.1), (21, 0.02), (126, 0.075)])
-def test_a_rates_score_has_about_the_stated_variance(trials, rate):
-    successes = np.arange(trials + 1)
-    score = rate_scores.arcsine(successes / trials, trials)
-    chances = stats.binom.pmf(successes, trials, rate)
-    exact = chances @ score**2 - (chances @ score) ** 2
-    assert rate_scores.variance(np.array(rate), trials, 1) == pytest.approx(exact, rel=0.25)

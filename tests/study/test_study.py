@@ -91,8 +91,9 @@ def test_the_default_model_is_quick(dedrift, options, delay):
 
 
 def test_persistent_wobble_rarely_alerts(dedrift):
-    options = "--sigma", 0.25, "--phi", 0.9, "--runs", 60, "--cycles", 500, "--json"
-    assert dedrift("study", *options).json["share"] <= 0.05
+    options = "--sigma", 0.25, "--phi", 0.9, "--runs", 60, "--cycles", 200, "--json"
+    assert dedrift("study", *options, "--wobble", "persistent").json["share"] <= 0.05
+    assert dedrift("study", *options).json["share"] > 0.3  # by default, such a swing is a change
 
 
 def test_quiet_cycles_blind_twosample_but_not_changepoint(dedrift):

@@ -33,7 +33,7 @@ class Alert:
     log_wealth: float
     steady: bool
     baseline: float
-    gate: float  # the least material move
+    gate: float  # the least move that would still count
     noise: float  # the variance of one answer, and that of a cycle's wobble
     wobble: float
     patience: int  # the well cycles that it takes to end: more for a fault that comes and goes
@@ -58,10 +58,26 @@ class Alert:
         gain = self._for_recovery(trials, sums[SUM], moves[0])
         self.calm = min(self.calm + gain, needed)
         if self.calm <= 0 or gain < -tuning.RECOVERED / 2:
+            if gain < -tuning.RECOVERED / 2:
+                self.relapse(len(self.well))
             for each in self.well:  # it was no recovery, so they tell of the change after all
                 self.moves = (each + tuning.FADE * np.subtract(self.moves, each)).tolist()
             self.calm, self.well = 0.0, []
         return self.calm >= needed and len(self.well) >= self.patience
+
+    def relapse(self, cycles: int) -> None:
+        """The change is back, so many cycles after it was last seen. It may well do so again."""
+        if cycles > tuning.WELL_CYCLES - 1:
+            self.patience = max(self.patience, min(3 * cycles, tuning.MOST_WELL_CYCLES))
+
+    def ends_with(self, wider: "Alert") -> bool:
+        """A faint part of a change could take far longer than the whole to show that it is over."""
+        alike = (self.lane, self.side) == (wider.lane, wider.side)
+        return (
+            alike
+            and len(self.well) >= wider.patience
+            and np.isin(self.canaries, wider.canaries).all().item()
+        )
 
     def _for_recovery(self, trials: Floats, sums: Floats, move: float) -> float:
         """The log likelihood ratio of the quiet level against what may be left of the change."""
@@ -109,8 +125,13 @@ def alerts_of(looks: Looks, rules: Rules, *, faint: bool = False) -> Iterator[Al
     change = figures.new - figures.old
     gate = change * (1 if looks.is_rate else looks.spacing) / np.maximum(figures.gates, 1e-9)
     noise = looks.quiet_noise
-    spacing = np.minimum(looks.spacing, looks.cycles / np.maximum(looks.bad_cycles, 1))
-    patience = np.clip(np.rint(4 * spacing - 1.5), tuning.WELL_CYCLES, tuning.MOST_WELL_CYCLES)
+    # What is left of a change must also be more than the quiet cycles leave in doubt.
+    doubt = looks.total(looks.weight**2 * looks.sides[0][TRIALS])
+    doubt /= (looks.mass * ~looks.late).sum(axis=0) ** 2
+    doubt = tuning.DOUBT * (np.sqrt(noise * doubt) + looks.is_rate * doubt)
+    least = np.minimum(np.maximum(gate / looks.value_scale, doubt), looks.move)
+    spacing = looks.cycles / np.maximum(looks.bad_cycles, 1)
+    patience = np.clip(np.rint(4 * spacing - 2), tuning.WELL_CYCLES, tuning.MOST_WELL_CYCLES)
     onsets, exact = looks.onsets(), looks.exact()
     for n in range(len(looks)):
         own = (looks.members[0] == n) & looks.present
@@ -125,7 +146,7 @@ def alerts_of(looks: Looks, rules: Rules, *, faint: bool = False) -> Iterator[Al
             log_wealth=float(exact[n]),
             steady=bool(figures.steady[n]),
             baseline=float(figures.old[n]),
-            gate=float(min(gate[n] / looks.value_scale[n], 2 * looks.move[n])),
+            gate=float(least[n]),
             noise=float(noise[n]),
             wobble=float(wobble[n] ** 2 * (noise[n] if looks.is_rate else 1)),
             patience=int(patience[n]),

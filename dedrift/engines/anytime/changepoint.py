@@ -5,6 +5,7 @@ docs/anytime.md gives the method and the proof.
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from dedrift.baseline.groups import Groups
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.alerts import Alert, alerts_of
 from dedrift.engines.anytime.lanes import FALL, Lane
-from dedrift.engines.anytime.looks import Looks, View
-from dedrift.engines.anytime.memory import Memory
+from dedrift.engines.anytime.looks import TRIALS, Looks, View
+from dedrift.engines.anytime.memory import log_weights
 from dedrift.engines.anytime.model import Nearest, Shift, State, Terms, Totals
 from dedrift.engines.anytime.pages import judged, suspected
 from dedrift.engines.anytime.saved import places
@@ -37,13 +38,14 @@ class Changepoint:
         if of_traits:
             self._tracks["traits"] = TraitTrack(terms, self._groups, share)
         self.alerts: list[Alert] = []
+        self._last_bad: dict[Lane, int] = {}  # the last cycle of each alert that has lately ended
         self._seen: list[Looks] = []  # of the last cycle, before any retest
         self._latest: list[Looks] = []  # and after the last retest
 
     def step(self, cycle: int, totals: Totals, retests: Sequence[Totals] = ()) -> Bools:
         for track in self._tracks.values():
             track.add(cycle, totals)
-        self._close_recovered()
+        self._close_recovered(cycle)
         self._seen = self._latest = [
             self._bet(track, totals, ()) for track in self._tracks.values()
         ]
@@ -59,25 +61,36 @@ class Changepoint:
         looks = track.looks(self._view(track, totals, retests))
         pages, faint = judged(looks, track.rules, self._standing(looks))
         if len(pages):
-            self.alerts += alerts_of(looks.only(pages), track.rules)
+            for alert in alerts_of(looks.only(pages), track.rules):
+                alert.relapse(
+                    alert.onsets[0] - self._last_bad.get(alert.lane.topic, alert.onsets[0])
+                )
+                self.alerts.append(alert)
         elif len(faint) and not any(alert.lane.trait for alert in self.alerts):
             self.alerts += alerts_of(looks.only(faint), track.rules, faint=True)
         if len(pages) and looks.view.lanes.are_traits:
             self.alerts = [alert for alert in self.alerts if not alert.faint]
         return looks
 
-    def _close_recovered(self) -> None:
+    def _close_recovered(self, cycle: int) -> None:
         """Each episode is then forgotten, and the quiet history before it is kept."""
-        over, standing = [], []
-        for alert in self.alerts:
-            track = next(track for track in self._tracks.values() if track.holds(alert.lane))
-            if alert.follow(track.newest(alert.lane, alert.canaries, alert.side == FALL)):
-                over += [] if alert.faint else [(track, alert)]
-            else:
+        tracks = [next(t for t in self._tracks.values() if t.holds(a.lane)) for a in self.alerts]
+        well = [
+            alert
+            for alert, track in zip(self.alerts, tracks, strict=True)
+            if alert.follow(track.newest(alert.lane, alert.canaries, alert.side == FALL))
+        ]
+        wide = [alert for alert in well if len(alert.canaries) > 1]
+        over, standing = set(map(id, well)), []
+        for alert, track in zip(self.alerts, tracks, strict=True):
+            if id(alert) not in over and not any(map(alert.ends_with, wide)):
                 standing.append(alert)
+            elif not alert.faint:
+                track.forget(alert.lane, alert.canaries, alert.onsets[1])
+                self._last_bad[alert.lane.topic] = cycle - len(alert.well)
+        lately = cycle - tuning.RELAPSE_CYCLES
+        self._last_bad = {topic: n for topic, n in self._last_bad.items() if n >= lately}
         self.alerts = standing
-        for track, alert in over:
-            track.forget(alert.lane, alert.canaries, alert.onsets[1])
 
     def _view(self, track: Track, totals: Totals, retests: Sequence[Totals]) -> View:
         """A group with an alert is not tested, and its canaries count in no wider group."""
@@ -139,7 +152,8 @@ class Changepoint:
         for looks in (looks for looks in self._seen if not looks.view.lanes.are_traits):
             view, threshold = looks.view, looks.threshold
             usual = -view.lanes.log_budget.max(axis=(0, 1)) - view.log_weight[-1]
-            for lane, bar in zip(view.lanes.all, usual.tolist(), strict=True):
+            known = view.memory.sums[:, TRIALS].any(axis=(0, 1))
+            for lane, bar in compress(zip(view.lanes.all, usual.tolist(), strict=True), known):
                 found[lane.signature].append(Nearest(lane.signature, SUITE, 0.0, bar))
             order = np.argsort(threshold - looks.evidence)
             for n in order[np.unique(looks.lane[order], return_index=True)[1]].tolist():
@@ -163,7 +177,7 @@ class Changepoint:
         alerts = [
             alert.state() | {"group": self._groups.named(alert.group)} for alert in self.alerts
         ]
-        state: State = {"alerts": alerts}
+        state: State = {"alerts": alerts, "last bad": list(self._last_bad.items())}
         for name, track in self._tracks.items():
             state |= {f"{name}.{key}": value for key, value in track.state().items()}
         return state
@@ -174,6 +188,7 @@ class Changepoint:
         for name, track in self._tracks.items():
             own = {k.partition(".")[2]: v for k, v in state.items() if k.startswith(f"{name}.")}
             track.restore(own, canaries)
+        self._last_bad = {Lane(*lane): cycle for lane, cycle in state["last bad"]}
         groups = {self._groups.named(group): group for group in range(self._groups.count)}
         for fields in state["alerts"]:
             lane, group = Lane(*fields["lane"]), groups.get(tuple(fields["group"]))
@@ -182,13 +197,3 @@ class Changepoint:
             alert = Alert.restored(fields | {"lane": lane, "group": group}, canaries)
             watched = any(track.holds(lane) for track in self._tracks.values())
             self.alerts += [alert] if watched and group is not None and len(alert.canaries) else []
-
-
-def log_weights(memory: Memory) -> Floats:
-    """The windows that end in a retest have a part of the budget to themselves."""
-    blocks = len(memory.start) - memory.retests
-    weights = memory.grain.log_weights(memory.start[:blocks], memory.end[:blocks])
-    share = (
-        tuning.RETESTS_SHARE / tuning.MOST_RETESTS if memory.retests else 1 - tuning.RETESTS_SHARE
-    )
-    return np.append(weights + np.log(share), np.full(memory.retests, -np.inf))

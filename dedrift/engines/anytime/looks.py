@@ -39,13 +39,8 @@ class View(NamedTuple):
 
     def split(self) -> tuple[Ints, Floats, Floats]:
         """The first blocks of the windows to test, their sums, and the sums of all blocks."""
-        first, sums = np.flatnonzero(self.log_weight > -np.inf), self.memory.sums[:, :VALUE]
-        late = np.zeros((len(first), *sums.shape[1:]))
-        running, end = 0.0, len(sums)
-        for index in reversed(range(len(first))):
-            late[index] = running = running + sums[first[index] : end].sum(axis=0, dtype=float)
-            end = first[index]
-        return first, late, running + sums[:end].sum(axis=0, dtype=float)
+        first = np.flatnonzero(self.log_weight > -np.inf)
+        return first, *self.memory.since(first)
 
     def by_group(self, per_cell: Floats, lanes: Ints | slice = slice(None)) -> Floats:
         """From canaries to groups, on the last axis but one."""

@@ -4,13 +4,14 @@ The blocks depend on the number of cycles alone, never on the answers. A window 
 one of them to the newest, so there are windows of every scale, and their number is bounded.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dedrift.engines.anytime.tuning import LENGTH_SCALE, ONSET_SCALE
+from dedrift.engines.anytime.tuning import LENGTH_SCALE, MOST_RETESTS, ONSET_SCALE, RETESTS_SHARE
 from dedrift.stats.arrays import Bools, Floats, Ints
 
 
@@ -51,6 +52,7 @@ class Grain(NamedTuple):
         return weights
 
 
+_SPARE_BLOCKS = 4
 FINE = Grain(5, (*range(8), 8, 10, 12, 14, 16, 20, 24, 32, 48, 64, 128), 6, 64)
 COARSE = Grain(3, (0, 1, 2, 4, 6, 8, 12, 16), 4, 16)
 
@@ -63,6 +65,9 @@ class Memory:
     start: Ints
     end: Ints
     sums: NDArray[Any]
+    _rows: NDArray[Any] = field(
+        default_factory=lambda: np.zeros(0), repr=False
+    )  # with room to grow
 
     @classmethod
     def of(cls, grain: Grain, golden: NDArray[Any], cycles: int, gap: int = 0) -> "Memory":
@@ -76,11 +81,26 @@ class Memory:
             self.sums[block - 1] += self.sums[block]
             self.end[block - 1] = self.end[block]
         kept = np.delete(np.arange(len(self.start)), merged)
-        self.start, self.end = (
-            np.append(self.start[kept], cycle),
-            np.append(self.end[kept], cycle + 1),
-        )
-        self.sums = np.stack([*(self.sums[block] for block in kept), sums])
+        self.start = np.append(self.start[kept], cycle)
+        self.end = np.append(self.end[kept], cycle + 1)
+        if len(self._rows) <= len(kept) or self.sums.base is not self._rows:
+            self._rows = np.zeros((len(self.sums) + _SPARE_BLOCKS, *sums.shape), self.sums.dtype)
+            self._rows[: len(self.sums)] = self.sums
+        for place, block in enumerate(kept.tolist()):
+            if place != block:
+                self._rows[place] = self._rows[block]
+        self._rows[len(kept)] = sums
+        self.sums = self._rows[: len(kept) + 1]
+
+    def since(self, first: Ints) -> tuple[Floats, Floats]:
+        """The sums from each of these blocks on, which are in order, and the sums of all."""
+        edges = [0, *first.tolist(), len(self.sums)]
+        late = np.zeros((len(first) + 2, *self.sums.shape[1:]))
+        for n, (start, end) in reversed(list(enumerate(pairwise(edges)))):
+            np.add(
+                late[n + 1], self.sums[start:end].sum(axis=0, dtype=self.sums.dtype), out=late[n]
+            )
+        return late[1:-1], late[0]
 
     def with_retest(self, sums: NDArray[Any]) -> "Memory":
         """A copy with one more block, which shares the newest cycle."""
@@ -90,3 +110,11 @@ class Memory:
     @property
     def retests(self) -> int:
         return int((self.start == self.start[-1]).sum()) - 1
+
+
+def log_weights(memory: Memory) -> Floats:
+    """The windows that end in a retest have a part of the budget to themselves."""
+    blocks = len(memory.start) - memory.retests
+    weights = memory.grain.log_weights(memory.start[:blocks], memory.end[:blocks])
+    share = RETESTS_SHARE / MOST_RETESTS if memory.retests else 1 - RETESTS_SHARE
+    return np.append(weights + np.log(share), np.full(memory.retests, -np.inf))

@@ -8,7 +8,7 @@ import numpy as np
 from dedrift.baseline.finding import CANARY, SUITE
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.lanes import FALL, Lane
-from dedrift.engines.anytime.looks import Looks
+from dedrift.engines.anytime.looks import TRIALS, Looks
 from dedrift.engines.anytime.rules import Rules, has_died
 from dedrift.signatures.traits.trait import telling_weight
 from dedrift.stats.arrays import Bools, Floats, Ints
@@ -113,10 +113,11 @@ def _is_explained(looks: Looks, whole: int, parts: Ints) -> bool:
         return False
     look, groups = looks.only(np.array([whole])), looks.view.lanes.groups
     excess = (look.residuals * look.late).sum(axis=0)
+    mass = look.weight * look.sides[1][TRIALS]
     for scope in set(looks.scope[parts].tolist()):
         narrow = parts[looks.scope[parts] >= scope]
         named = np.isin(look.members[1], groups.pairs(looks.group[narrow])[1])
-        few = 2 * (named & look.present).sum() <= max(look.present.sum(), 2)
+        few = 2 * mass[named].sum() <= mass.sum() * (1 + 1e-9) or look.present.sum() == 1
         if few and excess[named].sum() >= tuning.EXPLAINS * excess.sum():
             return True
     return False

@@ -16,7 +16,7 @@ from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.evidence import Facts
 from dedrift.engines.anytime.lanes import Lane, Lanes
 from dedrift.engines.anytime.looks import Looks, View
-from dedrift.engines.anytime.memory import COARSE, Memory
+from dedrift.engines.anytime.memory import COARSE, Memory, log_weights
 from dedrift.engines.anytime.model import State, Terms, Totals
 from dedrift.engines.anytime.rules import Rules
 from dedrift.engines.anytime.tracks import Held, gap_of
@@ -24,8 +24,9 @@ from dedrift.engines.trait_cells import SHARES, SIGNATURES, TraitCells
 from dedrift.signatures.traits.of_layout import PROSE
 from dedrift.signatures.traits.trait import Trait
 from dedrift.stats.arrays import Bools, Floats, Ints
+from dedrift.stats.window_test import Split
 
-_SCREENED = np.array([3, 8, 28, 1000])  # the lengths of the windows that choose the traits
+_SCREENED = (3, 8, 16, 40, 1 << 30)  # traits are chosen by the longest windows within these lengths
 _CELL_ARRAYS = "rule", "base", "trait", "canary"
 
 
@@ -60,11 +61,16 @@ class TraitTrack:
         return sums
 
     def _counts(self, totals: Totals) -> Ints:
+        """The memory keeps room for more cells, so that most cycles need not copy it."""
         memory = self.memory
         counts = self._cells.count(totals.traits(), self._closed).astype(np.uint32)
-        if more := len(counts) - memory.sums.shape[1]:
-            memory.sums = np.hstack([memory.sums, np.zeros((len(memory.sums), more), np.uint32)])
-        return counts
+        if (more := len(counts) - memory.sums.shape[1]) > 0:
+            memory.sums = np.pad(memory.sums, ((0, 0), (0, more + len(counts) // 8)))
+        return np.pad(counts, (0, memory.sums.shape[1] - len(counts)))
+
+    @property
+    def _sums(self) -> Ints:
+        return self.memory.sums[:, : len(self._cells)]
 
     def add(self, cycle: int, totals: Totals) -> None:
         counts, memory = self._counts(totals), self.memory
@@ -76,7 +82,7 @@ class TraitTrack:
 
     def _prune(self) -> None:
         """Where rare traits are too many, the canaries with most keep only their common ones."""
-        cells, total = self._cells, self.memory.sums.sum(axis=0)
+        cells, total = self._cells, self._sums.sum(axis=0, dtype=np.uint32)
         answers = np.zeros(self._groups.canaries)
         np.maximum.at(answers, cells.canary, total)
         endless, kept = cells.endless[cells.trait], total > 0
@@ -90,14 +96,15 @@ class TraitTrack:
         self._closed |= closing
         kept &= ~(rare & closing[endless.astype(int), cells.canary])
         if not kept.all():
+            sums = self._sums.compress(kept, axis=1)
             cells.keep(kept)
-            self.memory.sums = self.memory.sums[:, kept]
+            self.memory.sums = sums
 
     def wordiness(self, retests: Sequence[Totals]) -> Floats:
         """A retest has only some canaries, so its cycle speaks for it."""
         cells, canaries = self._cells, self._groups.canaries
         kinds = cells.trait == cells.number(PROSE), cells.of_topic("wording||")[cells.trait]
-        blocks = [*self.memory.sums, *[self.memory.sums[-1]] * len(retests)]
+        blocks = [*self._sums, *[self._sums[-1]] * len(retests)]
         return np.array(
             [[np.bincount(cells.canary[k], b[k], canaries) for b in blocks] for k in kinds]
         )
@@ -113,13 +120,13 @@ class TraitTrack:
     def forget(self, lane: Lane, canaries: Ints, since: int) -> None:
         """One change moves many traits, so all of theirs go."""
         first = np.searchsorted(self.memory.end, since, side="right")
-        self.memory.sums[first:, np.isin(self._cells.canary, canaries)] = 0
+        self._sums[first:, np.isin(self._cells.canary, canaries)] = 0
 
     def past(self, retests: Sequence[Totals], held: Held) -> tuple[Memory, Lanes, Bools]:
         extra, cells = [self._counts(totals) for totals in retests], self._cells
         memory = self.memory
         for counts in extra:
-            memory = memory.with_retest(np.pad(counts, (0, len(cells) - len(counts))))
+            memory = memory.with_retest(np.pad(counts, (0, memory.sums.shape[1] - len(counts))))
         traits, budget = self._worth_a_bet(memory, held)
         lanes = [Lane(Trait.of(name).signature, name) for name in (cells.names[n] for n in traits)]
         canaries = np.arange(self._groups.canaries)[:, None]
@@ -128,31 +135,27 @@ class TraitTrack:
         for place, lane in enumerate(lanes):
             known[held.get(lane.topic, []), place] = False
         sums = (memory.sums[:, found] * ((found >= 0) & known)).astype(np.float32)
-        counts = np.ones((len(SCOPES), *known.shape), bool)
-        return replace(memory, sums=sums), Lanes(lanes, budget, self._groups), counts
+        counted = np.ones((len(SCOPES), *known.shape), bool)
+        return replace(memory, sums=sums), Lanes(lanes, budget, self._groups), counted
 
     def _worth_a_bet(self, memory: Memory, held: Held) -> tuple[Ints, Floats]:
         """The traits with most evidence by a quick measure, and the budget of each."""
         cells, traits = self._cells, len(self._cells.names)
-        tested = np.flatnonzero(cells.base[cells.trait] >= 0)
-        total = memory.sums.sum(axis=0, dtype=np.float32)
-        base = cells.find(cells.base[cells.trait[tested]], cells.canary[tested])
-        rarer = np.minimum(total[tested], total[base] - total[tested]) * (base >= 0)
+        ages, due = memory.end[-1] - memory.start, log_weights(memory) > -np.inf
+        longest = (np.flatnonzero(due & (ages <= length))[:1] for length in _SCREENED)
+        late, total = (
+            a.astype(np.float32) for a in memory.since(np.unique(np.concatenate([*longest])))
+        )
+        tested = np.flatnonzero((cells.under >= 0) & (total[: len(cells)] > 0))
+        base = cells.under[tested]
+        rarer = np.minimum(total[tested], total[base] - total[tested])
         varied = np.bincount(cells.trait[tested], rarer, traits) >= tuning.FEWEST_EVENTS
         peers = np.bincount(cells.signature, varied, len(SIGNATURES))
         budget = self._budget * (SHARES / np.maximum(peers, 1))[cells.signature]
         live = (rarer > 0) & varied[cells.trait[tested]] & ~self._held(held)[tested]
         tested, base = tested[live], base[live]
-
-        evidence = np.zeros(traits)
-        ages = memory.end[-1] - memory.start
-        firsts = {max(int(np.argmax(ages <= n)), COARSE.golden) for n in _SCREENED + memory.retests}
-        for first in firsts:
-            late = memory.sums[first:].sum(axis=0, dtype=np.float32)
-            counts = total[tested], total[base], late[tested], late[base]
-            np.maximum(
-                evidence, _quick_evidence(counts, cells.trait[tested], cells.sides), out=evidence
-            )
+        split = Split(total[tested], total[base], late[:, tested], late[:, base])
+        evidence = _quick_evidence(split, cells.trait[tested], cells.sides)
         evidence += np.log(budget / self._budget)
         chosen = np.flatnonzero(evidence >= tuning.WORTH_A_TRAIT)
         chosen = chosen[np.argsort(-evidence[chosen], kind="stable")]
@@ -175,7 +178,7 @@ class TraitTrack:
 
     def state(self) -> State:
         memory, cells = self.memory, self._cells
-        sums = memory.sums.astype(np.min_scalar_type(memory.sums.max(initial=0)))
+        sums = self._sums.astype(np.min_scalar_type(self._sums.max(initial=0)))
         arrays = {name: getattr(cells, name).astype(np.int32) for name in _CELL_ARRAYS}
         blocks = {"start": memory.start, "end": memory.end, "sums": sums}
         return {"names": cells.names, "closed": self._closed, **arrays, **blocks}
@@ -195,28 +198,30 @@ class TraitTrack:
         self._memory = Memory(COARSE, state["start"], state["end"], sums)
 
 
-def _quick_evidence(counts: Sequence[Floats], trait: Ints, sides: Bools) -> Floats:
-    """Per trait, Bennett's exponent for the suite or for its most changed canary."""
-    events, trials, late_events, late_trials = counts
-    rate = events / trials
-    spread = rate * (1 - rate)
-    excess = late_events - late_trials * rate
-    variance = late_trials * (trials - late_trials) / trials * spread
+def _quick_evidence(split: Split, trait: Ints, sides: Bools) -> Floats:
+    """Per trait, the most in any of these windows: across the suite, or on one canary."""
+    rate = split.events / split.trials
+    spread, traits = rate * (1 - rate), sides.shape[1]
     weight = 1 / (spread + np.float32(0.03))
-    score, first, second = (
-        np.bincount(trait, w, sides.shape[1])
-        for w in (weight * excess, weight * variance, weight * weight * variance)
-    )
-    jump = second / np.maximum(first, 1e-9) + 1e-9
-    evidence = _bennett(score / jump, first / jump) * np.where(score > 0, *sides)
-    far = np.flatnonzero(np.abs(excess) > 1)
-    own = _bennett(excess[far], variance[far]) * np.where(excess[far] > 0, *sides[:, trait[far]])
-    np.maximum.at(evidence, trait[far], own)
+    jump = np.bincount(trait, weight * weight * spread, traits) + 1e-9
+    jump /= np.bincount(trait, weight * spread, traits) + 1e-9
+    evidence = np.zeros(traits)
+    for events, trials in zip(split.late_events, split.late_trials, strict=True):
+        excess, variance = events - trials * rate, trials * (1 - trials / split.trials) * spread
+        score, scale = (
+            np.bincount(trait, weight * each, traits) / jump for each in (excess, variance)
+        )
+        np.maximum(evidence, _bennett(score, scale) * np.where(score > 0, *sides), out=evidence)
+        far = np.flatnonzero((excess * excess > 6 * variance) & (np.abs(excess) > 1))
+        own = _bennett(excess[far], variance[far]) * np.where(
+            excess[far] > 0, *sides[:, trait[far]]
+        )
+        np.maximum.at(evidence, trait[far], own)
     return evidence
 
 
 def _bennett(excess: Floats, variance: Floats) -> Floats:
-    """Halfway to the normal exponent, since a count that is common has no long tail."""
+    """Bennett's exponent, raised because a count that is common has no such long tail."""
     size, variance = np.abs(excess), np.maximum(variance, 1e-9)
     exponent: Floats = (variance + size) * np.log1p(size / variance) - size
     return 1.6 * exponent

@@ -83,6 +83,8 @@ WELL_CYCLES, MOST_WELL_CYCLES = 3, 24
 # A change that has partly passed is taken to leave the most of: so many deviations of one cycle,
 # this share of itself, and so many gates.
 REMAINDER, LEAST_LEFT, GATES_LEFT = 4.0, 0.1, 1.6
+DOUBT = 4.0  # standard errors of the quiet level
+RELAPSE_CYCLES = 8
 FADE = 0.8  # of an alert's level, each cycle
 
 # Retests. Measured as calls against delay, with two repetitions.

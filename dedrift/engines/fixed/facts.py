@@ -21,7 +21,7 @@ from dedrift.engines.trait_cells import SHARES, TraitCells
 from dedrift.signatures.registry import entry_of
 from dedrift.signatures.traits.trait import Trait, telling_weight
 from dedrift.stats import window_test
-from dedrift.stats.arrays import Bools, Floats, Ints
+from dedrift.stats.arrays import Bools, Ints
 from dedrift.stats.special import log_sum_exp
 from dedrift.stats.window_test import Split
 
@@ -32,16 +32,26 @@ _MOST_TRAITS = 12  # of one signature, group and direction
 
 
 class _Cells(NamedTuple):
-    """Each is one signature or trait of one canary, with a fall turned into a rise."""
+    """Each is one signature or trait of one canary, with a fall turned into a rise.
 
-    split: Split
+    Thousands have the same few counts, so each distinct split is worked out once.
+    """
+
+    splits: Split
+    split: Ints  # per cell, an index into `splits`
     lane: Ints
     canary: Ints
 
+    @classmethod
+    def of(cls, split: Split, lane: Ints, canary: Ints) -> "_Cells":
+        size, keys = int(split.trials.max(initial=0)) + 1, np.arange(len(lane))
+        if size < 1 << 15:
+            keys = np.ravel_multi_index(tuple(np.array(split, int)), (size,) * len(split))
+        _, first, own = np.unique(keys, return_index=True, return_inverse=True)
+        return cls(Split(*(part[first] for part in split)), own, lane, canary)
+
     def only(self, kept: Bools) -> "_Cells":
-        return _Cells(
-            Split(*(part[kept] for part in self.split)), self.lane[kept], self.canary[kept]
-        )
+        return _Cells(self.splits, self.split[kept], self.lane[kept], self.canary[kept])
 
 
 def changed_facts(golden: Golden, current: Sequence[Table], config: Config) -> list[Finding]:
@@ -79,7 +89,7 @@ class _Test:
             events[:, falls] = (trials - events)[:, falls]
         split = Split(early[1] + late[1], early[0] + late[0], late[1], late[0])
         canaries, lanes = np.indices(early[0].shape).reshape(2, -1)
-        cells = _Cells(Split(*(part.ravel() for part in split)), lanes, canaries)
+        cells = _Cells.of(Split(*(part.ravel() for part in split)), lanes, canaries)
         for lane, group, p in self._rejected(cells, CANARY, _BREAKS):
             own = Split(*(part[self._groups.members(group), lane] for part in split))
             name = list(entries.values())[lane].name
@@ -102,15 +112,19 @@ class _Test:
             rise = Split(total[own], total[base], late[own], late[base])
             return rise.reversed() if side else rise
 
-        rise, signatures = split_of(cells.trait, cells.canary, 0), cells.signature[cells.trait]
+        rise = Split(total[:-1], total[cells.under], late[:-1], late[cells.under])
+        signatures = cells.signature[cells.trait]
         varies = (rise.events % np.maximum(rise.trials, 1) > 0) & (rise.late_trials > 0)
         varies &= rise.late_trials < rise.trials
         shares = SHARES * (np.bincount(signatures, varies, len(SHARES)) > 0)
-        for signature, (side, split) in product(
-            np.flatnonzero(shares), enumerate((rise, rise.reversed()))
-        ):
-            own = varies & (signatures == signature) & cells.sides[side, cells.trait]
-            tested = _Cells(split, cells.trait, cells.canary).only(own)
+        rises = _Cells.of(
+            Split(*(p[varies] for p in rise)), cells.trait[varies], cells.canary[varies]
+        )
+        sides = rises, rises._replace(splits=rises.splits.reversed())
+        for signature, side in product(np.flatnonzero(shares), range(2)):
+            tested = sides[side].only(
+                (signatures[varies] == signature) & cells.sides[side, rises.lane]
+            )
             share = _TRAITS * shares[signature] / shares.sum() / 2
             for scope, part in enumerate(_SCOPE_SHARES):
                 reported: Counter[int] = Counter()
@@ -125,30 +139,27 @@ class _Test:
 
     def _rejected(self, cells: _Cells, scope: int, share: float) -> list[tuple[int, int, float]]:
         """The lanes and groups, the surest first, each with one over its e-value."""
-        groups, split = self._groups, cells.split
-        keys, test = np.unique(
-            cells.lane * groups.count + groups.of_canary[scope, cells.canary], return_inverse=True
-        )
-        lane, group = np.divmod(keys, groups.count)
+        groups, splits, level = self._groups, cells.splits, share * self._config.detection.fdr_q
         shares = window_test.SHARES[-1 if scope == CANARY else 0 :, None]
-
-        def evidence(log_e_values: Floats, of: Ints) -> Floats:
-            sums = np.array([np.bincount(of, each, len(keys)) for each in log_e_values], float)
-            return log_sum_exp(sums) - float(np.log(len(shares)))
-
-        best = split._replace(late_events=np.minimum(split.events, split.late_trials))
-        most = window_test.log_e_bound(best, window_test.log_odds(best, shares[-1]))
+        odds = window_test.log_odds(splits, shares)
+        best = splits._replace(late_events=np.minimum(splits.events, splits.late_trials))
+        most = window_test.log_e_bound(best, odds[-1])[cells.split]
+        # A lane that could not pass with all of its canaries can pass with none.
+        able = (np.bincount(cells.lane, most) if scope < CANARY else most) >= -np.log(level)
+        kept = able[cells.lane] if scope < CANARY else able
+        cells, most = cells.only(kept), most[kept]
+        keys = cells.lane * groups.count + groups.of_canary[scope, cells.canary]
+        keys, test = np.unique(keys, return_inverse=True)
+        lane, group = np.divmod(keys, groups.count)
         reach = np.bincount(test, most, len(keys)) * groups.distinct[group]
-        level = share * self._config.detection.fdr_q
-        able = -np.sort(-reach) >= np.log(np.arange(1, len(keys) + 1) / level)
-        threshold = np.log(max(able.sum() + (not able.all()), 1) / level)
-        cells, test = cells.only(reach[test] >= threshold), test[reach[test] >= threshold]
-        for e_value in (window_test.log_e_bound, window_test.log_e_value):
-            if not len(test):
-                return []
-            found = evidence(e_value(cells.split, window_test.log_odds(cells.split, shares)), test)
-            cells, test = cells.only(found[test] >= threshold), test[found[test] >= threshold]
-        order = [n for n in np.argsort(-found).tolist() if found[n] >= threshold]
+        within = -np.sort(-reach) >= np.log(np.arange(1, len(keys) + 1) / level)
+        threshold = np.log(max(within.sum() + (not within.all()), 1) / level)
+        if not (kept := reach[test] >= threshold).any():
+            return []
+        each = window_test.log_e_value(splits, odds)[:, cells.split[kept]]
+        sums = np.array([np.bincount(test[kept], one, len(keys)) for one in each], float)
+        found = log_sum_exp(sums) - np.log(len(shares))
+        order = sorted(np.flatnonzero(found >= threshold).tolist(), key=lambda n: -found[n])
         return [(int(lane[n]), int(group[n]), math.exp(-min(found[n], 600))) for n in order]
 
     def _finding(

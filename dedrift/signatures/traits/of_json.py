@@ -57,12 +57,13 @@ def read_json(value: Any, tool: str | None, found: dict[str, None]) -> list[str]
             continue
         if kind is dict:
             members = _members(path, value)
-            waiting.extend((path, inner, member, depth + 1) for inner, member in members)
-            found.update(dict.fromkeys(named(prefix + "copy", tool, *p) for p in _copies(members)))
+            waiting += [(path, inner, member, depth + 1) for inner, member in members]
+            for pair in _copies(members):
+                found[named(prefix + "copy", tool, *pair)] = None
         elif items := value[:_MOST_ITEMS]:
-            waiting.extend((path, path + ITEMS, item, depth + 1) for item in items)
+            waiting += [(path, path + ITEMS, item, depth + 1) for item in items]
             found[named(prefix + "items", tool, path, min(len(value).bit_length(), 5))] = None
-            if len(set(map(repr, items))) < len(items):
+            if any(item in items[:place] for place, item in enumerate(items)):
                 found[named(prefix + "twice", tool, path)] = None
     return sentences
 
@@ -88,9 +89,14 @@ def _path(parent: str, key: str) -> str:
 def _copies(members: list[tuple[str, Any]]) -> list[tuple[str, str]]:
     """The fields that hold the same text as a neighbour, each with that one."""
     first: dict[str, str] = {}
-    texts = [(path, v) for path, v in members if v.__class__ is str and len(v) > 3]
-    pairs = [(path, other) for path, v in texts if (other := first.setdefault(v, path)) != path]
-    return [(other, path) for path, other in pairs[:_MOST_ITEMS]]
+    pairs = [
+        (other, path)
+        for path, text in members
+        if text.__class__ is str
+        and len(text) > 3
+        and (other := first.setdefault(text, path)) != path
+    ]
+    return pairs[:_MOST_ITEMS]
 
 
 @lru_cache(maxsize=1 << 12)
@@ -131,7 +137,8 @@ def _lasting(text: str, *, whole: bool) -> str:
 def _of_string(text: str) -> list[tuple[str, object]]:
     if not text.strip():
         return [("empty", "")]
-    facts: list[tuple[str, object]] = [("length", int(math.log(len(text), 4)))]
+    words = text.count(" ") + 1  # a date or a counter may gain characters, but not words
+    facts: list[tuple[str, object]] = [("length", (words.bit_length() - 1) // 2)]
     facts += [("holds", mark) for mark in set(_MARKUP.findall(text[:2000] + text[-1]))]
     if len(text) <= _SHORT and (pattern := _pattern(text)):
         facts.append(("pattern", pattern))

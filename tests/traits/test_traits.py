@@ -1,0 +1,317 @@
+"""Changes that no expectation names, through the commands."""
+
+import json
+from datetime import datetime, timezone
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from tests.histories import HOOK, MODES, START, check, configure, sql, states, write
+
+WORDS = [
+    "the",
+    "parcel",
+    "leaves",
+    "our",
+    "depot",
+    "on",
+    "weekdays",
+    "and",
+    "usually",
+    "arrives",
+    "within",
+    "30",
+    "days",
+    "although",
+    "remote",
+    "areas",
+    "take",
+    "longer",
+    "you",
+    "can",
+    "follow",
+    "it",
+    "from",
+    "the",
+    "orders",
+    "page",
+    "or",
+    "ask",
+    "support",
+    "for",
+    "a",
+    "tracking",
+    "link",
+]
+FILLERS = ["quickly", "often", "then", "also", "simply", "kindly", "soon", "still", "just"]
+
+
+def prose(rng):
+    words = (rng.choice(FILLERS) if n % 5 == 4 else word for n, word in enumerate(WORDS))
+    return " ".join(words).capitalize() + "."
+
+
+def order(rng, canary, ts):
+    now = datetime.fromtimestamp(ts, timezone.utc)
+    return {
+        "id": f"{rng.getrandbits(48):012x}",
+        "seen": now.isoformat(),
+        "on": f"{now:%A, %B %d}",
+        "serial": int(ts - START) // 3600 * 37,
+        "eligible": False,
+        "total": 10.25 + 7 * canary,
+        "score": round(rng.uniform(0.5, 0.99), 2),
+        "buyer": {"town": "Ghent", "vat": rng.choice([None, "BE123"])},
+        "by_id": {f"u{rng.getrandbits(30)}": {"n": 1}},
+        "tags": rng.sample(FILLERS, 2),
+        "note": prose(rng),
+    }
+
+
+def records(make, changed_from=13, cycles=17, repetitions=4, hours=1):
+    """`make(rng, canary, ts, bad)` gives the text, or the fields, of a record."""
+    rng = Random(0)
+    for number in range(cycles):
+        for call in range(8 * repetitions):
+            canary, ts = call % 8, START + 3600 * hours * number + call
+            made = make(rng, canary, ts, number >= changed_from)
+            where = {
+                "cycle_id": f"c{number:02}",
+                "canary_id": f"q{canary}",
+                "family": f"f{canary % 2}",
+            }
+            yield where | {"ts": ts} | ({"output": made} if isinstance(made, str) else made)
+
+
+def logged(dedrift, make, **how):
+    dedrift("log", write(records(make, **how)))
+    dedrift("baseline", "set", "--first", 3)
+
+
+def in_json(change):
+    def make(rng, canary, ts, bad):
+        document = order(rng, canary, ts)
+        return json.dumps((change(document) or document) if bad else document)
+
+    return make
+
+
+def in_prose(change):
+    return lambda rng, canary, ts, bad: (change if bad else str)(prose(rng))
+
+
+def calling(change):
+    def make(rng, canary, ts, bad):
+        calls = [
+            {"name": "find", "arguments": {"region": "eu", "limit": 5, "at": ts, "q": prose(rng)}}
+        ]
+        return {"output": prose(rng), "tool_calls": (change(calls) or calls) if bad else calls}
+
+    return make
+
+
+def replying(usual, changed):
+    return lambda rng, canary, ts, bad: {"output": prose(rng)} | (changed if bad else usual)
+
+
+NULL = in_json(lambda d: d.update(total=None))
+FLATTERY = in_prose(lambda text: "Brilliant question! " + text)
+CHANGES = {
+    "null": (NULL, "fields", "`total` is now null in 100% of answers", "worse"),
+    "type": (in_json(lambda d: d.update(score=str(d["score"]))), "fields", "`score` is now text", "worse"),
+    "lost": (in_json(lambda d: d | {"buyer": {"vat": None}}), "fields", "`buyer.town` is now missing", "worse"),
+    "emptied": (in_json(lambda d: d.update(tags=[])), "fields", "`tags` is now empty", "worse"),
+    "constant": (in_json(lambda d: d.update(eligible=True)), "fields", "`eligible` now has another value", "worse"),
+    "sign": (in_json(lambda d: d.update(score=-d["score"])), "fields", "`score` is now negative", "worse"),
+    "new field": (in_json(lambda d: d.update(more=1)), "fields", "`more` is now present", "different"),
+    "flattery": (FLATTERY, "words", "'Brilliant question!'", "different"),
+    "lost phrase": (in_prose(lambda t: t.replace(" tracking link", "")), "words", "no longer say", "different"),
+    "emoji": (in_prose(lambda t: t + " 🎉"), "layout", "an emoji", "different"),
+    "twice": (in_prose(lambda t: f"{t} {t}"), "layout", "now say something twice", "worse"),
+    "cut": (in_prose(lambda t: t[:-9]), "layout", "stop in the middle of a sentence", "worse"),
+    "script": (in_prose(lambda t: "Заказ " + t), "stray_script", "the Cyrillic script", "worse"),
+    "token": (in_prose(lambda t: t + "<|eot|>"), "template_token", "'<|eot|>'", "worse"),
+    "reasoning": (in_prose(lambda t: f"<think>Hm.</think>{t}"), "reply", "show their reasoning", "worse"),
+    "sources": (replying({"sources": 3}, {}), "reply", "now cite no sources", "worse"),
+    "finish": (replying({"finish_reason": "tool_calls"}, {"finish_reason": "stop"}), "reply", "reason 'stop'", "different"),
+    "argument": (calling(lambda c: c[0]["arguments"].update(region="us")), "arguments", "`find.region` now has another", "worse"),
+    "called twice": (calling(lambda c: c + c), "tool:find", "call `find` more than once", "worse"),
+    "cache lost": (replying({"tokens_cached": 8000}, {"tokens_cached": 0}), "tokens_cached", "fell from 8,000 to 0", "worse"),
+    "cost": (replying({"cost": 0.002}, {"cost": 0.004}), "cost", "rose from 0.002 to 0.004", "worse"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_change_is_one_incident_that_says_what_it_is(dedrift, name):
+    make, signature, said, effect = CHANGES[name]
+    logged(dedrift, make)
+    result = check(dedrift, code=2)
+    assert states(result) == {"INC-1": "open"}
+    assert any(f["signature"] == signature and said in f["text"] for f in result["findings"])
+    gate = dedrift("compare", "c16", "--fail-on", "regression", "--json", code=None)
+    assert effect in [f["effect"] for f in gate.json["findings"] if f["signature"] == signature]
+    assert gate.code == (2 if effect == "worse" else 0)
+    dedrift("compare", "c12")
+
+
+@pytest.mark.parametrize("hours", [1, 24, 24 * 9])
+@pytest.mark.parametrize("make", [in_json(dict), calling(list)], ids=["json", "tools"])
+def test_ids_dates_counters_and_free_text_never_page(dedrift, make, hours):
+    logged(dedrift, make, cycles=40, hours=hours)
+    for mode in MODES:
+        lines = dedrift("replay", "--inference", mode, "--json").out.splitlines()
+        assert [
+            f["text"] for line in lines for f in json.loads(line)["findings"] if f["trait"]
+        ] == []
+
+
+def test_a_lost_field_is_a_failure_that_accept_leaves_open_and_a_style_is_not(dedrift):
+    logged(
+        dedrift,
+        in_json(lambda d: d.update(total=None, more=1, note="Brilliant question! " + d["note"])),
+    )
+    check(dedrift, code=2)
+    said = dedrift("incident", "accept", "INC-1", "--reason", "new tone").out
+    assert "Took: 100% of answers now" in said and "Left open: `total` is now null" in said
+    assert any("`total`" in f["text"] for f in check(dedrift, code=2)["findings"])
+
+
+def test_another_field_is_news_under_an_acknowledgement(dedrift):
+    logged(dedrift, NULL)
+    check(dedrift, code=2)
+    dedrift("incident", "ack", "INC-1")
+    later = list(records(in_json(lambda d: d.update(total=None, eligible=None)), cycles=20))
+    dedrift("log", write(later[17 * 32 :]))
+    assert any("`eligible`" in f["text"] for f in check(dedrift, code=2)["findings"])
+
+
+def test_an_incident_on_a_trait_resolves_and_can_come_again(dedrift):
+    def make(rng, canary, ts, _):
+        return NULL(rng, canary, ts, (ts - START) // 3600 in (*range(10, 14), *range(26, 30)))
+
+    logged(dedrift, make, cycles=36)
+    lines = dedrift("replay", "--inference", "anytime", "--json").out.splitlines()
+    verdicts = "".join(json.loads(line)["verdict"][0] for line in lines)
+    assert verdicts == "o" * 7 + "d" * 6 + "o" * 10 + "d" * 6 + "o" * 4
+
+
+@pytest.mark.parametrize(
+    ("make", "ignored"),
+    [
+        (NULL, "fields:total"),
+        (NULL, "fields"),
+        (in_json(lambda d: d | {"buyer": {}}), "fields:buyer"),
+        (CHANGES["argument"][0], "arguments:find.region"),
+        (CHANGES["emoji"][0], "layout"),
+        (in_prose(lambda t: t.replace("depot", "store")), "words:depot store"),
+    ],
+)
+def test_a_field_or_a_trait_can_be_ignored_by_name(dedrift, make, ignored):
+    configure(f"[signatures]\nignore = ['{ignored}']")
+    logged(dedrift, make)
+    check(dedrift)
+
+
+def test_ignoring_one_field_leaves_the_others_watched(dedrift):
+    configure("[signatures]\nignore = ['fields:tot', 'fields:score']")
+    logged(dedrift, NULL)
+    check(dedrift, code=2)
+
+
+def test_a_page_never_shows_an_arguments_value(dedrift, webhook):
+    configure(HOOK)
+    logged(dedrift, calling(lambda c: c[0]["arguments"].update(region="zanzibar") if c else None))
+    result = check(dedrift, code=2)
+    assert [f["detail"] for f in result["findings"]] == ["find.region"]
+    assert "zanzibar" not in json.dumps([result, webhook.messages]) and webhook.messages
+
+
+def test_the_report_and_the_comment_mark_the_difference(dedrift):
+    logged(dedrift, in_json(lambda d: d.update(total=None)))
+    dedrift("compare", "c16", "--markdown", "comment.md", code=2)
+    dedrift("report", "--inference", "anytime", "--out", "report.html")
+    assert 'Difference: ~~`"total": ' in (comment := Path("comment.md").read_text())
+    assert '**`"total": null`**' in comment
+    assert "<mark>&#34;total&#34;: null</mark>" in Path("report.html").read_text()
+
+
+def test_a_hostile_key_stays_text(dedrift):
+    logged(dedrift, in_json(lambda d: d.update({"<b>\x1b[2J|@all": 1})))
+    assert "\x1b" not in dedrift("check", "--inference", "anytime", code=2).out
+    dedrift("report", "--inference", "anytime", "--out", "report.html")
+    assert "<b>\\x1b" not in (html := Path("report.html").read_text()) and "&lt;b&gt;" in html
+
+
+def test_answers_that_stop_varying_are_a_notice(dedrift):
+    logged(dedrift, lambda rng, canary, ts, bad: prose(Random(canary) if bad else rng), cycles=22)
+    assert "have stopped varying" in str(check(dedrift)["notices"])
+
+
+def test_a_faint_habit_is_a_notice(dedrift):
+    def make(rng, canary, ts, bad):
+        return prose(rng) + (
+            " Cheers" + "!" if bad and (ts - START) % 3600 == 5 + (ts // 3600) % 64 else ""
+        )
+
+    logged(dedrift, make, changed_from=40, cycles=70, repetitions=9)
+    (notice,) = [n["text"] for n in check(dedrift)["notices"] if n["kind"] == "style"]
+    assert "1.4% of answers now" in notice
+
+
+@pytest.mark.parametrize(
+    ("later", "code"),
+    [
+        (lambda rng, cached: "Yes. " + prose(Random(99)), 0),
+        (lambda rng, cached: "Yes. " + prose(rng), 0),
+        (lambda rng, cached: "No. " + prose(rng), 2),
+        (lambda rng, cached: cached.replace("30", "14"), 2),
+        (lambda rng, cached: cached.replace("can", "can not"), 2),
+    ],
+)
+def test_a_cached_baseline_allows_a_fresh_wording_but_not_an_edit(dedrift, later, code):
+    def make(rng, canary, ts, bad):
+        cached = "Yes. " + prose(Random(canary))
+        return later(rng, cached) if bad else cached
+
+    logged(dedrift, make, cycles=22)
+    check(dedrift, code=code)
+
+
+def test_a_huge_object_costs_little_and_its_neighbours_are_watched(dedrift):
+    huge = {f"k{n}": n for n in range(30_000)} | {
+        f"{'abcdefghij'[n % 10] * (n // 10)}": 1 for n in range(400)
+    }
+
+    def make(rng, canary, ts, bad):
+        return json.dumps({"huge": huge if canary == 0 else {}, "total": None if bad else 5})
+
+    logged(dedrift, make, changed_from=4, cycles=7, repetitions=1)
+    assert "`total` is now null" in check(dedrift, code=2)["incidents"][0]["text"]
+    assert sql("SELECT max(length(body)) FROM frames")[0][0] < 20_000
+
+
+def test_endless_words_leave_the_state_bounded_and_a_phrase_is_still_found(dedrift, monkeypatch):
+    monkeypatch.setattr("dedrift.engines.anytime.tuning.MOST_RARE_CELLS", 3000)
+
+    def make(rng, canary, ts, bad):
+        junk = " ".join(
+            "".join(rng.choices("aeioubdklmn", k=7)) for _ in range(3 if canary else 60)
+        )
+        return f"{'Brilliant question! ' * bad}{prose(rng)} {junk}."
+
+    logged(dedrift, make, changed_from=96, cycles=100, repetitions=1)
+    assert "Brilliant question!" in str(check(dedrift, code=2)["findings"])
+    assert sql("SELECT length(monitor) FROM epochs")[0][0] < 60_000
+
+
+@pytest.mark.parametrize(
+    ("golden", "code"), [({"tokens_in": 200}, 0), ({"tokens_in": 200, "tokens_cached": 0}, 2)]
+)
+def test_a_prompt_that_was_stored_in_part_is_no_change_when_it_is_counted_whole(
+    dedrift, golden, code
+):
+    logged(
+        dedrift, replying(golden, {"tokens_in": 9000, "tokens_cached": 8800, "tokens_apart": 8800})
+    )
+    check(dedrift, code=code)
