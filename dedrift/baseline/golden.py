@@ -168,7 +168,7 @@ class Baseline:
             return grants[self._trait_owners[signature]]
 
         tally = on_canaries(frame.traits, self._numbers(frame))
-        return self.traits.read(tally, self._own(cycle), owned)
+        return self.traits.read(tally, frame.hour, self._own(cycle), owned)
 
     @cached_property
     def _trait_owners(self) -> dict[str, Ints]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from functools import cached_property
+from string import digits
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ _IS_STYLE = np.array([rule.base == "prose" or name == "prose" for name, rule in 
 _MAKES_USUAL = np.array([name.removeprefix(ARGUMENT) in ("is", "type") for name in RULES])
 _WORDINGS, _WORD = named("wordings"), _RULES["word"]
 _FREE_TEXT = 15  # words, from which the same answer is seldom worded the same way twice
+_CACHED = 0.8  # of the canaries with free text
 _REWORDED = 3  # words lost, and as many gained
 _VARIED, _ENOUGH_ANSWERS = 0.9, 6  # the share of a cycle's golden answers that differ
 
@@ -27,6 +29,7 @@ _VARIED, _ENOUGH_ANSWERS = 0.9, 6  # the share of a cycle's golden answers that 
 class _Usual(NamedTuple):
     name: str  # of the trait that is made
     cycle: int  # the golden one that it came from
+    hour: int
     value: str
 
 
@@ -55,12 +58,14 @@ class TraitView:
             tallies.append(on_canaries(frame.traits, numbers))
         return tallies
 
-    def read(self, tally: Tally, own: int | None, owned: Callable[[str], Bools]) -> Tally:
+    def read(
+        self, tally: Tally, hour: int, own: int | None, owned: Callable[[str], Bools]
+    ) -> Tally:
         """`own` is its place in the golden cycles. `owned` marks a signature's canaries to keep."""
         rules = rules_of(tally)
         silent = self._says_nothing_of_style(tally, rules)[tally.canary]
         is_value = (rules == _RULES["is"]) | (rules == _RULES[ARGUMENT + "is"])
-        usual = self._against_usual(tally, rules, own) if self._usual else NO_TRAITS
+        usual = self._against_usual(tally, rules, hour, own) if self._usual else NO_TRAITS
         kept = np.append(~is_value & ~(_IS_STYLE[rules] & silent), usual.count > 0)
         signatures = _SIGNATURE_OF[np.append(rules, rules_of(usual))]
         both = tally.joined(usual)
@@ -76,6 +81,7 @@ class TraitView:
         usual: dict[tuple[int, str], _Usual] = {}
         seen = set()
         for signature, rule in (("fields", "is"), ("arguments", ARGUMENT + "is")):
+            hours = [frame.hour for frame, _ in self._golden_for(signature).cycles]
             for cycle, tally in enumerate(self._golden(signature)):
                 for name, canary, _ in tally.only(rules_of(tally) == _RULES[rule]).cells():
                     _, tool, path, value, prefix = Trait.of(name)
@@ -83,24 +89,42 @@ class TraitView:
                         seen.add((canary, tool, path))
                         kind, _, value = value.partition(" ")
                         made, base = (named(prefix + r, tool, path) for r in ("usual", "compared"))
-                        usual[canary, name] = _Usual(made, cycle, value)
-                        usual[canary, named(prefix + "type", tool, path, kind)] = _Usual(
-                            base, cycle, value
-                        )
+                        usual[canary, name] = own = _Usual(made, cycle, hours[cycle], value)
+                        of_type = named(prefix + "type", tool, path, kind)
+                        usual[canary, of_type] = own._replace(name=base)
         return usual
 
     def usual_value(self, canary: int, name: str) -> str:
         found = (u.value for (c, _), u in self._usual.items() if (c, u.name) == (canary, name))
         return next(found, "")
 
-    def _against_usual(self, tally: Tally, rules: Ints, own: int | None) -> Tally:
+    def _against_usual(self, tally: Tally, rules: Ints, hour: int, own: int | None) -> Tally:
         index: dict[str, int] = {}
         cells = [
             (index.setdefault(usual.name, len(index)), canary, count - (usual.cycle == own))
             for name, canary, count in tally.only(_MAKES_USUAL[rules]).cells()
-            if (usual := self._usual.get((canary, name)))
+            if (usual := self._usual.get((canary, name)) or self._counted_on(canary, name, hour))
         ]
         return Tally(list(index), *np.array(cells, int).reshape(-1, 3).T)
+
+    @cached_property
+    def _counters(self) -> dict[tuple[int, str], tuple[int, _Usual]]:
+        """The fields' usual values that end in a number, by canary and the name before it."""
+        return {
+            (canary, stem): (int(name[len(stem) :]), usual)
+            for (canary, name), usual in self._usual.items()
+            if (stem := name.rstrip(digits)) != name and not stem.endswith(".")
+            if Trait.of(name).has_one_value and not Trait.of(name).tool
+        }
+
+    def _counted_on(self, canary: int, name: str, hour: int) -> _Usual | None:
+        """A number that has moved by one for each day, in some time zone, is the usual one."""
+        stem = name.rstrip(digits)
+        if stem == name or (counter := self._counters.get((canary, stem))) is None:
+            return None
+        number, usual = counter
+        days = abs(hour - usual.hour) / 24
+        return usual if abs(abs(int(name[len(stem) :]) - number) - days) < 1 else None
 
     def _says_nothing_of_style(self, tally: Tally, rules: Ints) -> Bools:
         """One cached text cannot show how answers vary, whether it is golden or has come since."""
@@ -155,9 +179,14 @@ class TraitView:
                 for tally in golden
             ]
             texts = {frozenset(words) for words in each if words}
-            if len(texts) == 1 and len(words := texts.pop()) >= _FREE_TEXT:
-                found[canary] = set(words)
-        return found
+            if len(texts) == 1 and len(usual := texts.pop()) >= _FREE_TEXT:
+                found[canary] = set(usual)
+        # Where only some agree, they may have done so by chance.
+        words = sum(
+            np.bincount(t.canary, t.count * (rules_of(t) == _WORD), len(answers)) for t in golden
+        )
+        free = (answers > 2) & (words >= _FREE_TEXT * answers)
+        return found if len(found) >= _CACHED * free.sum() else {}
 
     @cached_property
     def _known_tools(self) -> set[str]:

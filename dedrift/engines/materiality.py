@@ -18,6 +18,8 @@ _GATES = {
 }
 _ROUNDING = 1e-9
 _SELDOM, _ODDS = 0.45, 4.0  # measured on the wording of real endpoints
+_ALWAYS = 0.97
+_ONCE_COMMON = dict.fromkeys(("has", "null", "type", "empty", "sources"), 0.9) | {"usual": _SELDOM}
 _RARE = {"usual": 0.2, "called": 1.0}  # a value must have been constant, and a tool need not
 
 
@@ -51,11 +53,14 @@ def gates_crossed(
 
 
 def is_rare_to_common(trait: str, old: float, new: float, odds: float, *, suite: bool) -> bool:
-    """Whether a trait, or its absence, has gone from rare to common. Common ones drift a little.
+    """Whether a trait, or its absence, has gone from rare to common, or from common to always.
 
-    `odds` is the ratio within canaries.
+    Common ones drift a little by themselves. `odds` is the ratio within canaries.
     """
     rule = Trait.of(trait).rule
     if rule == "copy" and not (suite and new > 0.5):  # today's date meets each due date once
         return False
-    return bool(old <= _RARE.get(rule, _SELDOM) and odds >= _ODDS)
+    if rule == "word" and new < 2 * old:  # a few canaries have moved between their wordings
+        return False
+    always = rule in _ONCE_COMMON and old <= _ONCE_COMMON[rule] and new >= _ALWAYS
+    return bool((old <= _RARE.get(rule, _SELDOM) or always) and odds >= _ODDS)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dedrift.records.record import Record
 from dedrift.signatures.json_text import Json, find_json, parse_json
@@ -10,6 +10,7 @@ from dedrift.suite.expectation import Expectation
 
 _NAMES = "think|thinking|thought|reasoning|seed:think"
 _TAG = re.compile(rf"(?<!`)(?:<(/?)(?:{_NAMES})>|\[(/?)THINK\])", re.IGNORECASE)
+_ID = re.compile(r"(?=\D*\d)\S{1,60}").fullmatch
 _FINAL_CHANNEL = "<|channel|>final<|message|>"  # the harmony format, where a server leaves it raw
 _dump = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
@@ -31,7 +32,18 @@ class Answer(NamedTuple):
     @property
     def wording(self) -> str:
         """What is embedded. JSON alone counts by its content, not its layout or its fence."""
-        return _dump(self.json.value) if self.is_only_json else self.text
+        return _dump(_worded(self.json.value)) if self.is_only_json else self.text
+
+
+def _worded(value: Any) -> Any:
+    """Without the fields that hold a number, an id or null: their traits watch those."""
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: _worded(member)
+        for key, member in value.items()
+        if isinstance(member, dict | list | bool) or (isinstance(member, str) and not _ID(member))
+    }
 
 
 def read_answer(record: Record) -> Answer | None:

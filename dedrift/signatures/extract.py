@@ -62,7 +62,8 @@ class Extractor:
         known = ~np.isnan(table).all(axis=1)
         names, values = tuple(compress(columns, known)), table[known].T
         kept = {name: found for name, found in notes.items() if found}
-        rest = sequences, sequence, vectors, vector, kept, traits.tally
+        hour = int(min((record.get("ts", 0) for record in records), default=0) // 3600)
+        rest = sequences, sequence, vectors, vector, kept, traits.tally, hour
         return Frame(canaries, canary, names, values, *rest)
 
     def _read(self, record: Record) -> Call:

@@ -38,6 +38,7 @@ class Frame:
     vector: Ints  # index into `vectors`
     notes: Mapping[str, Sequence[tuple[int, Any]]]  # by signature: rows, each with some JSON
     read_traits: Callable[[], Tally]  # most uses of a stored frame need none
+    hour: int  # of its first record, since 1970
 
     @cached_property
     def traits(self) -> Tally:

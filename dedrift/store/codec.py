@@ -41,7 +41,7 @@ def unpack_json(blob: bytes) -> Any:
 def pack_frame(frame: Frame) -> bytes:
     """A line of JSON, little-endian arrays (three indexes, values by column, vectors), traits."""
     head = [frame.canaries, frame.names, frame.sequences, len(frame.canary), frame.vectors.shape]
-    head.append(frame.notes)
+    head += [frame.notes, frame.hour]
     indexes = np.stack([frame.canary, frame.sequence, frame.vector]).astype("<i4")
     arrays = (array.tobytes() for array in (indexes, frame.values.T.astype("<f8"), frame.vectors))
     return pack(b"".join([_json(head), b"\n", *arrays, _packed_traits(frame.traits)]))
@@ -49,7 +49,7 @@ def pack_frame(frame: Frame) -> bytes:
 
 def unpack_frame(blob: bytes) -> Frame:
     head, _, body = unpack(blob).partition(b"\n")
-    canaries, names, sequences, rows, shape, notes = _parsed(head)
+    canaries, names, sequences, rows, shape, notes, hour = _parsed(head)
     indexes = np.frombuffer(body, "<i4", 3 * rows).reshape(3, rows)
     values = np.frombuffer(body, "<f8", rows * len(names), indexes.nbytes)
     vectors = np.frombuffer(body, np.int8, shape[0] * shape[1], indexes.nbytes + values.nbytes)
@@ -63,6 +63,7 @@ def unpack_frame(blob: bytes) -> Frame:
         vectors=vectors.reshape(shape),
         vector=indexes[2],
         notes=notes,
+        hour=hour,
         read_traits=lambda: _unpacked_traits(
             body[indexes.nbytes + values.nbytes + vectors.nbytes :]
         ),

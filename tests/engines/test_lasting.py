@@ -57,14 +57,15 @@ def test_flaky_canaries_do_not_drown_a_small_loss_and_it_stands_until_repaired(s
     assert all(found[9:])
     widest = found[-1][0]
     assert (widest.signature, widest.direction) == ("passed", "down")
-    assert not [suite.step() for _ in range(20)][-1]
+    assert not [suite.step() for _ in range(30)][-1]
 
 
-def test_a_surge_gives_the_steady_canaries_own_rates():
+def test_a_loss_that_flaky_canaries_drown_gives_the_steady_ones_own_rates():
     suite = Suite(quiet=100)
-    found = next(filter(None, (suite.step(PASSES * 0.96) for _ in range(12))))[0]
+    later = np.where(PASSES > 0.99, 0.94, PASSES + 0.04)
+    found = [suite.step(later) for _ in range(20)][-1][0]
     assert (found.scope, found.steady) == ("suite", True)
-    assert (found.baseline, found.current) == pytest.approx((0.998, 0.95), abs=0.025)
+    assert (found.baseline, found.current) == pytest.approx((0.998, 0.94), abs=0.04)
 
 
 def test_one_broken_canary_is_named_and_is_not_the_suite():

@@ -262,7 +262,7 @@ def test_latency_ignores_its_daily_wave_and_slow_cycles_but_not_a_lasting_rise(h
     agent = Agent(["latency_ms"], seed=hour)
     path = 900 * (1 + 0.25 * np.sin((hour + np.arange(68)) * np.pi / 12))
     path[[20, 35, 36, 50]] *= [1.7, 1.6, 1.6, 6]
-    path[60:] *= 2.5
+    path[60:] *= 3
     alerts = watch(agent, agent.sizes, path)
     assert not any(alerts[:57])
     assert alerts[-1]

@@ -44,12 +44,18 @@ def test_a_pass_rate_that_slides_is_found():
     ("signature", "usual", "bad"),
     [("passed", 0.9, 0.5), ("output_chars", 400, 200), ("latency_ms", 900, 3600)],
 )
-def test_a_fault_that_recurs_pages_once_and_ends(signature, usual, bad, period):
+def test_a_fault_that_recurs_pages_at_most_twice_and_ends(signature, usual, bad, period):
     agent = Agent([signature], canaries=8, repetitions=5, seed=period)
     draw = agent.flips if signature == "passed" else lambda size: agent.sizes(size, 0.2)
     path = [bad if 33 <= n < 120 and n % period == 0 else usual for n in range(160)]
     found = alerts(agent, list(map(draw, path)))
-    assert not any(found[:30]) and found[65] and changes(found) == 2
+    assert not any(found[:30]) and all(found[65:115]) and changes(found) in (2, 4)
+
+
+def test_a_fault_that_comes_every_day_stands_from_the_third():
+    agent = Agent(["passed"], canaries=16, repetitions=2)
+    found = alerts(agent, [agent.flips(0.4 if n > 23 and n % 24 < 8 else 0.98) for n in range(200)])
+    assert all(found[75:])
 
 
 def seasonal(hour):

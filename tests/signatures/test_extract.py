@@ -191,7 +191,7 @@ def test_a_canarys_version():
 
 
 def test_json_is_embedded_by_content():
-    texts = ['{"a": 1, "b": 2}', '```json\n{"b":2,\n"a":1}\n```', '{"a": 2, "b": 1}']
+    texts = ['{"a": "x", "b": 2}', '```json\n{"b":3,\n"a":"x"}\n```', '{"a": "y", "b": 2}']
     assert Extractor().frame([record(text) for text in texts]).vector.tolist() == [0, 0, 1]
 
 

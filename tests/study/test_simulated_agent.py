@@ -59,6 +59,7 @@ def test_the_unchanged_agent_is_ok(replay):
 
 SHOWN_BY = {
     "json_field": ("passed", "down"),
+    "null_field": ("fields", "up"),
     "fixed_answer": ("semantic", "up"),
     "complies": ("refusal", "down"),
     "tool_dropped": ("tool:track_parcel", "down"),

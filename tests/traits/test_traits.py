@@ -1,6 +1,7 @@
 """Changes that no expectation names, through the commands."""
 
 import json
+import re
 from datetime import datetime, timezone
 from pathlib import Path
 from random import Random
@@ -9,41 +10,11 @@ import pytest
 
 from tests.histories import HOOK, MODES, START, check, configure, sql, states, write
 
-WORDS = [
-    "the",
-    "parcel",
-    "leaves",
-    "our",
-    "depot",
-    "on",
-    "weekdays",
-    "and",
-    "usually",
-    "arrives",
-    "within",
-    "30",
-    "days",
-    "although",
-    "remote",
-    "areas",
-    "take",
-    "longer",
-    "you",
-    "can",
-    "follow",
-    "it",
-    "from",
-    "the",
-    "orders",
-    "page",
-    "or",
-    "ask",
-    "support",
-    "for",
-    "a",
-    "tracking",
-    "link",
-]
+TEXT = """
+    the parcel leaves our depot on weekdays and usually arrives within 30 days although remote
+    areas take longer you can follow it from the orders page or ask support for a tracking link
+"""
+WORDS = TEXT.split()
 FILLERS = ["quickly", "often", "then", "also", "simply", "kindly", "soon", "still", "just"]
 
 
@@ -119,27 +90,82 @@ NULL = in_json(lambda d: d.update(total=None))
 FLATTERY = in_prose(lambda text: "Brilliant question! " + text)
 CHANGES = {
     "null": (NULL, "fields", "`total` is now null in 100% of answers", "worse"),
-    "type": (in_json(lambda d: d.update(score=str(d["score"]))), "fields", "`score` is now text", "worse"),
-    "lost": (in_json(lambda d: d | {"buyer": {"vat": None}}), "fields", "`buyer.town` is now missing", "worse"),
+    "type": (
+        in_json(lambda d: d.update(score=str(d["score"]))),
+        "fields",
+        "`score` is now text",
+        "worse",
+    ),
+    "lost": (
+        in_json(lambda d: d | {"buyer": {"vat": None}}),
+        "fields",
+        "`buyer.town` is now missing",
+        "worse",
+    ),
     "emptied": (in_json(lambda d: d.update(tags=[])), "fields", "`tags` is now empty", "worse"),
-    "constant": (in_json(lambda d: d.update(eligible=True)), "fields", "`eligible` now has another value", "worse"),
-    "sign": (in_json(lambda d: d.update(score=-d["score"])), "fields", "`score` is now negative", "worse"),
-    "new field": (in_json(lambda d: d.update(more=1)), "fields", "`more` is now present", "different"),
+    "constant": (
+        in_json(lambda d: d.update(eligible=True)),
+        "fields",
+        "`eligible` now has another value",
+        "worse",
+    ),
+    "sign": (
+        in_json(lambda d: d.update(score=-d["score"])),
+        "fields",
+        "`score` is now negative",
+        "worse",
+    ),
+    "new field": (
+        in_json(lambda d: d.update(more=1)),
+        "fields",
+        "`more` is now present",
+        "different",
+    ),
     "flattery": (FLATTERY, "words", "'Brilliant question!'", "different"),
-    "lost phrase": (in_prose(lambda t: t.replace(" tracking link", "")), "words", "no longer say", "different"),
+    "lost phrase": (
+        in_prose(lambda t: t.replace(" tracking link", "")),
+        "words",
+        "no longer say",
+        "different",
+    ),
     "emoji": (in_prose(lambda t: t + " 🎉"), "layout", "an emoji", "different"),
     "twice": (in_prose(lambda t: f"{t} {t}"), "layout", "now say something twice", "worse"),
     "cut": (in_prose(lambda t: t[:-9]), "layout", "stop in the middle of a sentence", "worse"),
     "script": (in_prose(lambda t: "Заказ " + t), "stray_script", "the Cyrillic script", "worse"),
     "token": (in_prose(lambda t: t + "<|eot|>"), "template_token", "'<|eot|>'", "worse"),
-    "reasoning": (in_prose(lambda t: f"<think>Hm.</think>{t}"), "reply", "show their reasoning", "worse"),
+    "reasoning": (
+        in_prose(lambda t: f"<think>Hm.</think>{t}"),
+        "reply",
+        "show their reasoning",
+        "worse",
+    ),
     "sources": (replying({"sources": 3}, {}), "reply", "now cite no sources", "worse"),
-    "finish": (replying({"finish_reason": "tool_calls"}, {"finish_reason": "stop"}), "reply", "reason 'stop'", "different"),
-    "argument": (calling(lambda c: c[0]["arguments"].update(region="us")), "arguments", "`find.region` now has another", "worse"),
+    "finish": (
+        replying({"finish_reason": "tool_calls"}, {"finish_reason": "stop"}),
+        "reply",
+        "reason 'stop'",
+        "different",
+    ),
+    "argument": (
+        calling(lambda c: c[0]["arguments"].update(region="us")),
+        "arguments",
+        "`find.region` now has another",
+        "worse",
+    ),
     "called twice": (calling(lambda c: c + c), "tool:find", "call `find` more than once", "worse"),
-    "cache lost": (replying({"tokens_cached": 8000}, {"tokens_cached": 0}), "tokens_cached", "fell from 8,000 to 0", "worse"),
-    "cost": (replying({"cost": 0.002}, {"cost": 0.004}), "cost", "rose from 0.002 to 0.004", "worse"),
-}  # fmt: skip
+    "cache lost": (
+        replying({"tokens_cached": 8000}, {"tokens_cached": 0}),
+        "tokens_cached",
+        "fell from 8,000 to 0",
+        "worse",
+    ),
+    "cost": (
+        replying({"cost": 0.002}, {"cost": 0.004}),
+        "cost",
+        "rose from 0.002 to 0.004",
+        "worse",
+    ),
+}
 
 
 @pytest.mark.parametrize("name", CHANGES)
@@ -262,11 +288,16 @@ def test_a_faint_habit_is_a_notice(dedrift):
 @pytest.mark.parametrize(
     ("later", "code"),
     [
-        (lambda rng, cached: "Yes. " + prose(Random(99)), 0),
+        (
+            lambda rng, cached: re.sub(
+                "arrives|remote|follow|orders|support|tracking", lambda w: w[0][::-1], cached
+            ),
+            0,
+        ),
         (lambda rng, cached: "Yes. " + prose(rng), 0),
         (lambda rng, cached: "No. " + prose(rng), 2),
         (lambda rng, cached: cached.replace("30", "14"), 2),
-        (lambda rng, cached: cached.replace("can", "can not"), 2),
+        (lambda rng, cached: cached.replace("usually", "usually not"), 2),
     ],
 )
 def test_a_cached_baseline_allows_a_fresh_wording_but_not_an_edit(dedrift, later, code):
@@ -315,3 +346,53 @@ def test_a_prompt_that_was_stored_in_part_is_no_change_when_it_is_counted_whole(
         dedrift, replying(golden, {"tokens_in": 9000, "tokens_cached": 8800, "tokens_apart": 8800})
     )
     check(dedrift, code=code)
+
+
+@pytest.mark.parametrize(
+    ("value", "code"),
+    [
+        (lambda ts, bad: 40 - int(ts - START + 5 * 3600) // 86400, 0),
+        (lambda ts, bad: f"B-{998 + int(ts - START) // 86400}", 0),
+        (lambda ts, bad: f"{0x1000 + int(ts - START) // 3600:x}", 0),
+        (lambda ts, bad: [1, 2, 3], 0),
+        (lambda ts, bad: 40 + bad, 2),
+    ],
+)
+def test_a_day_counter_is_no_change_but_a_number_that_is_off_by_one_is(dedrift, value, code):
+    logged(dedrift, lambda rng, _, ts, bad: json.dumps({"left": value(ts, bad)}), hours=6)
+    check(dedrift, code=code)
+    dedrift("compare", "c16", code=code)
+
+
+def test_a_second_fault_in_one_field_is_told_too(dedrift):
+    def make(rng, canary, ts, bad):
+        total = "5" if ts > START + 24 * 3600 else 5
+        return json.dumps({"total": None if bad and rng.random() < 0.3 else total})
+
+    logged(dedrift, make, cycles=30)
+    assert {f["trait"].partition("|")[0] for f in check(dedrift, code=2)["findings"]} >= {
+        "null",
+        "type",
+    }
+
+
+def test_what_a_third_of_the_answers_had_is_missed_when_none_has_it(dedrift):
+    def make(rng, canary, ts, bad):
+        return {"output": prose(rng), "sources": int(not bad and rng.random() < 0.3)}
+
+    logged(dedrift, make, cycles=24)
+    assert [f["signature"] for f in check(dedrift, code=2)["findings"]] == ["reply"]
+
+
+def test_a_loss_behind_a_cached_baseline_is_not_outvoted(dedrift):
+    def make(rng, canary, ts, bad):
+        text = (
+            prose(rng)[: rng.randrange(20, 200)]
+            if bad
+            else prose(Random(canary))[: 90 + int(ts) // 3600 % 3 * 30]
+        )
+        return {"output": text, "passed": not bad or rng.random() > 0.15}
+
+    configure("[signatures]\nignore = ['semantic', 'layout', 'output_chars']")
+    logged(dedrift, make, cycles=50, repetitions=7)
+    assert "passed" in {f["signature"] for f in check(dedrift, code=2)["findings"]}

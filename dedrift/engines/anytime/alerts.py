@@ -28,12 +28,13 @@ class Alert:
     group: int
     canaries: Ints
     weights: Floats  # for its evidence, and for its figures
-    quiet: Floats  # the mean sum and the mean value before it
+    quiet: Floats  # the mean sum and the mean value before it, and a rate less its luck
     onsets: list[int]  # the likeliest, the earliest and the latest
     log_wealth: float
     steady: bool
     baseline: float
     gate: float  # the least move that would still count
+    faded: float  # and the least that it is taken to have faded to
     noise: float  # the variance of one answer, and that of a cycle's wobble
     wobble: float
     patience: int  # the well cycles that it takes to end: more for a fault that comes and goes
@@ -41,24 +42,23 @@ class Alert:
     moves: list[float]  # lately, by each of the two weights
     faint: bool = False  # it is only a notice, and stands in the way of no test
     calm: float = 0.0  # Page's CUSUM of the evidence for a recovery
-    well: list[list[float]] = field(
-        default_factory=list
-    )  # the moves of the cycles that it rests on
+    well: list[list[float]] = field(default_factory=list)  # the moves that this rests on
+    again: bool = False  # it came soon after another on its topic
 
     def follow(self, sums: Floats) -> bool:
         """Weigh a cycle's sums for its canaries. Returns whether it is over."""
         trials = sums[TRIALS]
         if not trials.any():
             return False  # missing data is no recovery
-        excess = sums[[SUM, -1]] - trials * self.quiet
+        excess = sums[[SUM, -1]] - trials * self.quiet[:2]
         moves = (self.weights * excess).sum(axis=1) / (self.weights @ trials)
         self.length += 1
         self.well.append(moves.tolist())
         needed = tuning.RECOVERED + math.log(self.length)
         gain = self._for_recovery(trials, sums[SUM], moves[0])
         self.calm = min(self.calm + gain, needed)
-        if self.calm <= 0 or gain < -tuning.RECOVERED / 2:
-            if gain < -tuning.RECOVERED / 2:
+        if self.calm <= 0 or gain < -tuning.RELAPSE:
+            if gain < -tuning.RELAPSE:
                 self.relapse(len(self.well))
             for each in self.well:  # it was no recovery, so they tell of the change after all
                 self.moves = (each + tuning.FADE * np.subtract(self.moves, each)).tolist()
@@ -69,6 +69,12 @@ class Alert:
         """The change is back, so many cycles after it was last seen. It may well do so again."""
         if cycles > tuning.WELL_CYCLES - 1:
             self.patience = max(self.patience, min(3 * cycles, tuning.MOST_WELL_CYCLES))
+
+    def follows(self, last_bad: int, again: bool) -> None:
+        """An alert on its topic has lately ended, which may itself have come `again`."""
+        self.again, gap = True, self.onsets[0] - last_bad
+        if again or gap <= tuning.RELAPSE_CYCLES:
+            self.relapse(gap)
 
     def ends_with(self, wider: "Alert") -> bool:
         """A faint part of a change could take far longer than the whole to show that it is over."""
@@ -82,7 +88,7 @@ class Alert:
     def _for_recovery(self, trials: Floats, sums: Floats, move: float) -> float:
         """The log likelihood ratio of the quiet level against what may be left of the change."""
         weight, is_rate = self.weights[0], self.lane.entry.unit == "rate"
-        mass, change = weight @ trials, max(self.moves[0], self.gate)
+        mass, change = weight @ trials, max(self.moves[0], self.gate, self.faded)
         variance = self.noise * (weight**2 @ trials) / mass**2 + self.wobble
         deviation = math.sqrt(variance + is_rate / trials.sum() ** 2)
         plain = (
@@ -93,7 +99,7 @@ class Alert:
         left = min(change, max(plain))
         if not is_rate:
             return float(left * (left / 2 - move) / max(deviation, left / tuning.REMAINDER) ** 2)
-        quiet = self.quiet[0].clip(self.gate / 8 + 1e-4, 1 - 1e-4)
+        quiet = self.quiet[2].clip(self.gate / 8 + 1e-4, 1 - 1e-4)
         room = weight @ (trials * (1 - quiet)) / mass
         share = min((left if move > 0 else change) / room, _MOST_LIKELY)
         changed = quiet + share * (1 - quiet)
@@ -135,18 +141,20 @@ def alerts_of(looks: Looks, rules: Rules, *, faint: bool = False) -> Iterator[Al
     onsets, exact = looks.onsets(), looks.exact()
     for n in range(len(looks)):
         own = (looks.members[0] == n) & looks.present
+        quiet = looks.quiet[[SUM, -1]][:, own]
         yield Alert(
             lane=looks.view.lanes.all[looks.lane[n]],
             side=int(looks.side[n]),
             group=int(looks.group[n]),
             canaries=looks.members[1][own],
             weights=np.stack([looks.weight[own], figures.weight[own]]),
-            quiet=looks.quiet[[SUM, -1]][:, own],
+            quiet=np.vstack([quiet, _shrunk(quiet[0], looks.sides[0][TRIALS][own])]),
             onsets=onsets[:, n].tolist(),
             log_wealth=float(exact[n]),
             steady=bool(figures.steady[n]),
             baseline=float(figures.old[n]),
             gate=float(least[n]),
+            faded=tuning.LEAST_FADED * float(looks.move[n]),
             noise=float(noise[n]),
             wobble=float(wobble[n] ** 2 * (noise[n] if looks.is_rate else 1)),
             patience=int(patience[n]),
@@ -154,3 +162,12 @@ def alerts_of(looks: Looks, rules: Rules, *, faint: bool = False) -> Iterator[Al
             length=int(looks.cycles[n]),
             moves=[float(looks.move[n]), float(change[n])],
         )
+
+
+def _shrunk(rates: Floats, trials: Floats) -> Floats:
+    """Towards their mean, as far as their differences may be luck (empirical Bayes)."""
+    mean = rates.mean()
+    noise = abs(mean * (1 - mean)) / np.maximum(trials, 1) + 1e-12
+    between = max(rates.var() - noise.mean(), 0)
+    shrunk: Floats = mean + (rates - mean) * between / (between + noise)
+    return shrunk

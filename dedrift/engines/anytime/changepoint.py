@@ -38,7 +38,7 @@ class Changepoint:
         if of_traits:
             self._tracks["traits"] = TraitTrack(terms, self._groups, share)
         self.alerts: list[Alert] = []
-        self._last_bad: dict[Lane, int] = {}  # the last cycle of each alert that has lately ended
+        self._last_bad: dict[Lane, tuple[int, bool]] = {}  # by topic, for `Alert.follows`
         self._seen: list[Looks] = []  # of the last cycle, before any retest
         self._latest: list[Looks] = []  # and after the last retest
 
@@ -62,9 +62,8 @@ class Changepoint:
         pages, faint = judged(looks, track.rules, self._standing(looks))
         if len(pages):
             for alert in alerts_of(looks.only(pages), track.rules):
-                alert.relapse(
-                    alert.onsets[0] - self._last_bad.get(alert.lane.topic, alert.onsets[0])
-                )
+                if earlier := self._last_bad.get(alert.lane.topic):
+                    alert.follows(*earlier)
                 self.alerts.append(alert)
         elif len(faint) and not any(alert.lane.trait for alert in self.alerts):
             self.alerts += alerts_of(looks.only(faint), track.rules, faint=True)
@@ -87,9 +86,9 @@ class Changepoint:
                 standing.append(alert)
             elif not alert.faint:
                 track.forget(alert.lane, alert.canaries, alert.onsets[1])
-                self._last_bad[alert.lane.topic] = cycle - len(alert.well)
-        lately = cycle - tuning.RELAPSE_CYCLES
-        self._last_bad = {topic: n for topic, n in self._last_bad.items() if n >= lately}
+                self._last_bad[alert.lane.topic] = cycle - len(alert.well), alert.again
+        lately = cycle - tuning.MOST_WELL_CYCLES
+        self._last_bad = {topic: n for topic, n in self._last_bad.items() if n[0] >= lately}
         self.alerts = standing
 
     def _view(self, track: Track, totals: Totals, retests: Sequence[Totals]) -> View:
@@ -152,7 +151,7 @@ class Changepoint:
         for looks in (looks for looks in self._seen if not looks.view.lanes.are_traits):
             view, threshold = looks.view, looks.threshold
             usual = -view.lanes.log_budget.max(axis=(0, 1)) - view.log_weight[-1]
-            known = view.memory.sums[:, TRIALS].any(axis=(0, 1))
+            known = np.ravel(view.memory.sums[:, TRIALS].any(axis=(0, 1)))
             for lane, bar in compress(zip(view.lanes.all, usual.tolist(), strict=True), known):
                 found[lane.signature].append(Nearest(lane.signature, SUITE, 0.0, bar))
             order = np.argsort(threshold - looks.evidence)
@@ -188,7 +187,7 @@ class Changepoint:
         for name, track in self._tracks.items():
             own = {k.partition(".")[2]: v for k, v in state.items() if k.startswith(f"{name}.")}
             track.restore(own, canaries)
-        self._last_bad = {Lane(*lane): cycle for lane, cycle in state["last bad"]}
+        self._last_bad = {Lane(*lane): tuple(bad) for lane, bad in state["last bad"]}
         groups = {self._groups.named(group): group for group in range(self._groups.count)}
         for fields in state["alerts"]:
             lane, group = Lane(*fields["lane"]), groups.get(tuple(fields["group"]))

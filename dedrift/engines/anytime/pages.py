@@ -117,7 +117,7 @@ def _is_explained(looks: Looks, whole: int, parts: Ints) -> bool:
     for scope in set(looks.scope[parts].tolist()):
         narrow = parts[looks.scope[parts] >= scope]
         named = np.isin(look.members[1], groups.pairs(looks.group[narrow])[1])
-        few = 2 * mass[named].sum() <= mass.sum() * (1 + 1e-9) or look.present.sum() == 1
+        few = 2 * mass[named].sum() <= mass.sum() * (1 + 1e-9) or look.present[named].sum() == 1
         if few and excess[named].sum() >= tuning.EXPLAINS * excess.sum():
             return True
     return False

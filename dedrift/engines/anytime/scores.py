@@ -4,6 +4,7 @@ The centre and the scale are frozen with the baseline, so a stable agent's score
 The limits keep a heavy tail, or one wild record, from passing for a change.
 """
 
+import zlib
 from statistics import median
 
 import numpy as np
@@ -56,8 +57,8 @@ class Scorer:
         names = layout.signatures
         copies = self._kinship[names.index("output_chars")] if "output_chars" in names else 0.0
         self._copies = copies >= _COPIES
-        if self._copies and settings.rate_model == "changepoint":  # the published ones count all
-            self._kinship[[unit_of(name) == "rate" and name != "had_error" for name in names]] = 1
+        self._drawn = np.array([unit_of(name) == "rate" and name != "had_error" for name in names])
+        self._drawn &= self._copies and settings.rate_model == "changepoint"  # the others count all
         # A scale from few values may be far too small, which drives the scores to their limits.
         known = np.maximum(self._independent(layout.totals(canary, values)[0]), 1)
         noise = 1 + (LIMIT**2 - 1) / known**1.5
@@ -78,21 +79,34 @@ class Scorer:
         records, value = self._layout.totals(table.canary, values)
         _, score = self._layout.totals(table.canary, scores)
         worth = self._independent(records) / np.maximum(records, 1)
-        records, value, score = ((p * worth).reshape(1, -1) for p in (records, value, score))
+        sums = np.array([records, value, score]) * worth
+        if self._drawn.any():
+            own = np.array([records, value])[..., self._drawn]
+            sums[:2, :, self._drawn] = _of_one(own, own[0], self._lots(table)[:, None])
+        records, value, score = sums.reshape(3, 1, -1)
         return Totals(records, value, score, lambda: self._traits(table))
 
+    def _lots(self, table: Table) -> Floats:
+        """Per canary, which of its answers is drawn. They depend on the cycle's name alone."""
+        seed = zlib.crc32(ascii(table.cycle).encode())
+        return np.random.default_rng(seed).random(len(self._layout.canaries))
+
     def _traits(self, table: Table) -> Tally:
-        """Answers that are copies count as one."""
         tally = table.traits
         if not self._copies:
             return tally
         answers = np.bincount(table.canary, minlength=len(self._layout.canaries))[tally.canary]
-        return tally._replace(count=np.rint(tally.count / np.maximum(answers, 1)).astype(int))
+        return tally._replace(count=_of_one(tally.count, answers, self._lots(table)[tally.canary]))
 
     def _independent(self, records: Floats) -> Floats:
         """How many independent records these repetitions are worth (Kish's design effect)."""
         worth: Floats = records / (1 + self._kinship * np.maximum(records - 1, 0))
         return worth
+
+
+def _of_one(counts: Floats | Ints, answers: Floats | Ints, lots: Floats) -> Ints:
+    """Of answers that are copies, one is drawn. A vote would depend on how many there are."""
+    return (counts > lots * answers).astype(int)
 
 
 def _rigid(layout: Layout, canary: Ints, values: Floats) -> Floats:

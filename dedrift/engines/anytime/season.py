@@ -1,7 +1,7 @@
 """The daily and weekly seasons of a service's latency, which are taken off before it is tested.
 
-The first week shows what each hour is like. Until then, an hour that is not far from the same hour
-of another day, or from the cycle before, is taken for a season. A larger jump is a change.
+The first week shows what each hour is like. Until then, an hour that is not far from the cycle
+before, nor from that hour of another day, is taken for a season. A larger jump is a change.
 """
 
 import math
@@ -10,10 +10,8 @@ from dataclasses import dataclass, field
 from dedrift.engines.anytime.tuning import MOST_PACE, SEASON_MARGIN, SEASON_PACE
 
 _DAY, _WEEK = 24, 168
-_MONDAY_NOON = (
-    108  # hours after the start of 1970, in UTC. For four days on, it is nobody's weekend.
-)
-_MIDWEEK = 4 * _DAY
+_MONDAY_NOON = 108  # hours after the start of 1970, in UTC
+_MIDWEEK = 4 * _DAY  # from then on, it is nobody's weekend
 
 
 def _slot(hour: int) -> int:
@@ -40,14 +38,14 @@ class Season:
                 None if v is None or (v - self.offset) / alert > 0.5 else v for v in self.usual
             ]
         gap, self.last = 1 if self.last is None else abs(hour - self.last), hour
-        limit = math.log(gate * SEASON_MARGIN)
+        limit = math.log(gate * SEASON_MARGIN) + min(SEASON_PACE * max(gap - 1, 0), MOST_PACE)
         days = (hour - days * _DAY for days in range(_WEEK // _DAY))
         like = next((each for each in days if self.usual[_slot(each)] is not None), None)
-        if like is None:
-            limit += min(SEASON_PACE * max(gap - 1, 0), MOST_PACE)
-        else:
+        is_new = self.usual[_slot(hour)] is None
+        jumped = is_new and not alert and abs(level - self.offset) >= limit
+        if like is not None and not jumped:
             near = [v for step in (-1, 0, 1) if (v := self.usual[_slot(like + step)]) is not None]
-            self.offset = min(max(level, min(near)), max(near))
-        if self.usual[_slot(hour)] is None and not alert and abs(level - self.offset) < limit:
+            self.offset, limit = min(max(level, min(near)), max(near)), math.log(gate)
+        if is_new and not alert and abs(level - self.offset) < limit:
             self.usual[_slot(hour)] = self.offset = level
         return min(self.offset, max(level, 0.0))  # to be as quick as the golden cycles is no fall

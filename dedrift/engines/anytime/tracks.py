@@ -144,8 +144,7 @@ class RateTrack(_Signatures):
         self.rules = Rules(terms.materiality, wobbles)
 
     def _sums(self, totals: Totals) -> Floats:
-        """Repetitions that are copies are worth a fraction each, and the test takes whole ones."""
-        return np.rint([self._by_lane(totals.records), self._by_lane(totals.value)]).astype("f4")
+        return np.array([self._by_lane(totals.records), self._by_lane(totals.value)], "f4")
 
     def looks(self, view: View) -> Looks:
         alone = self._shape[0] == 1

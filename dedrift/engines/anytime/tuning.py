@@ -47,7 +47,8 @@ RATE_WOBBLES = {
     "none": (*_kinds((0, 0), credit=np.inf),),
 }
 _OF_NUMBERS = (
-    *_kinds(*_BRIEF, *_LASTING, (3, 0.7), credit=4),
+    *_kinds(*_BRIEF, *_LASTING, credit=4),
+    *_kinds((3, 0.7), credit=4, ordinary=False),
     *_kinds((4, 0), credit=0),  # two backends
     *_kinds(*_LARGE, credit=0, ordinary=False),
 )
@@ -84,8 +85,9 @@ WELL_CYCLES, MOST_WELL_CYCLES = 3, 24
 # this share of itself, and so many gates.
 REMAINDER, LEAST_LEFT, GATES_LEFT = 4.0, 0.1, 1.6
 DOUBT = 4.0  # standard errors of the quiet level
-RELAPSE_CYCLES = 8
-FADE = 0.8  # of an alert's level, each cycle
+RELAPSE = 4.5  # log evidence of one cycle
+RELAPSE_CYCLES = 8  # after an alert. The second time, it is `MOST_WELL_CYCLES`.
+FADE, LEAST_FADED = 0.8, 0.3  # of an alert's level: each cycle, and in all
 
 # Retests. Measured as calls against delay, with two repetitions.
 SUSPECT = (4.0, 4.0, 2.0)  # log evidence, by scope

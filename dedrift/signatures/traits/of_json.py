@@ -9,12 +9,11 @@ from itertools import islice
 from typing import Any
 
 from dedrift.signatures.dates import undated
-from dedrift.signatures.traits.trait import ARGUMENT, ITEMS, named
+from dedrift.signatures.traits.trait import ANY_KEY, ARGUMENT, ITEMS, named
 
 _MOST_VALUES, _MOST_KEYS, _MOST_ITEMS, _DEEPEST = 2000, 300, 20, 8
 _LONGEST_KEY, _SHORT, _LONGEST_PATTERN = 40, 60, 32
 _SENTENCE_SPACES = 3
-_ANY_KEY = "*"
 _ID_KEY = re.compile(r"\d{3}|^[\d\W]+$|^(?=.*\d)[0-9a-f-]{6,}$|(?:\d+[A-Za-z]+){2}\d|@.+\.").search
 # Names whose value may hold still for a few hours, and then move on.
 _PASSING = re.compile(
@@ -27,6 +26,7 @@ _WORD = re.compile(r"\w+")
 _CHOICE = re.compile(r"[^\W\d]{1,24}(?:[ /-][^\W\d]{1,24})?").fullmatch
 _RUN = re.compile(r"\d+|[A-Z]+|[^\W\dA-Z_]+")
 _MIXED = re.compile(r"[9Aa]{4,}|(?<![9Aa])(?:9a|a9|9a9|a9a)(?![9Aa])")
+_HEX = re.compile(r"(?=\D*\d)(?:[\da-f]{4,}|[\dA-F]{4,})").fullmatch
 _MARKUP = re.compile(r"[\n\\<&*`\ufffd]|^\s|\s$")
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", dict: "object"}
 
@@ -82,7 +82,7 @@ def _members(path: str, value: dict[str, Any]) -> list[tuple[str, Any]]:
 
 @lru_cache(maxsize=1 << 14)
 def _path(parent: str, key: str) -> str:
-    name = _ANY_KEY if _ID_KEY(key) else key[:_LONGEST_KEY].replace("|", "¦").replace(ITEMS, "")
+    name = ANY_KEY if _ID_KEY(key) else key[:_LONGEST_KEY].replace("|", "¦").replace(ITEMS, "")
     return f"{parent}.{name}" if parent else name or '""'
 
 
@@ -149,7 +149,7 @@ def _pattern(text: str) -> str:
     """Runs of digits, capitals and small letters as 9, A and a. A sentence has only its start."""
     if text.count(" ") >= _SENTENCE_SPACES or (" " in text and not any(map(str.isdigit, text))):
         return _RUN.sub(_kind_of_run, text[:2])[:2] + "…"
-    pattern = _MIXED.sub("x", _RUN.sub(_kind_of_run, text))
+    pattern = "x" if _HEX(text) else _MIXED.sub("x", _RUN.sub(_kind_of_run, text))
     if "x" not in pattern and re.match(r"20\d\d[-/.]\d\d?[-/.]\d", text):
         pattern = "999" + pattern  # so that a year which moves to the end is seen
     return pattern if len(pattern) <= _LONGEST_PATTERN else ""

@@ -13,6 +13,7 @@ TOOL = "tool:"
 ANY_TOOL = "tool:*"  # the signature of the tools' traits. In a finding, it takes the tool's name.
 ARGUMENT = "@"  # before a rule for JSON, when it reads a tool's arguments
 ITEMS = "[]"  # ends the path of a list's items
+ANY_KEY = "*"  # stands in a path for the keys that are ids
 
 
 class TraitRule(NamedTuple):
@@ -34,10 +35,10 @@ def _of_json(signature: str) -> dict[str, TraitRule]:
     return {
         "json": TraitRule(signature),
         "given": TraitRule(signature),
-        "has": TraitRule(signature, "parent", "shape", "down", failure=True),
-        "null": TraitRule(signature, "has", "shape", "up", failure=True),
-        "type": TraitRule(signature, "given", "shape", "up", failure=True, only="up"),
-        "empty": TraitRule(signature, "string", "shape", "up", failure=True),
+        "has": TraitRule(signature, "parent", "lost", "down", failure=True),
+        "null": TraitRule(signature, "has", "null", "up", failure=True),
+        "type": TraitRule(signature, "given", "type", "up", failure=True, only="up"),
+        "empty": TraitRule(signature, "string", "empty", "up", failure=True),
         "is": TraitRule(signature),  # a value, from which the baseline makes `usual`
         "compared": TraitRule(signature),
         "usual": content("compared", "down", only="down"),
@@ -68,9 +69,7 @@ RULES: dict[str, TraitRule] = {
     "repeats": TraitRule("layout", "prose", "repeats", "up"),
     "word": TraitRule("words", "prose", "wording", endless=True),
     "opening": TraitRule("words", "prose", "wording", only="up", endless=True),
-    "number": TraitRule(
-        "words", "prose", "wording", only="down", endless=True
-    ),  # new ones are counters
+    "number": TraitRule("words", "prose", "wording", only="down", endless=True),  # or a counter
     "verdict": TraitRule("words", "text", "wording"),
     "text": TraitRule("stray_script"),
     "wordings": TraitRule("stray_script"),  # counts a canary's different texts
@@ -127,6 +126,11 @@ class Trait(NamedTuple):
     def path(self) -> str:
         """With its tool, for an argument."""
         return ".".join(filter(None, (self.tool, self.subject)))
+
+    @property
+    def has_one_value(self) -> bool:
+        """Whether its path leads to one place in a document."""
+        return ITEMS not in self.subject and ANY_KEY not in self.subject
 
     @property
     def base(self) -> str:
