@@ -111,14 +111,18 @@ class TraitView:
     def _counters(self) -> dict[tuple[int, str], tuple[int, _Usual]]:
         """The fields' usual values that end in a number, by canary and the name before it."""
         return {
-            (canary, stem): (int(name[len(stem) :]), usual)
+            (canary, stem): (
+                int(name[len(stem) :]),
+                usual._replace(name=named("counted", "", path)),
+            )
             for (canary, name), usual in self._usual.items()
             if (stem := name.rstrip(digits)) != name and not stem.endswith(".")
             if Trait.of(name).has_one_value and not Trait.of(name).tool
+            if (path := Trait.of(name).subject)
         }
 
     def _counted_on(self, canary: int, name: str, hour: int) -> _Usual | None:
-        """A number that has moved by one for each day, in some time zone, is the usual one."""
+        """Whether it has moved by one for each day since the golden answer, in any time zone."""
         stem = name.rstrip(digits)
         if stem == name or (counter := self._counters.get((canary, stem))) is None:
             return None

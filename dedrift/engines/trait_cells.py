@@ -60,6 +60,15 @@ class TraitCells:
             found[found] = [Trait.of(self.names[n]).topic == topic for n in np.flatnonzero(found)]
         return found
 
+    def day_counters(self, counts: Floats | Ints) -> Bools:
+        """Per trait: the usual values that these answers have left, mostly by counting days."""
+        found = np.zeros(len(self.names), bool)
+        totals = np.bincount(self.trait, counts[: len(self)], len(self.names))
+        for n in np.flatnonzero((self.rule == _RULES["counted"]) & (totals > 0)).tolist():
+            if (usual := self.number(named("usual", "", Trait.of(self.names[n]).subject))) >= 0:
+                found[usual] = 2 * totals[n] > totals[self.base[usual]] - totals[usual]
+        return found
+
     def number(self, name: str) -> int:
         return self._index.get(name, -1)
 

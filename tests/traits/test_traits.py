@@ -364,6 +364,11 @@ def test_a_day_counter_is_no_change_but_a_number_that_is_off_by_one_is(dedrift, 
     dedrift("compare", "c16", code=code)
 
 
+def test_a_number_that_was_always_off_by_one_at_times_is_no_change(dedrift):
+    logged(dedrift, lambda rng, *_: json.dumps({"n": rng.choice([11, 12])}), cycles=80)
+    check(dedrift)
+
+
 def test_a_second_fault_in_one_field_is_told_too(dedrift):
     def make(rng, canary, ts, bad):
         total = "5" if ts > START + 24 * 3600 else 5

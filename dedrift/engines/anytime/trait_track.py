@@ -157,6 +157,7 @@ class TraitTrack:
         split = Split(total[tested], total[base], late[:, tested], late[:, base])
         evidence = _quick_evidence(split, cells.trait[tested], cells.sides)
         evidence += np.log(budget / self._budget)
+        evidence[cells.day_counters(self._sums[-1])] = 0
         chosen = np.flatnonzero(evidence >= tuning.WORTH_A_TRAIT)
         chosen = chosen[np.argsort(-evidence[chosen], kind="stable")]
         each = [

@@ -117,6 +117,7 @@ class _Test:
         varies = (rise.events % np.maximum(rise.trials, 1) > 0) & (rise.late_trials > 0)
         varies &= rise.late_trials < rise.trials
         shares = SHARES * (np.bincount(signatures, varies, len(SHARES)) > 0)
+        varies &= ~cells.day_counters(late)[cells.trait]
         rises = _Cells.of(
             Split(*(p[varies] for p in rise)), cells.trait[varies], cells.canary[varies]
         )

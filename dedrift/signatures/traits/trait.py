@@ -41,6 +41,7 @@ def _of_json(signature: str) -> dict[str, TraitRule]:
         "empty": TraitRule(signature, "string", "empty", "up", failure=True),
         "is": TraitRule(signature),  # a value, from which the baseline makes `usual`
         "compared": TraitRule(signature),
+        "counted": TraitRule(signature),  # the usual number, moved by one for each day since
         "usual": content("compared", "down", only="down"),
         "choice": content("string", only="up")._replace(endless=True),
         "copy": content("given", "up", only="up"),
