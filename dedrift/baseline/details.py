@@ -79,7 +79,11 @@ class Details:
             new, old = self._sides(finding, holders=True)
             word, share = telling_word(new, old)
             quote = phrase_of(word, new, old) if share > 0.8 and len(new) > 2 else ""
-        detail = trait.path if trait.subject else harmless(trait.value or trait.rule)
+        detail = (
+            trait.path
+            if trait.subject and trait.rule != "before"
+            else harmless(trait.value or trait.rule)
+        )
         return replace(finding, detail=shortened(detail, 2 * _LONGEST), quote=harmless(quote))
 
     def _wording(self, finding: Finding) -> str:

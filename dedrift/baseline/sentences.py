@@ -18,6 +18,9 @@ _OF_FIELDS = {
     "empty": ("is now empty", "is no longer empty"),
     "usual": ("", "now has another value"),
     "choice": ("is now {}", ""),
+    "stuck": ("now has one and the same value", ""),
+    "part": ("now holds {}", ""),
+    "order": ("is now {}", "is no longer {}"),
     "copy": ("is now the same as {}", ""),
     "pattern": ("now looks like {}", "no longer looks like {}"),
     "holds": ("now holds {}", "no longer holds {}"),
@@ -47,6 +50,7 @@ _OF_ANSWERS = {
     "sources": ("", "now cite no sources"),
     "reasoning": ("now show their reasoning", "no longer show their reasoning"),
     "called": ("now call {}", "no longer call {}"),
+    "before": ("now call {}", ""),
     "again": ("now call {} more than once", "no longer call {} more than once"),
 }
 _TYPES = {"string": "text", "boolean": "true or false", "object": "an object"}
@@ -103,6 +107,10 @@ def _object(finding: Finding, trait: Trait) -> str:
             return value if value == BROKEN else f"the {value}"
         case "called" | "again":
             return f"`{trait.tool}`"
+        case "before":
+            return f"`{trait.tool}` before `{trait.subject}`"
+        case "part" if trait.prefix:
+            return "a new word"
         case "copy":
             return f"`{value}`"
         case "type":
@@ -123,6 +131,6 @@ def _object(finding: Finding, trait: Trait) -> str:
                 "8 to 15 items",
                 "16 items or more",
             )[int(value) - 1]
-        case "sign":
+        case "sign" | "order":
             return value
     return f"'{harmless(value)}'"

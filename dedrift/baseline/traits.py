@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Collection
 from functools import cached_property
-from string import digits
-from typing import NamedTuple
 
 import numpy as np
 
+from dedrift.baseline.values import Values
 from dedrift.signatures.ruler import GoldenRows
 from dedrift.signatures.traits.of_layout import PROSE
-from dedrift.signatures.traits.tally import NO_TRAITS, Tally
+from dedrift.signatures.traits.tally import Tally
 from dedrift.signatures.traits.trait import ANY_TOOL, ARGUMENT, RULES, TOOL, Trait, named
 from dedrift.stats.arrays import Bools, Floats, Ints
 
@@ -18,19 +17,12 @@ _RULES = {name: number for number, name in enumerate(RULES)}
 _SIGNATURES = sorted({rule.signature for rule in RULES.values()})
 _SIGNATURE_OF = np.array([_SIGNATURES.index(rule.signature) for rule in RULES.values()])
 _IS_STYLE = np.array([rule.base == "prose" or name == "prose" for name, rule in RULES.items()])
-_MAKES_USUAL = np.array([name.removeprefix(ARGUMENT) in ("is", "type") for name in RULES])
+_MAKE_VALUES = np.array([np.isin(list(RULES), [p + "is", p + "type"]) for p in ("", ARGUMENT)])
 _WORDINGS, _WORD = named("wordings"), _RULES["word"]
 _FREE_TEXT = 15  # words, from which the same answer is seldom worded the same way twice
 _CACHED = 0.8  # of the canaries with free text
 _REWORDED = 3  # words lost, and as many gained
 _VARIED, _ENOUGH_ANSWERS = 0.9, 6  # the share of a cycle's golden answers that differ
-
-
-class _Usual(NamedTuple):
-    name: str  # of the trait that is made
-    cycle: int  # the golden one that it came from
-    hour: int
-    value: str
 
 
 def rules_of(tally: Tally) -> Ints:
@@ -65,70 +57,34 @@ class TraitView:
         rules = rules_of(tally)
         silent = self._says_nothing_of_style(tally, rules)[tally.canary]
         is_value = (rules == _RULES["is"]) | (rules == _RULES[ARGUMENT + "is"])
-        usual = self._against_usual(tally, rules, hour, own) if self._usual else NO_TRAITS
+        usual = self._of_values(tally, rules, hour, own)
         kept = np.append(~is_value & ~(_IS_STYLE[rules] & silent), usual.count > 0)
         signatures = _SIGNATURE_OF[np.append(rules, rules_of(usual))]
         both = tally.joined(usual)
         kept &= np.array([owned(name) for name in _SIGNATURES])[signatures, both.canary]
         return both.only(kept)
 
-    # A field's usual value is the one in its canary's first golden answer. That answer is then
-    # left out, so that the other golden ones are no likelier to have it than later ones.
-
     @cached_property
-    def _usual(self) -> dict[tuple[int, str], _Usual]:
-        """By canary, and by the trait of that value or of its type."""
-        usual: dict[tuple[int, str], _Usual] = {}
-        seen = set()
+    def _values(self) -> list[Values]:
+        found = []
         for signature, rule in (("fields", "is"), ("arguments", ARGUMENT + "is")):
-            hours = [frame.hour for frame, _ in self._golden_for(signature).cycles]
-            for cycle, tally in enumerate(self._golden(signature)):
-                for name, canary, _ in tally.only(rules_of(tally) == _RULES[rule]).cells():
-                    _, tool, path, value, prefix = Trait.of(name)
-                    if (canary, tool, path) not in seen:
-                        seen.add((canary, tool, path))
-                        kind, _, value = value.partition(" ")
-                        made, base = (named(prefix + r, tool, path) for r in ("usual", "compared"))
-                        usual[canary, name] = own = _Usual(made, cycle, hours[cycle], value)
-                        of_type = named(prefix + "type", tool, path, kind)
-                        usual[canary, of_type] = own._replace(name=base)
-        return usual
+            hours = (frame.hour for frame, _ in self._golden_for(signature).cycles)
+            values = (t.only(rules_of(t) == _RULES[rule]) for t in self._golden(signature))
+            found.append(Values(list(zip(hours, values, strict=True))))
+        return found
 
     def usual_value(self, canary: int, name: str) -> str:
-        found = (u.value for (c, _), u in self._usual.items() if (c, u.name) == (canary, name))
-        return next(found, "")
+        return self._values[0].usual(canary, name)
 
-    def _against_usual(self, tally: Tally, rules: Ints, hour: int, own: int | None) -> Tally:
+    def _of_values(self, tally: Tally, rules: Ints, hour: int, own: int | None) -> Tally:
         index: dict[str, int] = {}
         cells = [
-            (index.setdefault(usual.name, len(index)), canary, count - (usual.cycle == own))
-            for name, canary, count in tally.only(_MAKES_USUAL[rules]).cells()
-            if (usual := self._usual.get((canary, name)) or self._counted_on(canary, name, hour))
+            (index.setdefault(name, len(index)), canary, count)
+            for side, made in enumerate(_MAKE_VALUES[:, rules])
+            if made.any()
+            for name, canary, count in self._values[side].read(tally.only(made), hour, own)
         ]
         return Tally(list(index), *np.array(cells, int).reshape(-1, 3).T)
-
-    @cached_property
-    def _counters(self) -> dict[tuple[int, str], tuple[int, _Usual]]:
-        """The fields' usual values that end in a number, by canary and the name before it."""
-        return {
-            (canary, stem): (
-                int(name[len(stem) :]),
-                usual._replace(name=named("counted", "", path)),
-            )
-            for (canary, name), usual in self._usual.items()
-            if (stem := name.rstrip(digits)) != name and not stem.endswith(".")
-            if Trait.of(name).has_one_value and not Trait.of(name).tool
-            if (path := Trait.of(name).subject)
-        }
-
-    def _counted_on(self, canary: int, name: str, hour: int) -> _Usual | None:
-        """Whether it has moved by one for each day since the golden answer, in any time zone."""
-        stem = name.rstrip(digits)
-        if stem == name or (counter := self._counters.get((canary, stem))) is None:
-            return None
-        number, usual = counter
-        days = abs(hour - usual.hour) / 24
-        return usual if abs(abs(int(name[len(stem) :]) - number) - days) < 1 else None
 
     def _says_nothing_of_style(self, tally: Tally, rules: Ints) -> Bools:
         """One cached text cannot show how answers vary, whether it is golden or has come since."""

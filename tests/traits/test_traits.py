@@ -37,6 +37,8 @@ def order(rng, canary, ts):
         "by_id": {f"u{rng.getrandbits(30)}": {"n": 1}},
         "tags": rng.sample(FILLERS, 2),
         "note": prose(rng),
+        "url": f"https://shop.example/orders/{rng.getrandbits(20)}",
+        "ranks": sorted(rng.sample(range(1000), 3)),
     }
 
 
@@ -115,6 +117,19 @@ CHANGES = {
         "`score` is now negative",
         "worse",
     ),
+    "stuck": (
+        in_json(lambda d: d.update(id="00000abc")),
+        "fields",
+        "`id` now has one and the same value",
+        "worse",
+    ),
+    "host": (
+        in_json(lambda d: d.update(url=d["url"].replace("shop", "staging"))),
+        "fields",
+        "`url` now holds 'staging'",
+        "worse",
+    ),
+    "sorted": (in_json(lambda d: d["ranks"].reverse()), "fields", "ending", "worse"),
     "new field": (
         in_json(lambda d: d.update(more=1)),
         "fields",
@@ -367,6 +382,15 @@ def test_a_day_counter_is_no_change_but_a_number_that_is_off_by_one_is(dedrift, 
 def test_a_number_that_was_always_off_by_one_at_times_is_no_change(dedrift):
     logged(dedrift, lambda rng, *_: json.dumps({"n": rng.choice([11, 12])}), cycles=80)
     check(dedrift)
+
+
+def test_two_tools_that_change_places_are_named_among_others_that_vary(dedrift):
+    def make(rng, canary, ts, bad):
+        names = rng.choices(FILLERS, k=2) + ["check", "book"][:: -1 if bad else 1]
+        return {"output": "Done.", "tool_calls": [{"name": name} for name in names]}
+
+    logged(dedrift, make)
+    assert "now call `book` before `check`" in check(dedrift, code=2)["incidents"][0]["text"]
 
 
 def test_a_second_fault_in_one_field_is_told_too(dedrift):

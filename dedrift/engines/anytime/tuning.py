@@ -38,12 +38,12 @@ def _kinds(*kinds: tuple[float, float], credit: float, ordinary: bool = True) ->
 
 _OF_RATES = (
     *_kinds(*_BRIEF, credit=5.3),
-    *_kinds((0.4, 0.9), credit=8),
+    *_kinds((0.4, 0.9), credit=7.7),
     *_kinds(*_LARGE, credit=5.3, ordinary=False),
 )
 RATE_WOBBLES = {
     "auto": _OF_RATES,
-    "persistent": (*_OF_RATES, *_kinds(*_LASTING, credit=4.8)),
+    "persistent": (*_OF_RATES, *_kinds((1, 0.6), (1, 0.9), credit=4.8)),
     "none": (*_kinds((0, 0), credit=np.inf),),
 }
 _OF_NUMBERS = (

@@ -4,15 +4,17 @@ import math
 import re
 import zlib
 from collections import deque
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
-from dedrift.signatures.dates import undated
+from dedrift.signatures.dates import CLOCK_WORDS, undated
 from dedrift.signatures.traits.trait import ANY_KEY, ARGUMENT, ITEMS, named
 
 _MOST_VALUES, _MOST_KEYS, _MOST_ITEMS, _DEEPEST = 2000, 300, 20, 8
 _LONGEST_KEY, _SHORT, _LONGEST_PATTERN = 40, 60, 32
+_MOST_PARTS, _LONGEST_ADDRESS = 6, 200
 _SENTENCE_SPACES = 3
 _ID_KEY = re.compile(r"\d{3}|^[\d\W]+$|^(?=.*\d)[0-9a-f-]{6,}$|(?:\d+[A-Za-z]+){2}\d|@.+\.").search
 # Names whose value may hold still for a few hours, and then move on.
@@ -24,6 +26,7 @@ _PASSING = re.compile(
 _EPOCH = re.compile(r"(?:1[6-9]|2\d)\d{8}(?:\d{3})?(?:\.\d+)?").fullmatch  # seconds or milliseconds
 _WORD = re.compile(r"\w+")
 _CHOICE = re.compile(r"[^\W\d]{1,24}(?:[ /-][^\W\d]{1,24})?").fullmatch
+_PART = re.compile(r"(?<![^\W_])(?![a-fA-F]+(?![^\W_]))[^\W\d_]{2,24}(?![^\W_])")  # not hexadecimal
 _RUN = re.compile(r"\d+|[A-Z]+|[^\W\dA-Z_]+")
 _MIXED = re.compile(r"[9Aa]{4,}|(?<![9Aa])(?:9a|a9|9a9|a9a)(?![9Aa])")
 _HEX = re.compile(r"(?=\D*\d)(?:[\da-f]{4,}|[\dA-F]{4,})").fullmatch
@@ -65,6 +68,7 @@ def read_json(value: Any, tool: str | None, found: dict[str, None]) -> list[str]
             found[named(prefix + "items", tool, path, min(len(value).bit_length(), 5))] = None
             if any(item in items[:place] for place, item in enumerate(items)):
                 found[named(prefix + "twice", tool, path)] = None
+            found.update((named(prefix + "order", tool, path, o), None) for o in _orders(items))
     return sentences
 
 
@@ -99,6 +103,20 @@ def _copies(members: list[tuple[str, Any]]) -> list[tuple[str, str]]:
     return pairs[:_MOST_ITEMS]
 
 
+def _orders(items: list[Any]) -> Iterator[str]:
+    """How a list is sorted: by its items, or by one of their first keys."""
+    columns = {"": items}
+    if len(items) > 1 and all(item.__class__ is dict for item in items):
+        keys = filterfalse(_ID_KEY, islice(items[0], _MOST_ITEMS))
+        columns = {f" by {_path('', key)}": [item.get(key) for item in items] for key in keys}
+    for by, column in columns.items():
+        kinds = {item.__class__ for item in column}
+        if (kinds <= {int, float} or kinds == {str}) and column[0] != column[-1]:
+            falls = column[0] > column[-1]
+            if column == sorted(column, reverse=falls):
+                yield ("descending" if falls else "ascending") + by
+
+
 @lru_cache(maxsize=1 << 12)
 def _of_type(prefix: str, tool: str, parent: str, path: str, kind: str | None) -> dict[str, None]:
     facts = [("null", parent)] if kind is None else [("given", ""), ("type", kind)]
@@ -113,6 +131,8 @@ def _of_value(prefix: str, tool: str, parent: str, path: str, value: Any) -> dic
         facts, lasting = _of_string(value), _lasting(value, whole=bool(prefix))
         if lasting and not prefix and _CHOICE(value) and not _PASSING(path):
             facts.append(("choice", value))
+        elif " " not in value and not _PASSING(path):
+            facts += [("part", hidden(part) if prefix else part) for part in _parts(value)]
     elif kind == "number":
         facts = _of_number(value)
         lasting = repr(int(value) if abs(value) < 1e15 and value == int(value) else value)[:_SHORT]
@@ -124,13 +144,27 @@ def _of_value(prefix: str, tool: str, parent: str, path: str, value: Any) -> dic
     return _of_type(prefix, tool, parent, path, kind) | own
 
 
+def _parts(text: str) -> list[str]:
+    """The first words within an address, a file's name or an id."""
+    parts = _PART.findall(text[:_LONGEST_ADDRESS])
+    return (
+        [part for part in parts if part.casefold() not in CLOCK_WORDS][:_MOST_PARTS]
+        if text not in parts
+        else []
+    )
+
+
+def hidden(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):x}"
+
+
 def _lasting(text: str, *, whole: bool) -> str:
     """What of a text should be the same tomorrow. Long ones count only as arguments."""
     if len(text) > _SHORT and not whole:
         return ""
     kept = undated(text[:2000], _WORD.findall(text[:2000].casefold())).strip()
     if len(kept) > _SHORT:
-        return f"{zlib.crc32(kept.encode(errors='replace')):x}"
+        return hidden(kept)
     return "" if kept == "date" != text else kept
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from dedrift.signatures.traits.tally import NO_TRAITS, Tally
 from dedrift.signatures.traits.trait import named
 from dedrift.stats.arrays import Ints
 
-_MOST_CALLS, _LONGEST_NAME = 100, 80
+_MOST_CALLS, _MOST_ORDERED, _LONGEST_NAME = 100, 6, 80
 _CUT_OFF = ("length", "max_", "model_length", "model_context")  # these are `truncated`
 _REPLY, _CALLS, _FINISHED, _WORDINGS = map(named, ("reply", "calls", "finished", "wordings"))
 _OF_ANY_TEXT = dict.fromkeys(map(named, ("text", "tokens")))
@@ -92,6 +93,7 @@ def _of_call(call: Call) -> dict[str, None]:
     reason = record.get("finish_reason", "").lower()
     if reason and not (call.refused or reason.startswith(_CUT_OFF)):
         found |= {_FINISHED: None, named("finish", value=reason[:_LONGEST_NAME]): None}
+    used: dict[str, None] = {}
     for tool in record.get("tool_calls", ())[:_MOST_CALLS]:
         name, arguments = tool["name"][:_LONGEST_NAME], tool.get("arguments")
         found[named("again" if named("called", name) in found else "called", name)] = None
@@ -99,6 +101,10 @@ def _of_call(call: Call) -> dict[str, None]:
             arguments = parse_json(arguments.strip() or "{}").value
         if isinstance(arguments, dict):
             read_json(arguments, name, found)
+        used.setdefault(name)
+    for pair in combinations(islice(used, _MOST_ORDERED), 2):
+        found |= dict.fromkeys((named("with", *pair), named("with", *pair[::-1])))
+        found[named("before", *pair)] = None
     return found
 
 

@@ -44,6 +44,8 @@ def _of_json(signature: str) -> dict[str, TraitRule]:
         "counted": TraitRule(signature),  # the usual number, moved by one for each day since
         "usual": content("compared", "down", only="down"),
         "choice": content("string", only="up")._replace(endless=True),
+        "stuck": content("given", "up", only="up")._replace(endless=True),
+        "part": content("string", only="up")._replace(endless=True),
         "copy": content("given", "up", only="up"),
         "pattern": content("string")._replace(endless=True),
         "holds": content("string"),
@@ -53,6 +55,7 @@ def _of_json(signature: str) -> dict[str, TraitRule]:
         "size": content("number"),
         "items": content("list"),
         "twice": content("list", "up"),
+        "order": content("list"),
     }
 
 
@@ -85,6 +88,8 @@ RULES: dict[str, TraitRule] = {
     "calls": TraitRule(ANY_TOOL),
     "called": TraitRule(ANY_TOOL, "calls", "use"),
     "again": TraitRule(ANY_TOOL, "called", "use"),
+    "with": TraitRule(ANY_TOOL),  # its subject is another tool
+    "before": TraitRule(ANY_TOOL, "with", "order", only="up"),
 }
 _TYPES = ("string", "number", "list")
 
@@ -100,7 +105,7 @@ def rule_of(name: str) -> TraitRule:
 class Trait(NamedTuple):
     rule: str  # without the mark of an argument
     tool: str
-    subject: str  # a path in JSON
+    subject: str  # a path in JSON, or another tool
     value: str
     prefix: str
 

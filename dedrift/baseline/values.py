@@ -1,0 +1,109 @@
+"""Traits of a field's value that need the baseline: it is another, or has stopped varying."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from string import digits
+from typing import NamedTuple
+
+from dedrift.signatures.traits.of_json import hidden
+from dedrift.signatures.traits.tally import Tally
+from dedrift.signatures.traits.trait import Trait, named
+
+_FREE, _FEWEST_VALUES = 0.7, 6  # the share of a field's golden values that differ
+_COMMONEST = 0.35  # of a cycle's values, in a field that varies freely
+
+_Cell = tuple[str, int, int]
+
+
+class _Usual(NamedTuple):
+    name: str  # of the trait that is made
+    cycle: int  # the golden one that it came from
+    hour: int
+    value: str
+
+
+def _field(name: str) -> str:
+    """A value's name, up to the value."""
+    return name[: len(name) - len(name.split("|", 3)[3])]
+
+
+class Values:
+    """`golden` has the cycles of one signature, each with its hour and its values alone.
+
+    A field's usual value is the one in its canary's first golden answer. That answer is then left
+    out, so that the other golden ones are no likelier to have it than later ones.
+    """
+
+    def __init__(self, golden: Sequence[tuple[int, Tally]]) -> None:
+        self._usual: dict[tuple[int, str], _Usual] = {}  # by canary, and the value or its type
+        self._counters: dict[tuple[int, str], tuple[int, _Usual]] = {}  # likewise, less its number
+        seen = set()
+        for cycle, (hour, tally) in enumerate(golden):
+            for name, canary, _ in tally.cells():
+                if (key := (canary, _field(name))) not in seen:
+                    seen.add(key)
+                    self._take(name, canary, cycle, hour)
+        self._free = _free_fields([tally for _, tally in golden])
+
+    def _take(self, name: str, canary: int, cycle: int, hour: int) -> None:
+        _, tool, path, value, prefix = trait = Trait.of(name)
+        kind, _, value = value.partition(" ")
+        usual, compared, counted = (
+            _Usual(named(prefix + rule, tool, path), cycle, hour, value)
+            for rule in ("usual", "compared", "counted")
+        )
+        self._usual[canary, name] = usual
+        self._usual[canary, named(prefix + "type", tool, path, kind)] = compared
+        stem = name.rstrip(digits)
+        if stem != name and not (stem.endswith(".") or prefix) and trait.has_one_value:
+            self._counters[canary, stem] = int(name[len(stem) :]), counted
+
+    def usual(self, canary: int, name: str) -> str:
+        found = (u.value for (c, _), u in self._usual.items() if (c, u.name) == (canary, name))
+        return next(found, "")
+
+    def read(self, tally: Tally, hour: int, own: int | None) -> Iterator[_Cell]:
+        """From a cycle's values and types. `own` is its place in the golden cycles."""
+        seen = set()
+        for name, canary, count in tally.cells():
+            if usual := self._usual.get((canary, name)) or self._counted_on(canary, name, hour):
+                yield usual.name, canary, count - (usual.cycle == own)
+            if name.startswith(self._free):
+                # Only a value's repeats in the cycle count, since ids would fill the memory.
+                if repeats := count - (name not in seen):
+                    _, tool, path, value, prefix = Trait.of(name)
+                    yield named(prefix + "stuck", tool, path, hidden(value)), canary, repeats
+                seen.add(name)
+
+    def _counted_on(self, canary: int, name: str, hour: int) -> _Usual | None:
+        """Whether it has moved by one for each day since the golden answer, in any time zone."""
+        stem = name.rstrip(digits)
+        if stem == name or (counter := self._counters.get((canary, stem))) is None:
+            return None
+        number, counted = counter
+        days = abs(hour - counted.hour) / 24
+        return counted if abs(abs(int(name[len(stem) :]) - number) - days) < 1 else None
+
+
+def _free_fields(golden: Sequence[Tally]) -> tuple[str, ...]:
+    """Those that vary from answer to answer, and not just with the clock or the canary."""
+    answers, cells = Counter[str](), set[tuple[int, str]]()
+    shared = set()
+    for tally in golden:
+        values, fields = Counter[str](), Counter[str]()
+        for name, canary, count in tally.cells():
+            values[name] += count
+            fields[_field(name)] += count
+            cells.add((canary, name))
+        answers += fields
+        shared |= {
+            _field(v) for v, n in values.items() if n > max(_COMMONEST * fields[_field(v)], 1)
+        }
+    different = Counter(_field(name) for _, name in cells)
+    firsts = Counter(field for _, field in {(canary, _field(name)) for canary, name in cells})
+    return tuple(
+        field
+        for field, count in (answers - firsts).items()
+        if count >= _FEWEST_VALUES and different[field] - firsts[field] >= _FREE * count
+        if field not in shared
+    )
