@@ -15,6 +15,7 @@ from dedrift.baseline.reference import History
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.signatures.answer import answer_text
+from dedrift.signatures.dates import without_dates
 from dedrift.signatures.extract import Extractor
 from dedrift.signatures.registry import theme_of
 from dedrift.signatures.signature import TEXT
@@ -88,7 +89,7 @@ class Details:
 
     def _wording(self, finding: Finding) -> str:
         """The phrase that was most gained or lost."""
-        new, old = self._sides(finding)
+        new, old = (list(map(without_dates, side)) for side in self._sides(finding))
         (gained, more), (lost, less) = telling_word(new, old), telling_word(old, new)
         if not (gained or lost):
             return ""

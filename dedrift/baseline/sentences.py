@@ -19,7 +19,7 @@ _OF_FIELDS = {
     "usual": ("", "now has another value"),
     "choice": ("is now {}", ""),
     "stuck": ("now has one and the same value", ""),
-    "part": ("now holds {}", ""),
+    "part": ("now holds {}", "no longer holds {}"),
     "order": ("is now {}", "is no longer {}"),
     "copy": ("is now the same as {}", ""),
     "pattern": ("now looks like {}", "no longer looks like {}"),
@@ -29,7 +29,7 @@ _OF_FIELDS = {
     "sign": ("is now {}", "is no longer {}"),
     "size": ("is now {} in size", "is no longer {} in size"),
     "items": ("now has {}", "no longer has {}"),
-    "twice": ("now holds an item twice", "no longer holds an item twice"),
+    "twice": ("now holds an item twice{}", "no longer holds an item twice{}"),
 }
 _OF_ANSWERS = {
     "wrapped": ("now put their JSON in a code fence", "no longer put their JSON in a code fence"),
@@ -110,7 +110,7 @@ def _object(finding: Finding, trait: Trait) -> str:
         case "before":
             return f"`{trait.tool}` before `{trait.subject}`"
         case "part" if trait.prefix:
-            return "a new word"
+            return "a certain word"
         case "copy":
             return f"`{value}`"
         case "type":
@@ -131,6 +131,6 @@ def _object(finding: Finding, trait: Trait) -> str:
                 "8 to 15 items",
                 "16 items or more",
             )[int(value) - 1]
-        case "sign" | "order":
+        case "sign" | "order" | "twice":
             return value
     return f"'{harmless(value)}'"

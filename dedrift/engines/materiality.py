@@ -60,7 +60,7 @@ def is_rare_to_common(trait: str, old: float, new: float, odds: float, *, suite:
     rule = Trait.of(trait).rule
     if rule == "copy" and not (suite and new > 0.5):  # today's date meets each due date once
         return False
-    if rule == "word" and new < 2 * old:  # a few canaries have moved between their wordings
+    if rule in ("word", "part") and new < 2 * old:  # a few canaries have changed wordings
         return False
     always = rule in _ONCE_COMMON and old <= _ONCE_COMMON[rule] and new >= _ALWAYS
     return bool((old <= _RARE.get(rule, _SELDOM) or always) and odds >= _ODDS)

@@ -71,6 +71,10 @@ def is_only_dates(masked: str) -> bool:
     return len(masked) < 20 and not masked.replace(_MARK, "").strip(" .,!*")
 
 
+def without_dates(text: str) -> str:
+    return undated(text, re.findall(r"\w+", text.casefold()))
+
+
 def undated(text: str, words: Iterable[str]) -> str:
     """The text with one word in place of each date. `words` include any `NAMES` that it holds."""
     names = NAMES.intersection(words)

@@ -130,6 +130,12 @@ CHANGES = {
         "worse",
     ),
     "sorted": (in_json(lambda d: d["ranks"].reverse()), "fields", "ending", "worse"),
+    "flag": (
+        calling(lambda c: c[0]["arguments"].update(q=c[0]["arguments"]["q"] + " force")),
+        "arguments",
+        "`find.q` now holds a certain word",
+        "worse",
+    ),
     "new field": (
         in_json(lambda d: d.update(more=1)),
         "fields",

@@ -9,12 +9,12 @@ from functools import lru_cache
 from itertools import filterfalse, islice
 from typing import Any
 
-from dedrift.signatures.dates import CLOCK_WORDS, undated
+from dedrift.signatures.dates import CLOCK_WORDS, without_dates
 from dedrift.signatures.traits.trait import ANY_KEY, ARGUMENT, ITEMS, named
 
 _MOST_VALUES, _MOST_KEYS, _MOST_ITEMS, _DEEPEST = 2000, 300, 20, 8
 _LONGEST_KEY, _SHORT, _LONGEST_PATTERN = 40, 60, 32
-_MOST_PARTS, _LONGEST_ADDRESS = 6, 200
+_MOST_PARTS, _ENDS = 30, 400  # characters at each end, for the parts
 _SENTENCE_SPACES = 3
 _ID_KEY = re.compile(r"\d{3}|^[\d\W]+$|^(?=.*\d)[0-9a-f-]{6,}$|(?:\d+[A-Za-z]+){2}\d|@.+\.").search
 # Names whose value may hold still for a few hours, and then move on.
@@ -24,7 +24,6 @@ _PASSING = re.compile(
     r"|session|nonce|cursor|token|counter|seq|sequence|uptime|elapsed)(?:$|[_.]|(?=[A-Z]))"
 ).search
 _EPOCH = re.compile(r"(?:1[6-9]|2\d)\d{8}(?:\d{3})?(?:\.\d+)?").fullmatch  # seconds or milliseconds
-_WORD = re.compile(r"\w+")
 _CHOICE = re.compile(r"[^\W\d]{1,24}(?:[ /-][^\W\d]{1,24})?").fullmatch
 _PART = re.compile(r"(?<![^\W_])(?![a-fA-F]+(?![^\W_]))[^\W\d_]{2,24}(?![^\W_])")  # not hexadecimal
 _RUN = re.compile(r"\d+|[A-Z]+|[^\W\dA-Z_]+")
@@ -52,7 +51,7 @@ def read_json(value: Any, tool: str | None, found: dict[str, None]) -> list[str]
                 found.update(_of_value.__wrapped__(prefix, tool, parent, path, value))
             else:
                 found.update(_of_value(prefix, tool, parent, path, value))
-            if kind is str and value.count(" ", 0, 200) >= _SENTENCE_SPACES:
+            if kind is str and _is_sentence(value):
                 sentences.append(value)
             continue
         found.update(_of_type(prefix, tool, parent, path, _TYPES.get(kind, "list")))
@@ -66,9 +65,7 @@ def read_json(value: Any, tool: str | None, found: dict[str, None]) -> list[str]
         elif items := value[:_MOST_ITEMS]:
             waiting += [(path, path + ITEMS, item, depth + 1) for item in items]
             found[named(prefix + "items", tool, path, min(len(value).bit_length(), 5))] = None
-            if any(item in items[:place] for place, item in enumerate(items)):
-                found[named(prefix + "twice", tool, path)] = None
-            found.update((named(prefix + "order", tool, path, o), None) for o in _orders(items))
+            found.update((named(prefix + r, tool, path, v), None) for r, v in _of_items(items))
     return sentences
 
 
@@ -103,18 +100,20 @@ def _copies(members: list[tuple[str, Any]]) -> list[tuple[str, str]]:
     return pairs[:_MOST_ITEMS]
 
 
-def _orders(items: list[Any]) -> Iterator[str]:
-    """How a list is sorted: by its items, or by one of their first keys."""
+def _of_items(items: list[Any]) -> Iterator[tuple[str, str]]:
+    """Whether a list repeats itself, or is sorted: by its items, or by one of their first keys."""
     columns = {"": items}
     if len(items) > 1 and all(item.__class__ is dict for item in items):
         keys = filterfalse(_ID_KEY, islice(items[0], _MOST_ITEMS))
-        columns = {f" by {_path('', key)}": [item.get(key) for item in items] for key in keys}
+        columns |= {f" by {_path('', key)}": [item.get(key) for item in items] for key in keys}
     for by, column in columns.items():
         kinds = {item.__class__ for item in column}
+        if any(item in column[:place] for place, item in enumerate(column)):
+            yield "twice", by
         if (kinds <= {int, float} or kinds == {str}) and column[0] != column[-1]:
             falls = column[0] > column[-1]
             if column == sorted(column, reverse=falls):
-                yield ("descending" if falls else "ascending") + by
+                yield "order", ("descending" if falls else "ascending") + by
 
 
 @lru_cache(maxsize=1 << 12)
@@ -131,7 +130,7 @@ def _of_value(prefix: str, tool: str, parent: str, path: str, value: Any) -> dic
         facts, lasting = _of_string(value), _lasting(value, whole=bool(prefix))
         if lasting and not prefix and _CHOICE(value) and not _PASSING(path):
             facts.append(("choice", value))
-        elif " " not in value and not _PASSING(path):
+        elif (prefix or not _is_sentence(value)) and not _PASSING(path):
             facts += [("part", hidden(part) if prefix else part) for part in _parts(value)]
     elif kind == "number":
         facts = _of_number(value)
@@ -144,14 +143,15 @@ def _of_value(prefix: str, tool: str, parent: str, path: str, value: Any) -> dic
     return _of_type(prefix, tool, parent, path, kind) | own
 
 
+def _is_sentence(text: str) -> bool:
+    return text.count(" ", 0, 200) >= _SENTENCE_SPACES
+
+
 def _parts(text: str) -> list[str]:
-    """The first words within an address, a file's name or an id."""
-    parts = _PART.findall(text[:_LONGEST_ADDRESS])
-    return (
-        [part for part in parts if part.casefold() not in CLOCK_WORDS][:_MOST_PARTS]
-        if text not in parts
-        else []
-    )
+    """The first and last words within an address, a name, a command or the like."""
+    ends = text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]} {text[-_ENDS:]}"
+    parts = [p for p in dict.fromkeys(_PART.findall(ends)) if p.casefold() not in CLOCK_WORDS]
+    return [] if text in parts else parts[: _MOST_PARTS // 2] + parts[-_MOST_PARTS // 2 :]
 
 
 def hidden(text: str) -> str:
@@ -162,7 +162,7 @@ def _lasting(text: str, *, whole: bool) -> str:
     """What of a text should be the same tomorrow. Long ones count only as arguments."""
     if len(text) > _SHORT and not whole:
         return ""
-    kept = undated(text[:2000], _WORD.findall(text[:2000].casefold())).strip()
+    kept = without_dates(text[:2000]).strip()
     if len(kept) > _SHORT:
         return hidden(kept)
     return "" if kept == "date" != text else kept
@@ -181,7 +181,7 @@ def _of_string(text: str) -> list[tuple[str, object]]:
 
 def _pattern(text: str) -> str:
     """Runs of digits, capitals and small letters as 9, A and a. A sentence has only its start."""
-    if text.count(" ") >= _SENTENCE_SPACES or (" " in text and not any(map(str.isdigit, text))):
+    if _is_sentence(text) or (" " in text and not any(map(str.isdigit, text))):
         return _RUN.sub(_kind_of_run, text[:2])[:2] + "…"
     pattern = "x" if _HEX(text) else _MIXED.sub("x", _RUN.sub(_kind_of_run, text))
     if "x" not in pattern and re.match(r"20\d\d[-/.]\d\d?[-/.]\d", text):

@@ -45,7 +45,7 @@ def _of_json(signature: str) -> dict[str, TraitRule]:
         "usual": content("compared", "down", only="down"),
         "choice": content("string", only="up")._replace(endless=True),
         "stuck": content("given", "up", only="up")._replace(endless=True),
-        "part": content("string", only="up")._replace(endless=True),
+        "part": content("string")._replace(endless=True),
         "copy": content("given", "up", only="up"),
         "pattern": content("string")._replace(endless=True),
         "holds": content("string"),
