@@ -27,6 +27,10 @@ class History(Protocol):
         """The earlier cycles, newest first."""
         ...
 
+    def suite_ids(self) -> frozenset[str]:
+        """The canaries of the project's suite file, if it has one of its own."""
+        ...
+
 
 WARM_UP_CYCLES = 3
 _LONGEST_ABSENCE = 48  # cycles without a new canary, after which its warm-up starts again

@@ -127,7 +127,7 @@ def compare_cycles(
         strangers = {info.id: 0 for info in frame.canaries if not baseline.knows(info)}
         coverage = coverage_of(baseline, frame, strangers, config.signatures.ignore)
         reasons += doubts(baseline, cycle, coverage) or _mostly_new(cycle, frame, strangers)
-        marks += critical_marks(cycle.id, frame)[0]
+        marks += critical_marks(cycle.id, frame)
         missing &= set(coverage.missing)
     newcomers = tuple(_newcomers(baseline, [frames[cycle.id] for cycle in after], policy))
     return Comparison(

@@ -12,6 +12,7 @@ from dedrift.incidents.verdict import Coverage, Reason
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
 from dedrift.signatures.registry import METRIC, is_relative
+from dedrift.stats.arrays import Floats
 from dedrift.text import listed
 from dedrift.times import parse_duration, spell_duration, spell_time
 
@@ -42,7 +43,8 @@ def coverage_of(
     baseline: Baseline, frame: Frame, warming: dict[str, int], ignore: Collection[str]
 ) -> Coverage:
     present = {info.id for info in frame.canaries}
-    watched, thinned = baseline.layout.signatures, unscored(baseline, frame)[0]
+    watched, lacking = baseline.layout.signatures, unscored(baseline, frame).items()
+    thinned = {name for name, (missing, answers) in lacking if 2 * missing.sum() > answers.sum()}
     return Coverage(
         canaries=len(baseline.canaries),
         missing=tuple(name for name in baseline.canaries if name not in present),
@@ -68,6 +70,8 @@ def doubts(baseline: Baseline, cycle: Cycle, coverage: Coverage) -> list[Reason]
             f" cycle {cycle.id}{', or edited and warming up' if edited else ''}: {listed(absent)}."
         )
         step = "Run the whole suite, or `dedrift baseline set` again if it has been replaced."
+        if len(coverage.missing) * 2 <= coverage.canaries:
+            return [Reason("warming", message, "They join the baseline after three cycles.")]
         return [Reason("missing", message, step)]
     answers = [s for s in baseline.layout.signatures if not is_relative(s) and s != "had_error"]
     if len(coverage.lost) * 2 > len(answers):
@@ -105,21 +109,17 @@ def _constant_scores(baseline: Baseline) -> dict[str, set[str]]:
     return found
 
 
-def unscored(baseline: Baseline, frame: Frame) -> tuple[set[str], set[tuple[str, str]]]:
-    """The constant scores that most answers lack, and each with any canary that wholly lacks it."""
-    thinned, cells = set(), set()
+def unscored(baseline: Baseline, frame: Frame) -> dict[str, tuple[Floats, Floats]]:
+    """For each constant score that is lacking, per canary: the answers without it, and all."""
+    found, answered = {}, frame.column("had_error") != 1
     for name, canaries in _constant_scores(baseline).items():
-        lacking = np.isnan(frame.column(name)) & (frame.column("had_error") != 1)
-        if not lacking.any():
-            continue
-        due = np.array([info.id in canaries and baseline.knows(info) for info in frame.canaries])
-        answers = np.bincount(frame.canary, frame.column("had_error") != 1, len(due)) * due
-        missing = np.bincount(frame.canary, lacking, len(due)) * due
-        if missing.sum() * 2 > answers.sum():
-            thinned.add(name)
-        wholly = np.flatnonzero((missing == answers) & (answers > 0))
-        cells |= {(name, frame.canaries[index].id) for index in wholly}
-    return thinned, cells
+        if (lacking := np.isnan(frame.column(name)) & answered).any():
+            due = np.array(
+                [info.id in canaries and baseline.knows(info) for info in frame.canaries]
+            )
+            missing, answers = (np.bincount(frame.canary, n, len(due)) for n in (lacking, answered))
+            found[name] = 1.0 * missing * due, 1.0 * answers * due
+    return found
 
 
 def failed_run(cause: str, at: float) -> Reason:
@@ -127,9 +127,10 @@ def failed_run(cause: str, at: float) -> Reason:
     return Reason("run_failed", message, "Fix that, and run the canaries again.")
 
 
-def allowed_silence(gaps: Collection[float]) -> float:
-    """The seconds after which a feed with these gaps between its cycles is stale."""
-    return max(STALE_GAPS * median(gaps or [0.0]), STALE_FLOOR_SECONDS)
+def allowed_silence(gaps: Sequence[float]) -> float:
+    """The seconds after which a feed with these gaps between its cycles, oldest first, is stale."""
+    usual = max(median(gaps or [0.0]), min(gaps[-2:], default=0.0))  # the schedule may have changed
+    return max(STALE_GAPS * usual, STALE_FLOOR_SECONDS)
 
 
 def staleness(recent: Sequence[Cycle], idle: float, setting: str) -> list[Reason]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from dedrift.baseline.finding import Channel, Direction, Finding
 from dedrift.config import Inference
-from dedrift.records.cycle import ConfigEvent
+from dedrift.records.cycle import ConfigEvent, Cycle
 
 Key = tuple[Channel, Direction, str, str]
 IncidentState = Literal["open", "acknowledged", "resolved", "accepted"]
@@ -31,6 +31,14 @@ def is_grave(finding: Finding) -> bool:
     return finding.entry.grave == finding.direction and finding.aspect == "level"
 
 
+@dataclass(frozen=True)
+class Waiver:
+    """What a person did that ended a finding, without the agent being seen to be well."""
+
+    why: str
+    by: str = ""  # unknown, for an edit to a file
+
+
 @dataclass
 class Mark:
     """A finding inside an incident."""
@@ -45,6 +53,10 @@ class Mark:
     calm: float | None = None
     inference: Inference | None = None  # the mode that follows it; a rule belongs to both
     taken: bool = False  # accepted, while the rest of its incident stayed open
+    waiver: Waiver | None = None
+
+    def waive(self, waiver: Waiver) -> None:
+        self.standing, self.waiver = False, waiver
 
     @property
     def key(self) -> Key:
@@ -111,6 +123,17 @@ class Incident:
     @property
     def standing(self) -> list[Mark]:
         return [mark for mark in self.marks if mark.standing]
+
+    @property
+    def waiver(self) -> Waiver | None:
+        return next(filter(None, (mark.waiver for mark in causes(self.marks))), None)
+
+    def end(self, cycle: Cycle) -> Literal["resolved", "accepted"]:
+        """Once nothing stands. It is resolved only if all of it was seen to be well again."""
+        self.ended, self.ended_ts = cycle.id, cycle.ts
+        state: Literal["resolved", "accepted"] = "accepted" if self.waiver else "resolved"
+        self.state = state
+        return state
 
     @property
     def telling(self) -> list[Mark]:

@@ -30,22 +30,27 @@ _SILENT_CYCLES = 24  # a field that so many cycles have not reported is no longe
 
 
 def notices_at(
-    reference: Reference, tracker: Tracker, newest: Cycle, faint: Sequence[Finding] | None
+    reference: Reference,
+    tracker: Tracker,
+    newest: Cycle,
+    faint: Sequence[Finding] | None,
+    retries: Sequence[Finding] | None,
 ) -> list[Notice]:
     """Those that stand at this cycle. The tracker's stood at the last look.
 
-    `faint` has the changes that the engine found and did not page, if it has looked.
+    `faint` and `retries` have the changes that were found and not paged, if the engine has looked.
     """
+
+    def kept(kind: str) -> list[Notice]:
+        return [notice for notice in tracker.notices if notice.kind == kind]
+
     if not reference.follows_baseline(newest):
         return []
     return [
         *_served_by(reference, newest, tracker.notices),
         *_wording(reference, tracker, newest),
-        *(
-            [n for n in tracker.notices if n.kind == "style"]
-            if faint is None
-            else map(_style, faint)
-        ),
+        *(kept("style") if faint is None else map(_style, faint)),
+        *(kept("retries") if retries is None else map(_retries, retries[:1])),
         *_copies(reference, newest),
         *_joined_refusing(reference),
     ]
@@ -54,6 +59,11 @@ def notices_at(
 def _style(finding: Finding) -> Notice:
     text = f"{sentence(finding)}, since cycle {finding.onset}, which is too little to alert on"
     return Notice("style", finding.onset, text, finding.trait)
+
+
+def _retries(finding: Finding) -> Notice:
+    change = f"from {finding.baseline:.2g} to {finding.current:.2g} a call"
+    return Notice("retries", finding.onset, f"retries went {change}, since cycle {finding.onset}")
 
 
 def _copies(reference: Reference, newest: Cycle) -> Iterator[Notice]:

@@ -6,28 +6,29 @@ import numpy as np
 
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.reference import History
-from dedrift.incidents.incident import Mark
+from dedrift.incidents.incident import Mark, Waiver
 from dedrift.incidents.tracker import Tracker
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
+from dedrift.text import listed
 
 _GONE_AFTER_CYCLES = 5
 
 
-def critical_marks(cycle: str, frame: Frame) -> tuple[list[Mark], set[str]]:
-    """The broken rules, and the critical canaries that gave no answer to judge."""
-    marks, silent = [], set()
+def critical_marks(cycle: str, frame: Frame) -> list[Mark]:
+    """The broken rules."""
+    marks = []
     for index, info in enumerate(frame.canaries):
-        if not info.critical:
-            continue
-        passed = frame.column("passed")[frame.canary == index]
-        if np.isnan(passed).all():
-            silent.add(info.id)
-        elif (rate := float(np.nanmean(passed))) < 1:
+        if info.critical and (rate := _pass_rate(frame, index)) < 1:
             scope = info.family, info.id
             finding = Finding("passed", "canary", *scope, "down", 1.0, rate, cycle, basis="rule")
             marks.append(Mark(finding, (info.id,), echo=False, seen=cycle))
-    return marks, silent
+    return marks
+
+
+def _pass_rate(frame: Frame, canary: int) -> float:
+    passed = frame.column("passed")[frame.canary == canary]
+    return np.nan if np.isnan(passed).all() else float(np.nanmean(passed))
 
 
 def apply_rules(tracker: Tracker, newest: Cycle) -> None:
@@ -43,20 +44,39 @@ def apply_rules(tracker: Tracker, newest: Cycle) -> None:
     between = takewhile(lambda cycle: ruled is not None and cycle.position > ruled, earlier)
     for cycle in (*reversed(list(between)), newest):
         frame = tracker.history.frame(cycle)
-        marks, silent = critical_marks(cycle.id, frame)
+        marks = critical_marks(cycle.id, frame)
         tracker.untold |= {mark.key for mark in marks}
         for mark in tracker.standing:
             if mark.critical and mark.key not in tracker.untold and cycle.position != ruled:
-                asked = any(info.id == mark.finding.canary for info in frame.canaries)
-                gone = not asked and has_left(mark, cycle, tracker.history)
-                mark.standing = mark.finding.canary in silent or not (asked or gone)
+                _follow(mark, cycle, tracker.history)
         tracker.raise_marks(cycle, marks)
     tracker.ruled = newest.position
 
 
+def _follow(mark: Mark, cycle: Cycle, history: History) -> None:
+    frame = history.frame(cycle)
+    index = next((n for n, info in enumerate(frame.canaries) if info.id in mark.canaries), None)
+    if index is None:
+        waive_if_left(mark, cycle, history)
+    elif _pass_rate(frame, index) == 1:
+        mark.standing = False
+    elif not frame.canaries[index].critical:
+        mark.waive(Waiver(f"{mark.finding.canary} is no longer critical"))
+
+
+def waive_if_left(mark: Mark, cycle: Cycle, history: History) -> None:
+    if has_left(mark, cycle, history):
+        mark.waive(Waiver(f"{listed(mark.canaries)} left the suite"))
+
+
 def has_left(mark: Mark, cycle: Cycle, history: History) -> bool:
-    """Whether its canaries are out of the suite. A cycle that was cut short does not say."""
+    """Whether its canaries are out of the suite. Rows that merely stop arriving do not say so."""
     lately = islice(chain([cycle], history.before(cycle)), 10 * _GONE_AFTER_CYCLES)
     whole = list(islice((each for each in lately if not each.partial), _GONE_AFTER_CYCLES))
     asked = {info.id for each in (cycle, *whole) for info in history.frame(each).canaries}
-    return len(whole) == _GONE_AFTER_CYCLES and asked.isdisjoint(mark.canaries)
+    if len(whole) < _GONE_AFTER_CYCLES or not asked.isdisjoint(mark.canaries):
+        return False
+    if all(each.suite for each in whole):
+        return True
+    suite = history.suite_ids()
+    return asked <= suite and suite.isdisjoint(mark.canaries)

@@ -113,9 +113,8 @@ class Tracker:
                 if mark.echo and mark.canaries and own.isdisjoint(mark.canaries):
                     mark.standing = False  # by now it echoes another incident
             if not any(mark.standing for mark in incident.marks):
-                incident.state, incident.ended, incident.ended_ts = "resolved", cycle.id, cycle.ts
-                fresh = self.changes.get(incident.id) == "opened"
-                self.changes[incident.id] = "over" if fresh else "resolved"
+                ending, fresh = incident.end(cycle), self.changes.get(incident.id) == "opened"
+                self.changes[incident.id] = "over" if fresh else ending
 
     def forget_passing(self) -> None:
         """Drop the incidents that opened and resolved since the last snapshot."""

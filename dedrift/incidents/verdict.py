@@ -10,7 +10,7 @@ from dedrift.incidents.incident import Incident
 from dedrift.records.cycle import Cycle
 
 Verdict = Literal["ok", "drift", "inconclusive"]
-Change = Literal["opened", "widened", "lapsed", "resolved", "over"]
+Change = Literal["opened", "widened", "lapsed", "resolved", "accepted", "over"]
 """What became of an incident in one check. `over` is opened and resolved in the same check."""
 
 
@@ -19,7 +19,15 @@ class Reason:
     """Why the check does not know."""
 
     kind: Literal[
-        "no_baseline", "no_cycle", "outage", "missing", "stale", "run_failed", "late", "restored"
+        "no_baseline",
+        "no_cycle",
+        "outage",
+        "missing",
+        "warming",
+        "stale",
+        "run_failed",
+        "late",
+        "restored",
     ]
     message: str
     next_step: str
@@ -32,7 +40,7 @@ class Reason:
 class Notice:
     """True, but not material. It leaves the verdict alone, is told once, and is never a page."""
 
-    kind: str  # model, fingerprint, judge, wording, style, copies or canary
+    kind: str  # model, fingerprint, judge, wording, style, copies, retries or canary
     onset: str  # the first cycle that shows it
     text: str
     subject: str = ""  # two notices of one kind and subject are the same news

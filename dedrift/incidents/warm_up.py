@@ -16,7 +16,7 @@ from dedrift.baseline.grant import Grant
 from dedrift.baseline.reference import WARM_UP_CYCLES, Reference
 from dedrift.baseline.table import Table
 from dedrift.incidents.incident import WARMING, Mark, causes, is_failure, is_grave
-from dedrift.incidents.rules import has_left
+from dedrift.incidents.rules import waive_if_left
 from dedrift.incidents.tracker import Tracker
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
@@ -38,9 +38,10 @@ def warm_up(reference: Reference, tracker: Tracker, cycle: Cycle) -> dict[str, i
         if mark.warming and reference.history.cycle(mark.seen).position < cycle.position:
             (canary,) = mark.canaries
             calls, failed = screen.counts(canary, [cycle])
-            mark.standing = canary in waiting or (
-                failed * 2 > calls if calls else not has_left(mark, cycle, reference.history)
-            )
+            if not calls:
+                waive_if_left(mark, cycle, reference.history)
+            elif canary not in waiting:
+                mark.standing = failed * 2 > calls
     if waiting and not cycle.outage:
         tracker.raise_marks(cycle, screen.marks(cycle, list(waiting), tracker))
     return waiting

@@ -17,18 +17,17 @@ from dedrift.baseline.reference import Reference
 from dedrift.baseline.table import Table
 from dedrift.config import Config
 from dedrift.incidents.acknowledgement import Acknowledgement
+from dedrift.incidents.blindness import blind_spots
 from dedrift.incidents.coverage import (
     NO_BASELINE,
     NO_CYCLE,
     coverage_of,
     doubts,
-    scores_missing,
-    unscored,
 )
-from dedrift.incidents.incident import Mark, key_of
+from dedrift.incidents.incident import Mark, Waiver, key_of
 from dedrift.incidents.marks import marks_of, updated
 from dedrift.incidents.notices import notices_at
-from dedrift.incidents.rules import apply_rules, has_left
+from dedrift.incidents.rules import apply_rules, waive_if_left
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult, Coverage, Reason
 from dedrift.incidents.warm_up import warm_up
@@ -39,7 +38,6 @@ from dedrift.records.cycle import Cycle
 RECOVERED = 2.75
 _ONE_CYCLE = 0.5  # is enough for a level that fixed mode raised once, as it is in that mode
 _REVIEWED_CYCLES = 16
-_UNSCORED_CYCLES = 3
 
 
 def calmer(calm: float, share: float) -> float:
@@ -82,6 +80,7 @@ class Watch(ABC):
         self.reference = reference
         self.tracker = tracker
         self.history = reference.history
+        self._retries: Sequence[Finding] | None = None  # which harm no answer, and so never page
         tracker.reference = reference
 
     @abstractmethod
@@ -109,7 +108,9 @@ class Watch(ABC):
         self._drop_regranted()
         self._review_other_mode(newest)
         self._review_acknowledged(newest)
-        tracker.notices = notices_at(self.reference, tracker, newest, self._faint(newest))
+        tracker.notices = notices_at(
+            self.reference, tracker, newest, self._faint(newest), self._retries
+        )
         result = conclude(self.config, tracker, newest, reasons, coverage)
         return replace(result, notices=tuple(tracker.notices))
 
@@ -121,7 +122,7 @@ class Watch(ABC):
         reasons = doubts(baseline, cycle, self._without_departed(coverage))
         if not reasons and not len(self.reference.table(cycle).canary):
             reasons = [NO_CYCLE]
-        return coverage, reasons or self._unscored(cycle)
+        return coverage, reasons or blind_spots(self.reference, cycle, coverage.missing)
 
     def _without_departed(self, coverage: Coverage) -> Coverage:
         """Canaries that joined, and had left again before the latest one came, are not expected."""
@@ -135,16 +136,6 @@ class Watch(ABC):
         departed = len(coverage.missing) - len(missing)
         return replace(coverage, canaries=coverage.canaries - departed, missing=missing)
 
-    def _unscored(self, cycle: Cycle) -> list[Reason]:
-        """A score that a few canaries have gone without for some cycles, though others have it."""
-        baseline, lacking = self.reference.baseline, None
-        for each in islice(chain([cycle], self.history.before(cycle)), _UNSCORED_CYCLES):
-            cells = unscored(baseline, self.history.frame(each))[1]
-            lacking = cells if lacking is None else lacking & cells
-            if not lacking:
-                return []
-        return [scores_missing(cycle, *map(sorted, map(set, zip(*lacking or (), strict=True))))]
-
     def _review_other_mode(self, newest: Cycle) -> None:
         """Its findings stand here too, until the cycles since it raised them show a recovery."""
         for mark in self.tracker.every_standing:
@@ -157,9 +148,9 @@ class Watch(ABC):
             shares = self.reference.baseline.levels.shares(mark.finding, tables).tolist()
             once = mark.times == 1 and mark.calm is None
             quick = once and mark.inference == "fixed" and mark.finding.aspect == "level"
-            gone = bool(shares) and math.isnan(shares[-1]) and self._is_gone(mark, newest)
-            recovered = reduce(calmer, shares, 0.0) >= (_ONE_CYCLE if quick else RECOVERED)
-            mark.standing = not (gone or recovered)
+            mark.standing = reduce(calmer, shares, 0.0) < (_ONE_CYCLE if quick else RECOVERED)
+            if mark.standing and shares and math.isnan(shares[-1]):
+                self._waive_if_gone(mark, newest)
 
     def _review_acknowledged(self, newest: Cycle) -> None:
         """Open again what has turned into something else, and give its page today's figures."""
@@ -180,11 +171,20 @@ class Watch(ABC):
             if not mark.critical and self.reference.regranted(
                 finding.signature, mark.canaries or self.reference.baseline.canaries, onset
             ):
-                mark.standing = False
+                mark.standing = False  # a canary that rejoined was screened, and so is well again
+                if self.reference.last_golden.position >= onset.position:
+                    mark.waive(self._new_baseline)
+
+    @property
+    def _new_baseline(self) -> Waiver:
+        grant = self.reference.grants[0]
+        return Waiver(": ".join(filter(None, ("a new baseline was set", grant.reason))), grant.by)
 
     def _track(self, cycle: Cycle, table: Table, findings: Sequence[Finding]) -> None:
         baseline = self.reference.baseline
         before = [mark for mark in self.tracker.standing if mark.finding.basis == "statistical"]
+        self._retries = [finding for finding in findings if finding.signature == "retries"]
+        findings = [finding for finding in findings if finding.signature != "retries"]
         if not findings and not before:
             return
         named = self._named(findings, before, cycle)
@@ -194,16 +194,22 @@ class Watch(ABC):
             if mark.key not in raised:
                 share = float(baseline.levels.shares(mark.finding, [table])[0])
                 if math.isnan(share):  # missing data is no recovery
-                    mark.standing = not self._is_gone(mark, cycle)
+                    self._waive_if_gone(mark, cycle)
                     mark.calm = mark.calm or 0.0
                 else:
                     mark.standing = self._outlasts(mark, share)
         self.tracker.raise_marks(cycle, marks)
 
-    def _is_gone(self, mark: Mark, cycle: Cycle) -> bool:
-        """Whether what it is about is no longer watched, or has left the suite."""
-        unwatched = not is_watched(mark.finding, self.reference.baseline.layout)
-        return unwatched or has_left(mark, cycle, self.history)
+    def _waive_if_gone(self, mark: Mark, cycle: Cycle) -> None:
+        """A person may have had it ignored, or taken it out of the baseline or the suite."""
+        baseline = self.reference.baseline
+        if not is_watched(mark.finding, baseline.layout):
+            ignored = Waiver("signatures.ignore now covers it")
+            mark.waive(ignored if self.config.signatures.ignore else self._new_baseline)
+        elif mark.canaries and baseline.canaries.keys().isdisjoint(mark.canaries):
+            mark.waive(self._new_baseline)
+        else:
+            waive_if_left(mark, cycle, self.history)
 
     def _named(
         self, findings: Sequence[Finding], before: Sequence[Mark], cycle: Cycle

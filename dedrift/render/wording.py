@@ -144,7 +144,8 @@ def standing(incident: Incident) -> str:
     if incident.active or incident.ended is None:
         return incident.state
     ending = "over" if incident.state == "resolved" else "accepted"
-    return f"{ending} at {moment(incident.ended, incident.ended_ts)}"
+    why = f", as {incident.waiver.why}" if incident.waiver else ""
+    return f"{ending} at {moment(incident.ended, incident.ended_ts)}{why}"
 
 
 def extent(incident: Incident) -> str:

@@ -34,7 +34,7 @@ class Period:
     def silences(self) -> dict[str, float]:
         """The seconds without data before a cycle, where a check would have called it stale."""
         gaps = _gaps((*self.before, *self.cycles))
-        allowed = allowed_silence(gaps.values())
+        allowed = allowed_silence(list(gaps.values()))
         return {name: gap for name, gap in gaps.items() if gap > allowed and name in self.index}
 
 

@@ -130,7 +130,7 @@ def describe(records: Sequence[Record], answers_json: bool) -> CanaryInfo:
     askers = {(id(r["input"]), "suite_fingerprint" in r): r for r in records if "input" in r}
     asked = list(map(_question, askers.values()))  # repetitions often share one object
     agreed = bool(asked and asked[0]) and asked.count(asked[0]) == len(asked)
-    version = digest([asked[0], family, expect]) if agreed else ""
+    version = digest([asked[0], expect]) if agreed else ""
     critical = any("critical" in record for record in records)
     return CanaryInfo(records[0]["canary_id"], family, version, critical, answers_json)
 

@@ -78,6 +78,9 @@ class MemoryHistory:
     def frame(self, cycle: Cycle) -> Frame:
         return self._frames[cycle.id][1]
 
+    def suite_ids(self) -> frozenset[str]:
+        return frozenset()
+
     def before(self, cycle: Cycle) -> Iterator[Cycle]:
         return (self.cycles[number] for number in reversed(range(cycle.position[1])))
 

@@ -3,17 +3,17 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
 
 from dedrift.errors import DedriftError
-from dedrift.incidents.incident import Incident
+from dedrift.incidents.incident import Incident, causes
 from dedrift.incidents.marks import footprint
 from dedrift.store import Store, copies
 from dedrift.store.database import DamagedStoreError, connect, create, exists
 from dedrift.times import utc
-from dedrift.workflows.feed import LOST_BY_RESTORING, after_restoring
+from dedrift.workflows.feed import LOST_BY_RESTORING, LOST_FINDINGS, after_restoring
 from dedrift.workflows.files import drafting
 from dedrift.workflows.notify import keep_open_pages, open_pages
 from dedrift.workflows.workspace import STORE_FILE, open_workspace
@@ -137,7 +137,7 @@ def _carry_over(kept: Path, restored: Store) -> None:
             old = Store(db)
             pages, waiting, active = open_pages(old), old.outbox.waiting(), old.incidents.active()
             failure, lost = old.failed_run(), old.load(LOST_BY_RESTORING, [[]])[0]
-            lost = lost if after_restoring(old) else []
+            lost, marks = lost if after_restoring(old) else [], old.load(LOST_FINDINGS, [])
     except DedriftError:
         return
     keep_open_pages(restored, pages)
@@ -148,7 +148,10 @@ def _carry_over(kept: Path, restored: Store) -> None:
     if failure:
         restored.remember_failed_run(*failure)
     known = restored.incidents.active()
-    lost += [i.id for i in active if i.state == "open" and not _is_open_in(i, known)]
+    for incident in (i for i in active if i.state == "open" and not _is_open_in(i, known)):
+        lost.append(incident.id)
+        marks += map(asdict, causes(incident.standing))
+    restored.keep(LOST_FINDINGS, marks or None)
     if lost:
         newest = restored.cycles.newest()
         restored.keep(LOST_BY_RESTORING, [sorted(set(lost)), newest and newest.id])

@@ -3,7 +3,7 @@
 import getpass
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -72,7 +72,17 @@ def freeze(
         store.baselines.add(Grant("set", names, None, reason, by, now))
         store.cycles.set_state(names, "closed")
         Session(workspace, "anytime").declare_epoch()
-    return _describe(workspace, hand_picked=hand_picked)
+    frozen = _describe(workspace, hand_picked=hand_picked)
+    return replace(frozen, warnings=(*_taken_on(workspace, cycles), *frozen.warnings))
+
+
+def _taken_on(workspace: Workspace, cycles: Sequence[Cycle]) -> list[str]:
+    return [
+        f"These cycles are not all from before {incident.id}, which was still {incident.state}."
+        " Whatever they show of it is now the norm, and the next check tells it as accepted."
+        for incident in workspace.store.incidents.active()
+        if workspace.cycle(incident.onset).position <= cycles[-1].position
+    ]
 
 
 def show_baseline(directory: Path) -> Frozen:
@@ -161,6 +171,9 @@ def _failing_throughout(baseline: Baseline) -> list[str]:
     failures = {
         "Every golden call fails for {}: only their errors can be watched.": ("had_error", 1),
         "Every golden answer fails its expectation for {}: that is now the norm.": ("passed", 0),
+        "Every golden answer is a refusal for {}: that is now the norm.": ("refusal", 1),
     }
     found = {warning: baseline.always(*level) for warning, level in failures.items()}
+    meant = set(baseline.always("passed", 1))  # a refusal may be what is expected
+    found = {warning: [n for n in names if n not in meant] for warning, names in found.items()}
     return [warning.format(listed(names)) for warning, names in found.items() if names]

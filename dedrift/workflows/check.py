@@ -14,7 +14,7 @@ from dedrift.incidents.watch_fixed import FixedWatch
 from dedrift.progress import Progress, silent
 from dedrift.store.database import DamagedStoreError
 from dedrift.workflows import notify
-from dedrift.workflows.feed import feed_doubts, note_clock
+from dedrift.workflows.feed import feed_doubts, follow_lost_findings, note_clock
 from dedrift.workflows.regrade import Regrading, regrade
 from dedrift.workflows.session import Session
 from dedrift.workflows.workspace import NoStoreError, Workspace, open_workspace
@@ -58,6 +58,7 @@ def _check(
         incident.judge_note = regrading.note(incident) or incident.judge_note
     result = session.save(replace(result, reasons=(*regrading.reasons, *result.reasons)), now)
     note_clock(workspace, now)
+    follow_lost_findings(workspace)
     result = replace(result, reasons=(*result.reasons, *feed_doubts(workspace, now)))
     pages.follow(result)
     return result

@@ -1,6 +1,9 @@
 """Whether the newest cycle speaks for the agent as it is now."""
 
+from dataclasses import asdict
 from itertools import islice
+
+from pydantic import TypeAdapter
 
 from dedrift.engines.fixed import battery
 from dedrift.incidents.coverage import (
@@ -10,6 +13,8 @@ from dedrift.incidents.coverage import (
     overtaken,
     staleness,
 )
+from dedrift.incidents.incident import Mark
+from dedrift.incidents.marks import footprint, shown
 from dedrift.incidents.rules import critical_marks
 from dedrift.incidents.verdict import Reason
 from dedrift.records.cycle import Cycle
@@ -18,6 +23,7 @@ from dedrift.text import counted, listed
 from dedrift.workflows.workspace import Workspace
 
 LOST_BY_RESTORING = "incidents lost by restoring"  # their ids, and the newest restored cycle
+LOST_FINDINGS = "findings lost by restoring"
 _CYCLES_AFTER_RESTORING = 4
 _AHEAD = "first sight of a cycle from the future"
 
@@ -68,7 +74,7 @@ def _passed_over(workspace: Workspace, last: Cycle, newest: Cycle) -> list[Reaso
         return []
     table = baseline.table(late.id, frame)
     found = len(table.canary) and battery(baseline.golden, [], [table], workspace.config).findings
-    changed = found or late.outage or critical_marks(late.id, frame)[0]
+    changed = found or late.outage or critical_marks(late.id, frame)
     return [late_change(late, newest)] if changed else []
 
 
@@ -80,7 +86,30 @@ def after_restoring(store: Store) -> list[Reason]:
     newest = islice(store.cycles.backwards(), _CYCLES_AFTER_RESTORING)
     since = [*(cycle.id for cycle in newest), None]
     wanted = _CYCLES_AFTER_RESTORING - since.index(restored if restored in since else None)
-    if not wanted:
+    if not wanted and not store.load(LOST_FINDINGS):
         return []
     message = f"The store was restored from a backup that predates {listed(names)}, which was open."
-    return [Reason("restored", message, f"It takes {counted(wanted, 'more cycle')} to tell again.")]
+    step = f"It takes {counted(wanted, 'more cycle')} to tell again."
+    return [Reason("restored", message, step if wanted else "Its change still shows.")]
+
+
+def follow_lost_findings(workspace: Workspace) -> None:
+    """Each is kept for as long as it shows, and no incident has it again."""
+    store = workspace.store
+    if not (stored := store.load(LOST_FINDINGS)) or workspace.reference() is None:
+        return
+    reference, incidents = workspace.latest_reference(), store.incidents.active()
+    newest = list(islice(store.cycles.backwards(), _CYCLES_AFTER_RESTORING))
+    restored = store.cycles.get(store.load(LOST_BY_RESTORING)[1] or "")
+    if restored and restored.position >= newest[-1].position:
+        return
+    told = footprint([mark for incident in incidents for mark in incident.marks])
+    tables = list(map(reference.table, newest))
+
+    def stands(mark: Mark) -> bool:
+        return (
+            not footprint([mark]) & told and shown(mark.finding, reference.baseline, tables) > 1 / 3
+        )
+
+    kept = filter(stands, TypeAdapter(list[Mark]).validate_python(stored))
+    store.keep(LOST_FINDINGS, list(map(asdict, kept)) or None)

@@ -1,5 +1,6 @@
 """Importing records, all or nothing, and exporting them again."""
 
+import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,11 +8,10 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from dedrift.errors import DedriftError
 from dedrift.importers.origin import MARKS, Origin
-from dedrift.importers.questions import id_in_traces
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle, CycleState
 from dedrift.records.record import FIELD_ORDER, Record
@@ -23,39 +23,11 @@ from dedrift.text import counted, listed
 from dedrift.times import iso
 from dedrift.workflows.arrival import store_cycle
 from dedrift.workflows.merge import joined, new_records, same_call
+from dedrift.workflows.project_suite import ProjectSuite
 from dedrift.workflows.second_core import SecondCore
-from dedrift.workflows.start import starter
 from dedrift.workflows.workspace import STORE_FILE, Workspace, open_workspace
 
-
-class ProjectSuite:
-    def __init__(self, workspace: Workspace) -> None:
-        self._path = path = workspace.directory / workspace.config.project.suite
-        unedited = starter("canaries.yaml")
-        self._unedited = path.exists() and path.read_bytes() == unedited
-        # The starter suite is sound, and seldom the log's: it is read only if an id may be its own.
-        self._unread = set(unedited.decode().split()) if self._unedited else set()
-        self._fields = self._read() if path.exists() and not self._unedited else {}
-
-    def _read(self) -> dict[str, dict[str, Any]]:
-        from dedrift.suite.reading import read_suite
-
-        canaries = read_suite(self._path).canaries
-        return {name: c.record_fields() for c in canaries for name in (id_in_traces(c), c.id)}
-
-    def fill_in(self, record: Record) -> None:
-        """Ids may match the starter suite's by chance, so there the input must match too."""
-        if record["canary_id"] in self._unread:
-            self._fields, self._unread = self._read(), set()
-        fields = self._fields.get(record["canary_id"])
-        if fields and not (
-            self._unedited and input_mapping(record.get("input")) != fields["input"]
-        ):
-            for key in ("family", "expect", "critical"):
-                if key in fields:
-                    cast(dict[str, Any], record).setdefault(key, fields[key])
-
-
+_DATE = re.compile(r"20\d\d\D?[01]\d\D?[0-3]\d").search
 _REPORT_EVERY = 1000
 _DAY = 86400
 
@@ -114,7 +86,7 @@ def _log(
     now: float,
     progress: Progress,
 ) -> Imported:
-    spool, masker, suite = workspace.store.spool(), Masker(), ProjectSuite(workspace)
+    spool, masker, suite = workspace.store.spool(), Masker(), ProjectSuite(workspace.suite_path)
 
     def arriving(source: Origin) -> Iterator[Placed]:
         for done, placed in enumerate(source):
@@ -157,6 +129,7 @@ class _Import:
         self.lineage = next((source.lineage for source in sources if source.lineage), None)
         self.taken_over: dict[str, set[str]] = {}  # of a retry, the calls that closed cycles hold
         self.now = now
+        self._newest = self.cycles.newest()
         self.result = Imported()
         self.late: dict[str, int] = {}
         self.mixed: dict[str, list[str]] = {}
@@ -231,6 +204,8 @@ class _Import:
 
     def _keep(self, cycle: Cycle, records: list[Record], added: int, frame: bytes | None) -> None:
         self._check_models(cycle.id, records)
+        if not (cycle.id in self.in_turn or any("ts" in record for record in records)):
+            self._check_order(cycle.id)
         self.varied |= dict.fromkeys(_with_several_questions(records))
         cycle = replace(cycle, partial=cycle.id in self.partial)
         in_turn = cycle.id in self.in_turn
@@ -266,6 +241,19 @@ class _Import:
                 " model=NAME, or add --mixed-models if the agent really uses them all."
             )
         self.mixed[name] = models
+
+    def _check_order(self, name: str) -> None:
+        """Undated cycles count as they arrive, so old ones could pass for a recovery."""
+        if not (self._newest and _DATE(name) and self.workspace.store.incidents.active()):
+            return
+        if name < self._newest.id and re.sub(r"\d", "0", name) == re.sub(
+            r"\d", "0", self._newest.id
+        ):
+            raise DedriftError(
+                f"Cycle {name!r} has no `ts`, and by its name is older than {self._newest.id!r}. It"
+                " would count as the newest, and pass for a recovery from the open incident. Give"
+                " its records a `ts`. Nothing was imported."
+            )
 
     def _check_dates(self) -> None:
         """A cycle that is misdated far ahead would stay the newest, and hide all that follow."""

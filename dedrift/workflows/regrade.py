@@ -76,9 +76,7 @@ def regrade(workspace: Workspace, inference: Inference) -> Regrading:
 def _unjudged(cycle: Cycle, records: Sequence[Record]) -> list[Reason]:
     awaiting = [record for record in records if awaits_judge(record)]
     failed = [record for record in awaiting if _verdict(record) is None]
-    graded = {record["canary_id"] for record in awaiting if _verdict(record) is not None}
-    blind = any(record["canary_id"] not in graded or "critical" in record for record in failed)
-    if not blind and len(failed) * 2 <= len(awaiting):
+    if not any("critical" in record for record in failed) and len(failed) * 2 <= len(awaiting):
         return []
     errors = (j["error"] for r in failed for j in r.get("judgements", {}).values() if "error" in j)
     canaries = listed(dict.fromkeys(record["canary_id"] for record in failed))

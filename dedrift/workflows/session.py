@@ -7,6 +7,7 @@ from itertools import islice
 
 from dedrift.baseline.reference import Reference
 from dedrift.config import Inference
+from dedrift.incidents.incident import Action
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult, Notice, Reason
 from dedrift.incidents.watch import check_without_baseline
@@ -129,6 +130,10 @@ class Session:
             if self.anytime is None:
                 self.store.put(_CHECKED, self.newest.id)
         self.store.incidents.save(result.incidents)
+        for incident in (each for each in result.incidents if each.state == "accepted"):
+            if waiver := incident.waiver:
+                by = waiver.by or "whoever edited the project"
+                self.store.incidents.record(Action(incident.number, "accept", waiver.why, by, now))
         self.store.put(_RULED, self.newest.id if self.newest else "")
         reasons = list(map(astuple, result.reasons))
         self.store.keep(_LAST_CHECK, [result.inference, _state(self.store), reasons])

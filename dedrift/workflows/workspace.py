@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from pathlib import Path
@@ -69,6 +69,21 @@ class Workspace:
             " should have been one, check --project, or run `dedrift restore FILE`."
         )
         return [note] if self.new_history else []
+
+    @property
+    def suite_path(self) -> Path:
+        return self.directory / self.config.project.suite
+
+    def suite_ids(self) -> frozenset[str]:
+        return self._suite_ids
+
+    @cached_property
+    def _suite_ids(self) -> frozenset[str]:
+        from dedrift.workflows.project_suite import ProjectSuite
+
+        with suppress(DedriftError):  # a suite that is being edited must not stop a check
+            return ProjectSuite(self.suite_path).ids
+        return frozenset()
 
     @cached_property
     def extractor(self) -> "Extractor":
