@@ -20,7 +20,17 @@ from dedrift.records.cycle import Cycle
 from dedrift.render.overview import Status
 from dedrift.report import Format
 from dedrift.signatures.trial import Trial
-from dedrift.workflows import backup, baseline, check, compare, incident, log, notify, start, status
+from dedrift.workflows import (
+    backup,
+    baseline,
+    check,
+    compare,
+    delivery,
+    incident,
+    log,
+    start,
+    status,
+)
 from dedrift.workflows.backup import Copied
 from dedrift.workflows.log import Imported
 
@@ -207,4 +217,4 @@ class Project:
 
     def notify_test(self) -> dict[str, str | None]:
         """By environment variable, what went wrong, or None."""
-        return notify.send_test(self.directory)
+        return delivery.send_test(self.directory)

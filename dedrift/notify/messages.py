@@ -1,8 +1,10 @@
 """What a notification says. It never quotes an answer.
 
-All messages about one page share a title, by which pagers match them up.
+All messages about one page share a title. With the key of its project, that names a pager's alert.
 """
 
+import hashlib
+import uuid
 from collections.abc import Sequence
 
 from dedrift.incidents.incident import Incident
@@ -18,12 +20,25 @@ _NEWS = {
 }
 
 
+def title_of(project: str, subject: str) -> str:
+    return printable(f"dedrift, {project}: {subject}")
+
+
+def alert_key(*identity: object) -> str:
+    """What keeps a project's alerts apart from those of another with the same name."""
+    return hashlib.sha256(ascii(list(map(str, identity))).encode()).hexdigest()[:16]
+
+
+def with_id(told: Document) -> Document:
+    return {**told, "id": uuid.uuid4().hex}  # lets a receiver drop a repeated delivery
+
+
 def message(project: str, event: str, subject: str, lines: Sequence[str]) -> Document:
     return {
         "schema": documents.SCHEMA,
         "project": project,
         "event": event,
-        "title": printable(f"dedrift, {project}: {subject}"),
+        "title": title_of(project, subject),
         "text": "\n".join(map(printable, lines)),
     }
 

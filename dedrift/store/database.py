@@ -25,7 +25,11 @@ _EXPLANATIONS = {  # by SQLite's own message, since Python 3.10 does not expose 
 }
 
 
-class DamagedStoreError(DedriftError):
+class StoreError(DedriftError):
+    """SQLite could not do what was asked."""
+
+
+class DamagedStoreError(StoreError):
     """The file is there, and cannot be read as a store."""
 
 
@@ -88,7 +92,7 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        kind = DamagedStoreError if _explanation(error) == _DAMAGED else DedriftError
+        kind = DamagedStoreError if _explanation(error) == _DAMAGED else StoreError
         raise kind(f"The store {path} {_explanation(error)}") from error
 
 

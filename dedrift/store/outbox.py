@@ -21,5 +21,11 @@ class Outbox:
         rows = self.db.execute("SELECT id, target, body FROM outbox ORDER BY id")
         return [(number, target, json.loads(body)) for number, target, body in rows]
 
+    def replace(self, number: int, message: dict[str, Any]) -> None:
+        self.db.execute("UPDATE outbox SET body = ? WHERE id = ?", (json.dumps(message), number))
+
+    def move(self, former: str, target: str) -> None:
+        self.db.execute("UPDATE outbox SET target = ? WHERE target = ?", (target, former))
+
     def remove(self, number: int) -> None:
         self.db.execute("DELETE FROM outbox WHERE id = ?", (number,))

@@ -15,7 +15,7 @@ from dedrift.store.database import DamagedStoreError, connect, create, exists
 from dedrift.times import utc
 from dedrift.workflows.feed import LOST_BY_RESTORING, after_restoring
 from dedrift.workflows.files import drafting
-from dedrift.workflows.notify import keep_open_pages, open_pages
+from dedrift.workflows.notify import carry_pages_over
 from dedrift.workflows.workspace import STORE_FILE, open_workspace
 
 _COMPANIONS = ("-journal", "-wal", "-shm")
@@ -135,16 +135,12 @@ def _carry_over(kept: Path, restored: Store) -> None:
     try:
         with connect(kept) as db:
             old = Store(db)
-            pages, waiting, active = open_pages(old), old.outbox.waiting(), old.incidents.active()
+            active = old.incidents.active()
             failure, lost = old.failed_run(), old.load(LOST_BY_RESTORING, [[]])[0]
             lost = lost if after_restoring(old) else []
+            carry_pages_over(old, restored)
     except DedriftError:
         return
-    keep_open_pages(restored, pages)
-    for number, *_ in restored.outbox.waiting():
-        restored.outbox.remove(number)
-    for _, target, message in waiting:
-        restored.outbox.add(target, message)
     if failure:
         restored.remember_failed_run(*failure)
     known = restored.incidents.active()

@@ -12,15 +12,20 @@ from dedrift.incidents.watch import Watch
 from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.incidents.watch_fixed import FixedWatch
 from dedrift.progress import Progress, silent
-from dedrift.store.database import DamagedStoreError
 from dedrift.workflows import notify
+from dedrift.workflows.breakdown import close_breakdowns, tell_of_breakdown
+from dedrift.workflows.delivery import deliver
 from dedrift.workflows.feed import feed_doubts, note_clock
 from dedrift.workflows.regrade import Regrading, regrade
 from dedrift.workflows.session import Session
-from dedrift.workflows.workspace import NoStoreError, Workspace, open_workspace
+from dedrift.workflows.workspace import Workspace, open_workspace
 
 Review = Callable[[Session, CheckResult], CheckResult]
-"""Sees the result before anything is saved. It may amend it, or raise to call the check off."""
+"""Sees the result before anything is saved. It may amend it, or raise `CalledOff`."""
+
+
+class CalledOff(Exception):
+    """Ends a check before it has saved anything. It is no breakdown."""
 
 
 def check(
@@ -37,10 +42,15 @@ def check(
             regrading = regrade(workspace, mode)  # it may call the judge, so it holds no lock
             with workspace.store.writing():
                 result = _check(workspace, mode, regrading, now, progress, review)
-            return replace(result, undelivered=tuple(notify.deliver(workspace)))
-    except (NoStoreError, DamagedStoreError) as error:
-        undelivered = notify.tell_of_lost_store(directory, str(error))
-        raise DedriftError(" ".join([str(error), *undelivered])) from error
+            close_breakdowns(workspace)
+            return replace(result, undelivered=tuple(deliver(workspace)))
+    except CalledOff:
+        raise
+    except Exception as error:
+        undelivered = tell_of_breakdown(directory, error)
+        if isinstance(error, DedriftError) and undelivered:
+            raise DedriftError(" ".join([str(error), *undelivered])) from error
+        raise
 
 
 def _check(

@@ -14,10 +14,12 @@ from dedrift.incidents.verdict import CheckResult
 from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle
+from dedrift.store.database import StoreError
 from dedrift.text import counted
 from dedrift.times import parse_duration
 from dedrift.workflows.arrival import store_cycle
-from dedrift.workflows.check import check
+from dedrift.workflows.breakdown import tell_of_breakdown
+from dedrift.workflows.check import CalledOff, check
 from dedrift.workflows.monitor_baseline import Onboarding
 from dedrift.workflows.monitor_cost import cap_of
 from dedrift.workflows.run import (
@@ -55,6 +57,8 @@ def monitor(directory: Path, request: RunRequest, progress: Progress = silent) -
         except Exception as error:
             failure = error
         result = slot.check()
+    if isinstance(failure, StoreError) and all(r.kind != "run_failed" for r in result.reasons):
+        slot.notes += tell_of_breakdown(directory, failure)  # even the failure could not be stored
     if failure and result.verdict == "ok":
         raise failure
     notes = [
@@ -71,8 +75,8 @@ def monitor(directory: Path, request: RunRequest, progress: Progress = silent) -
     )
 
 
-class _Suspected(Exception):
-    """Calls off a check before it has saved anything. The arguments are the canaries."""
+class _Suspected(CalledOff):
+    """The arguments are the canaries."""
 
 
 class _Slot:

@@ -9,6 +9,7 @@ from dedrift.errors import DedriftError
 from dedrift.progress import Progress, silent
 from dedrift.render.overview import Status
 from dedrift.workflows.feed import feed_doubts
+from dedrift.workflows.page_book import targets
 from dedrift.workflows.session import Session, last_check, stored_notices
 from dedrift.workflows.workspace import open_workspace
 
@@ -43,7 +44,7 @@ def status(directory: Path, now: float) -> Status:
             epoch=store.epochs.current(),
             awaiting=store.cycles.count_awaiting(reference.last_golden) if reference else 0,
             incidents=tuple(incidents),
-            undelivered=len(store.outbox.waiting()),
+            undelivered=sum(to in targets(workspace.config) for _, to, _ in store.outbox.waiting()),
             reasons=tuple(reasons),
             verdict="drift" if drift else "inconclusive" if reasons else "ok",
             unchecked=tuple(unstored),
