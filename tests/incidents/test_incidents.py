@@ -136,13 +136,13 @@ def test_an_outage_does_not_resolve_an_incident(dedrift, mode, opened):
     assert states(results[-1]) == {"INC-1": "open"}
 
 
-def test_a_canary_that_is_absent_has_not_recovered_unless_it_has_left(dedrift, mode, opened):
+def test_a_canary_that_is_absent_has_not_recovered(dedrift, mode, opened):
     configure("[anytime]\nalpha = 0.01")  # a suite that is edited opens an epoch too
     check(dedrift, mode, code=2)
     others = {name: family for name, family in CANARIES.items() if name != "faq-1"}
     for number in range(12, 17):
         feed(dedrift, number, canaries=others)
-        check(dedrift, mode, code=2 if number < 16 else 0)
+        check(dedrift, mode, code=2)
 
 
 def test_old_healthy_cycles_that_arrive_late_are_no_recovery(dedrift, mode, opened):

@@ -1,0 +1,160 @@
+"""An incident ends only by recovery or by a person, and blind is never ok."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.histories import (
+    CANARIES,
+    HOOK,
+    MODES,
+    both,
+    check,
+    configure,
+    cycle,
+    events,
+    feed,
+    on,
+    states,
+    write,
+)
+
+WELL = on(None, passed=True)
+BROKEN = both(WELL, on("faq-1", passed=False))
+OTHERS = {name: family for name, family in CANARIES.items() if name != "faq-1"}
+
+
+def suite(canaries, critical=""):
+    more = {critical: "critical: true, expect: {contains: act}"}
+    rows = (f"- {{id: {c}, input: 'Question {c}?', {more.get(c, '')}}}\n" for c in canaries)
+    Path("canaries.yaml").write_text("canaries:\n" + "".join(rows))
+
+
+def onboard(dedrift, change=WELL):
+    configure(HOOK)
+    feed(dedrift, range(1, 9), change)
+    dedrift("baseline", "set", "--first", 3)
+
+
+@pytest.fixture(params=MODES)
+def mode(request, dedrift, webhook):
+    """With an incident that this mode has paged."""
+    onboard(dedrift)
+    feed(dedrift, range(9, 12), BROKEN)
+    check(dedrift, request.param, code=2)
+    return request.param
+
+
+def new_baseline(dedrift):
+    assert "INC-1" in dedrift("baseline", "set", "--last", 3, "--reason", "so", "--by", "ops").err
+    feed(dedrift, 12, BROKEN)
+
+
+def ignored(dedrift):
+    configure(HOOK + "[signatures]\nignore = ['passed']")
+    dedrift("check", "--inference", "anytime", code=None)
+    feed(dedrift, 12, BROKEN)
+
+
+def removed(dedrift):
+    suite(OTHERS)
+    feed(dedrift, range(12, 17), WELL, canaries=OTHERS)
+
+
+@pytest.mark.parametrize(
+    ("act", "why"),
+    [
+        (new_baseline, "a new baseline was set: so"),
+        (ignored, "signatures.ignore"),
+        (removed, "faq-1 left the suite"),
+    ],
+)
+def test_a_persons_act_is_told_as_accepted(dedrift, webhook, mode, act, why):
+    act(dedrift)
+    check(dedrift, mode)
+    assert events(webhook) == ["opened", "accepted"]
+    assert why in dedrift("incident", "list").out
+
+
+def test_rows_that_stop_arriving_end_nothing_and_an_ack_does_not_hide_them(dedrift, webhook, mode):
+    suite(CANARIES)
+    dedrift("incident", "ack", "INC-1")
+    feed(dedrift, range(12, 20), WELL, canaries=OTHERS)
+    result = check(dedrift, mode, code=3)
+    assert states(result) == {"INC-1": "acknowledged"} and "faq-1" in result["reasons"][0]
+    assert events(webhook) == ["opened", "missing"]
+
+
+def test_a_restored_backup_is_not_ok_while_the_change_shows(dedrift, webhook):
+    onboard(dedrift)
+    dedrift("backup", "old.db")
+    feed(dedrift, range(9, 12), BROKEN)
+    check(dedrift, code=2)
+    dedrift("restore", "old.db")
+    configure(HOOK + "[materiality]\nrate_points = 99")  # so that the engine stays silent
+    feed(
+        dedrift,
+        range(12, 18),
+        lambda r: r.update(passed=r["canary_id"] != "faq-1" or r["repetition"] < 2),
+    )
+    assert "still shows" in check(dedrift, code=3)["reasons"][0]
+    feed(dedrift, range(18, 22), WELL)
+    check(dedrift)
+    assert events(webhook) == ["opened", "resolved"]
+
+
+def test_an_undated_backfill_is_refused_during_an_incident(dedrift):
+    def logged(days, change, code=0):
+        rows = (
+            r | {"cycle_id": f"2026-03-{n:02}", "ts": None} for n in days for r in cycle(n, change)
+        )
+        return dedrift("log", write(rows), code=code)
+
+    logged(range(5, 12), WELL)
+    dedrift("baseline", "set", "--first", 3)
+    logged(range(12, 15), BROKEN)
+    check(dedrift, code=2)
+    assert "pass for a recovery" in logged(range(1, 5), WELL, code=1).err
+
+
+@pytest.mark.parametrize(("critical", "codes"), [("", [0, 0, 3]), ("faq-1", [3, 3, 3])])
+def test_an_absent_canary_is_paged_once(dedrift, webhook, critical, codes):
+    suite(CANARIES, critical)
+    onboard(dedrift)
+    for number, code in enumerate(codes, 9):
+        feed(dedrift, number, WELL, canaries=OTHERS)
+        check(dedrift, code=code)
+    assert events(webhook) == ["missing"]
+
+
+@pytest.mark.parametrize("fresh_at_first", [True, False])
+def test_replayed_ids_are_blindness_unless_ids_always_repeated(dedrift, fresh_at_first):
+    def replayed(record):
+        record.update(id=f"call {record['repetition']}", output="It is done.")
+
+    def fresh(record):
+        record.update(id=f"call {record['ts']}", output="It is done.")
+
+    onboard(dedrift, fresh if fresh_at_first else replayed)
+    feed(dedrift, range(9, 13), replayed)
+    check(dedrift, code=3 * fresh_at_first)
+
+
+@pytest.mark.parametrize(("ungraded", "code"), [(1, 0), (2, 3)])
+def test_a_judge_that_keeps_passing_over_answers_is_blindness(dedrift, ungraded, code):
+    onboard(dedrift)
+    feed(dedrift, range(9, 12), lambda r: r.update(passed=r["repetition"] >= ungraded or None))
+    check(dedrift, code=code)
+
+
+@pytest.mark.parametrize("inference", MODES)
+def test_retries_alone_are_a_notice(dedrift, inference):
+    onboard(dedrift, on(None, retries=0))
+    feed(dedrift, range(9, 14), on(None, retries=2))
+    assert [notice["kind"] for notice in check(dedrift, inference)["notices"]] == ["retries"]
+
+
+def test_a_canary_in_a_renamed_family_keeps_its_baseline(dedrift):
+    onboard(dedrift)
+    feed(dedrift, range(9, 15), lambda r: r.update(family="new", passed=r["repetition"] > 2))
+    assert check(dedrift, code=2)["coverage"]["warming"] == {}
