@@ -292,3 +292,9 @@ def test_no_text_takes_quadratic_time(piece):
     start = time.process_time()
     Masker().error("token | " + piece * (100_000 // len(piece)))
     assert time.process_time() - start < 3
+
+
+@pytest.mark.parametrize("colour", ["\x1b[1m", "\x1b[0;31m"])
+def test_a_key_that_follows_a_colour_code_is_masked(colour):
+    key = "ghp_" + "a1B2c3" * 6
+    assert key not in Masker().data(f"It is {colour}{key}", speech=True)
