@@ -14,16 +14,18 @@ _LATELY = 3  # cycles. A critical canary has only the newest.
 _UNGRADED_SHARE, _UNGRADED_ANSWERS = 0.2, 3  # of a cycle: more than a judge's ordinary errors
 
 
-def blind_spots(reference: Reference, cycle: Cycle, missing: Collection[str]) -> list[Reason]:
-    """`missing` are the canaries of the baseline that this cycle lacks."""
+def blind_spots(
+    reference: Reference, cycle: Cycle, missing: Collection[str], unwell: Collection[str]
+) -> list[Reason]:
+    """`missing` are the baseline's canaries that this cycle lacks. `unwell` have a finding."""
     history = reference.history
     lately = list(islice(chain([cycle], history.before(cycle)), _LATELY + 1))
-    found = _absent(reference, lately, missing), _replayed(reference, lately)
+    found = _absent(reference, lately, missing, unwell), _replayed(reference, lately)
     return list(islice(chain(*found, _ungraded(reference, lately)), 1))
 
 
 def _absent(
-    reference: Reference, lately: Sequence[Cycle], missing: Collection[str]
+    reference: Reference, lately: Sequence[Cycle], missing: Collection[str], unwell: Collection[str]
 ) -> Iterator[Reason]:
     if not missing or (lately[0].suite and not lately[0].partial):  # a whole run is the suite
         return
@@ -34,6 +36,9 @@ def _absent(
         message = f"No answer has come lately for {listed(names)}, which the suite still holds."
         step = "Check the job, the log and agent.deadline, or take them out of the suite."
         yield Reason("missing", message, step)
+    if (names := [name for name in overdue if name in unwell]) and not history.suite_ids():
+        message = f"No answer has come lately for {listed(names)}, whose incident waits for one."
+        yield Reason("missing", message, "If it is gone for good, set a new baseline.")
 
 
 def _replayed(reference: Reference, lately: Sequence[Cycle]) -> Iterator[Reason]:

@@ -122,7 +122,8 @@ class Watch(ABC):
         reasons = doubts(baseline, cycle, self._without_departed(coverage))
         if not reasons and not len(self.reference.table(cycle).canary):
             reasons = [NO_CYCLE]
-        return coverage, reasons or blind_spots(self.reference, cycle, coverage.missing)
+        unwell = {mark.finding.canary or "" for mark in self.tracker.every_standing}
+        return coverage, reasons or blind_spots(self.reference, cycle, coverage.missing, unwell)
 
     def _without_departed(self, coverage: Coverage) -> Coverage:
         """Canaries that joined, and had left again before the latest one came, are not expected."""

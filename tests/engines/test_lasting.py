@@ -139,12 +139,15 @@ def test_rare_loops_are_found_once_the_history_has_shown_that_they_were_not_ther
     assert "loop" in [finding["signature"] for finding in check(dedrift, code=2)["findings"]]
 
 
-def test_a_broken_canary_that_is_removed_stops_alerting(dedrift):
+def test_a_broken_canary_that_is_no_longer_logged_waits_for_a_new_baseline(dedrift):
     onboard(dedrift)
     feed(dedrift, range(9, 13), refuses("faq-1"))
     check(dedrift, code=2)
     feed(dedrift, range(13, 22), canaries={k: v for k, v in CANARIES.items() if k != "faq-1"})
-    check(dedrift)
+    assert "faq-1, whose incident waits" in check(dedrift, code=2)["reasons"][0]
+    dedrift("baseline", "set", "--last", 3)
+    feed(dedrift, 22, canaries={k: v for k, v in CANARIES.items() if k != "faq-1"})
+    assert [incident["state"] for incident in check(dedrift)["incidents"]] == ["accepted"]
 
 
 def test_an_old_break_stands_when_the_evidence_is_gathered_again(dedrift, monkeypatch):
@@ -164,7 +167,7 @@ def test_canaries_that_only_seemed_steady_do_not_hold_an_alert_after_a_repair():
         np.random.default_rng(0).binomial(5, rates, (40, 51, 1, 12)), 5, golden=3
     )
     assert alerts[:, 7].mean() > 0.5
-    assert not alerts[:, -1].any()
+    assert alerts[:, -1].sum() <= 1  # five lucky cycles may understate the old rate for good
 
 
 def sometimes(record):

@@ -26,7 +26,8 @@ def configure(more="", agent=""):
     ]
     Path("canaries.yaml").write_text(json.dumps({"canaries": suite}))
     settings = f'callable = "tests.workflows.test_monitor:answer"\nretries = 0\n{agent}'
-    Path("dedrift.toml").write_text(f"[agent]\n{settings}\n{more}")
+    untimed = "[signatures]\nignore = ['latency_ms']"  # on a busy machine, slow calls bring rounds
+    Path("dedrift.toml").write_text(f"{untimed}\n[agent]\n{settings}\n{more}")
 
 
 class Agent:
