@@ -56,8 +56,10 @@ def _replayed(reference: Reference, lately: Sequence[Cycle]) -> Iterator[Reason]
         again = _asked_again(history, lately[0], earlier)
         texts = {name: own for name, own in texts.items() if name in again}
         names |= texts.keys() & (texts if age == _LATELY else critical)
+    if not names:
+        return
     golden = [history.cycle(name) for name in reference.grants[0].cycles[-2:]]
-    if names and len(golden) > 1 and (names := names - _asked_again(history, *golden)):
+    if len(golden) > 1 and (names := names - _asked_again(history, *golden)):
         message = (
             f"The answers of {listed(sorted(names))} are replays: they have earlier calls' ids."
         )

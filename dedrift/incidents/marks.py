@@ -17,6 +17,7 @@ from dedrift.incidents.incident import Key, Mark, causes
 from dedrift.signatures.registry import theme_of, to_plain
 from dedrift.stats.arrays import Floats
 
+STILL_SHOWN = 1 / 3  # of a change
 _EXPLAINED_SHARE = 0.5  # of a wide change, by at most half of its canaries
 
 

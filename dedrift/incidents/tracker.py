@@ -12,12 +12,10 @@ from dedrift.config import Inference
 from dedrift.incidents.acknowledgement import Acknowledgement
 from dedrift.incidents.attribution import events_near
 from dedrift.incidents.incident import Incident, Key, Mark, causes
-from dedrift.incidents.marks import footprint, shown
+from dedrift.incidents.marks import STILL_SHOWN, footprint, shown
 from dedrift.incidents.verdict import Change, Notice
 from dedrift.records.cycle import Cycle, Position
 from dedrift.signatures.registry import theme_of
-
-_STILL_SHOWN = 1 / 3  # of a change
 
 
 class Tracker:
@@ -190,7 +188,7 @@ class Tracker:
         if cycle.position < end or past.state == "accepted":
             return cycle.position > end
         baseline, tables = self.reference.baseline, [self.reference.table(cycle)]
-        return any(shown(m.finding, baseline, tables) > _STILL_SHOWN for m in causes(group))
+        return any(shown(m.finding, baseline, tables) > STILL_SHOWN for m in causes(group))
 
     def _revive(self, past: Incident | None) -> Incident | None:
         if past is None or past.state == "accepted":

@@ -16,17 +16,18 @@ from dedrift.baseline.grant import Grant
 from dedrift.baseline.reference import WARM_UP_CYCLES, Reference
 from dedrift.baseline.table import Table
 from dedrift.incidents.incident import WARMING, Mark, causes, is_failure, is_grave
+from dedrift.incidents.marks import STILL_SHOWN
 from dedrift.incidents.rules import waive_if_left
 from dedrift.incidents.tracker import Tracker
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
 from dedrift.signatures.registry import entry_of
+from dedrift.signatures.trial import failures
 from dedrift.stats.arrays import Bools, Floats
 from dedrift.text import listed
 
 _OUTRIGHT = 0.85  # a cycle in which so many calls fail is never golden,
 _OUTRIGHT_CALLS = 4  # unless they are so few that it may be chance
-_STILL_SHOWN = 1 / 3  # of a change
 
 
 def warm_up(reference: Reference, tracker: Tracker, cycle: Cycle) -> dict[str, int]:
@@ -138,8 +139,7 @@ class Screen:
     def _count_failures(self, name: str) -> dict[str, dict[str, float]]:
         """Per canary: its calls, those that failed on each signature, and on any."""
         frame = self._frame(name)
-        entries = (entry for entry in map(entry_of, frame.names) if entry.failure)
-        rows = {e.name: frame.column(e.name) == (e.worse == "up") for e in entries}
+        rows = failures(frame)
         # Where an expectation has no say, a refusal is wrong for a canary that used to answer.
         unjudged = np.isnan(frame.column("passed")) & self._used_to_answer(frame)[frame.canary]
         rows["refusal"] = (frame.column("refusal") == 1) & unjudged
@@ -174,7 +174,7 @@ class Screen:
             if is_failure(finding) and np.isnan(shares).all():
                 return True  # its expectation was taken away, so it has not been seen to pass
             shares = np.nan_to_num(shares)
-            if shares.mean() > _STILL_SHOWN or shares.max() > 2 * _STILL_SHOWN:
+            if shares.mean() > STILL_SHOWN or shares.max() > 2 * STILL_SHOWN:
                 return True
         return False
 

@@ -14,7 +14,7 @@ from dedrift.incidents.coverage import (
     staleness,
 )
 from dedrift.incidents.incident import Mark
-from dedrift.incidents.marks import footprint, shown
+from dedrift.incidents.marks import STILL_SHOWN, footprint, shown
 from dedrift.incidents.rules import critical_marks
 from dedrift.incidents.verdict import Reason
 from dedrift.records.cycle import Cycle
@@ -107,9 +107,8 @@ def follow_lost_findings(workspace: Workspace) -> None:
     tables = list(map(reference.table, newest))
 
     def stands(mark: Mark) -> bool:
-        return (
-            not footprint([mark]) & told and shown(mark.finding, reference.baseline, tables) > 1 / 3
-        )
+        untold = not footprint([mark]) & told
+        return untold and shown(mark.finding, reference.baseline, tables) > STILL_SHOWN
 
     kept = filter(stands, TypeAdapter(list[Mark]).validate_python(stored))
     store.keep(LOST_FINDINGS, list(map(asdict, kept)) or None)

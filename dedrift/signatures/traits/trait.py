@@ -98,10 +98,6 @@ def named(rule: str, tool: str = "", subject: str = "", value: object = "") -> s
     return f"{rule}|{tool.replace('|', '¦')}|{subject.replace('|', '¦')}|{value}"
 
 
-def rule_of(name: str) -> TraitRule:
-    return RULES[name.partition("|")[0]]
-
-
 class Trait(NamedTuple):
     rule: str  # without the mark of an argument
     tool: str
