@@ -9,34 +9,31 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 from dedrift.agents.summary import RunSummary
 from dedrift.baseline.grant import Frozen
 from dedrift.baseline.summary import Grouping, SignatureRow
+from dedrift.check import baseline, check, status
+from dedrift.check import decisions as incident
+from dedrift.compare import command as compare
+from dedrift.compare.comparison import Comparison, FailOn, Policy
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
+from dedrift.importers import log
+from dedrift.importers.log import Imported
 from dedrift.importers.objects import Objects
 from dedrift.importers.source import ImportOptions, Source
-from dedrift.incidents.compare import Comparison, FailOn, Policy
 from dedrift.incidents.incident import Incident
 from dedrift.incidents.verdict import CheckResult
+from dedrift.notify import delivery
+from dedrift.project import start
 from dedrift.records.cycle import Cycle
 from dedrift.render.overview import Status
 from dedrift.report import Format
 from dedrift.signatures.trial import Trial
-from dedrift.workflows import (
-    backup,
-    baseline,
-    check,
-    compare,
-    delivery,
-    incident,
-    log,
-    start,
-    status,
-)
-from dedrift.workflows.backup import Copied
-from dedrift.workflows.log import Imported
+from dedrift.study import sim
+from dedrift.upkeep import backup
+from dedrift.upkeep.backup import Copied
 
 if TYPE_CHECKING:
     from dedrift.importers.draft import Draft
-    from dedrift.workflows.monitor import SlotResult
+    from dedrift.run.monitor import SlotResult
 
 StrPath = str | os.PathLike[str]
 _Choice = TypeVar("_Choice")
@@ -76,8 +73,8 @@ class Project:
     def sim(
         self, cycles: int, *, canaries: int = 18, change_cycle: int | None = None, seed: int = 0
     ) -> list[Cycle]:
-        plan = start.Simulation(cycles, canaries, change_cycle, seed=seed)
-        return start.sim(self.directory, plan, time.time())
+        plan = sim.Simulation(cycles, canaries, change_cycle, seed=seed)
+        return sim.sim(self.directory, plan, time.time())
 
     def run(
         self,
@@ -88,7 +85,7 @@ class Project:
         cycles: int = 1,
         candidate: str | None = None,
     ) -> list[RunSummary]:
-        from dedrift.workflows.run import RunRequest, run
+        from dedrift.run.cycles import RunRequest, run
 
         request = RunRequest(Path(suite) if suite else None, agent, model, cycles, candidate)
         return list(run(self.directory, request))
@@ -101,7 +98,7 @@ class Project:
         model: str | None = None,
     ) -> list[Trial]:
         """Asks these canaries, or all, once. Nothing is stored."""
-        from dedrift.workflows.trial import try_canaries
+        from dedrift.run.trial import try_canaries
 
         return try_canaries(self.directory, ids, Path(suite) if suite else None, agent, model)
 
@@ -114,8 +111,8 @@ class Project:
         model: str | None = None,
     ) -> "SlotResult":
         """One slot. A run that fails gives an inconclusive result, with the error in `notes`."""
-        from dedrift.workflows.monitor import monitor
-        from dedrift.workflows.run import RunRequest
+        from dedrift.run.cycles import RunRequest
+        from dedrift.run.monitor import monitor
 
         if repetitions is not None and repetitions not in range(1, 10_001):
             raise DedriftError(f"repetitions is {repetitions!r}. Give 1 to 10,000.")
@@ -178,7 +175,7 @@ class Project:
     def report(
         self, inference: Inference | None = None, *, since: str = "7d", format: Format = "markdown"
     ) -> str:
-        from dedrift.workflows.report import report_text
+        from dedrift.report.gather import report_text
 
         mode = _one_of("inference", inference, Inference)
         return report_text(self.directory, mode, since, _one_of("format", format, Format))

@@ -8,7 +8,7 @@ import pytest
 import tomli
 
 from dedrift.config import Config
-from dedrift.workflows.config_file import read_config
+from dedrift.project.config_file import read_config
 from tests.cli_reference import PAGE, commands, names, reference
 
 ROOT = Path(__file__).parents[1]

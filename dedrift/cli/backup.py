@@ -15,7 +15,7 @@ def backup(file: Path, replace: bool, directory: Path) -> None:
 
     The copy is checked, and only its owner can read it. It holds neither the config nor the suite.
     """
-    from dedrift.workflows import backup as workflow
+    from dedrift.upkeep import backup as workflow
 
     done = workflow.backup(directory, file, replace=replace)
     common.say(f"Wrote {file}: {counted(done.cycles, 'cycle')}, {counted(done.records, 'record')}.")

@@ -33,7 +33,7 @@ def set_(
     as_json: bool,
 ) -> None:
     """Declare cycles good. Every later cycle is compared with them."""
-    from dedrift.workflows.baseline import Choice, set_baseline
+    from dedrift.check.baseline import Choice, set_baseline
 
     _tell(set_baseline(directory, Choice(first, last, cycles), reason, by, time.time()), as_json)
 
@@ -43,7 +43,7 @@ def set_(
 @common.json_option
 def show(directory: Path, as_json: bool) -> None:
     """Show what is frozen, by whom, when and why."""
-    from dedrift.workflows.baseline import show_baseline
+    from dedrift.check.baseline import show_baseline
 
     _tell(show_baseline(directory), as_json)
 

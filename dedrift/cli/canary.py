@@ -52,7 +52,7 @@ def run(
     Each answer is saved as it arrives, and the next run resumes a cycle that was interrupted.
     """
     from dedrift.agents import summary as render
-    from dedrift.workflows import run as workflow
+    from dedrift.run import cycles as workflow
 
     request = workflow.RunRequest(suite, agent, model, cycles, candidate)
     finished = []
@@ -90,7 +90,7 @@ def try_(
     failed, and otherwise 3 if a call or a judge did.
     """
     from dedrift.render import trials as render
-    from dedrift.workflows.trial import try_canaries
+    from dedrift.run.trial import try_canaries
 
     try:
         with common.progress_bar("Calling") as progress, stdout_to_stderr(), sigterm_interrupts():

@@ -36,7 +36,7 @@ def check(
     Fixed mode tests the newest cycle. Anytime mode bets on every cycle that it has not yet seen.
     Exits 0 for ok, 2 for drift and 3 for inconclusive.
     """
-    from dedrift.workflows import check as workflow
+    from dedrift.check import check as workflow
 
     now = time.time()
     with common.progress_bar("Checking") as progress:
@@ -54,8 +54,8 @@ def tell(
     **more: int,
 ) -> int:
     """Returns the exit code. `more` is added to the JSON."""
+    from dedrift.project.files import WORLD_READABLE, write_atomically
     from dedrift.render import documents, terminal
-    from dedrift.workflows.files import WORLD_READABLE, write_atomically
 
     if not quiet or terminal.is_news(result):
         if as_json:

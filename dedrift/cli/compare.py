@@ -6,7 +6,7 @@ import click
 from dedrift.cli import common
 
 if TYPE_CHECKING:
-    from dedrift.incidents.compare import FailOn
+    from dedrift.compare.comparison import FailOn
 
 
 @click.command()
@@ -45,12 +45,13 @@ def compare(
     argument is compared with the baseline. A new or edited canary is held to its expectation.
     Exits like `check`.
     """
-    from dedrift.incidents.compare import Policy
-    from dedrift.render import comparison
-    from dedrift.workflows import compare as workflow
-    from dedrift.workflows.files import WORLD_READABLE, write_atomically
+    from dedrift.compare import command as workflow
+    from dedrift.compare import output as comparison
+    from dedrift.compare.comparison import Policy
+    from dedrift.project.files import WORLD_READABLE, write_atomically
+    from dedrift.records.cycle import BASELINE
 
-    sides = (workflow.BASELINE, a) if b is None else (a, b)
+    sides = (BASELINE, a) if b is None else (a, b)
     result = workflow.compare(directory, *sides, Policy(fail_on, min_pass), markdown)
     if as_json:
         common.say_json(comparison.document(result))

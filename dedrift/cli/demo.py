@@ -22,13 +22,15 @@ def demo(directory: Path | None) -> None:
 
     It needs no keys and no network. It replaces a simulated history, and never a real one.
     """
+    from dedrift.check import baseline, check
     from dedrift.render import overview, terminal
-    from dedrift.workflows import baseline, check, report, start
+    from dedrift.report import gather as report
+    from dedrift.study import sim
 
     directory = directory or Path(tempfile.mkdtemp(prefix="dedrift-demo-"))
-    start.clear_simulation(directory)
+    sim.clear_simulation(directory)
     common.say(f"Simulating a support agent: 18 canaries x 7, hourly, in {directory}", "")
-    start.sim(directory, start.Simulation(_CHANGE - 1), time.time())
+    sim.sim(directory, sim.Simulation(_CHANGE - 1), time.time())
     frozen = baseline.set_baseline(directory, baseline.Choice(first=3), "demo", "demo", time.time())
     common.say("$ dedrift baseline set --first 3", *overview.baseline(frozen), "")
 
@@ -45,10 +47,10 @@ def demo(directory: Path | None) -> None:
         "",
     )
     faults = "refusals", "null_field"
-    changed = start.Simulation(
+    changed = sim.Simulation(
         _CYCLES - _CHANGE + 1, change_cycle=1, regressions=faults, new_model="support-2"
     )
-    start.sim(directory, changed, time.time())
+    sim.sim(directory, changed, time.time())
     show_check()
     for name in ("report.md", "report.html"):
         report.write_report(directory, directory / name, "anytime")

@@ -15,7 +15,7 @@ def export(directory: Path, candidate: str | None) -> None:
 
     A damaged cycle is named and left out, and the exit code is then 1.
     """
-    from dedrift.workflows import log
+    from dedrift.importers import log
 
     with common.progress_bar("Exporting", streaming=True) as progress:
         records = log.export(directory, candidate, progress)

@@ -19,8 +19,8 @@ def incident() -> None:
 @common.json_option
 def list_(directory: Path, as_json: bool) -> None:
     """List every incident, with what was done about it."""
+    from dedrift.check.decisions import list_incidents
     from dedrift.render import documents, terminal
-    from dedrift.workflows.incident import list_incidents
 
     incidents, actions = list_incidents(directory)
     if as_json:
@@ -37,8 +37,8 @@ def list_(directory: Path, as_json: bool) -> None:
 @click.option("--for", "duration", metavar="DURATION", help="Until it lapses (default: 7d).")
 def ack(name: str, directory: Path, reason: str, by: str | None, duration: str | None) -> None:
     """Stop the paging for a while, unless something new appears."""
+    from dedrift.check.decisions import Decision, acknowledge
     from dedrift.render import terminal
-    from dedrift.workflows.incident import Decision, acknowledge
 
     found = acknowledge(directory, Decision(name, reason, by, time.time()), duration)
     common.say(*terminal.acknowledged(found))
@@ -56,8 +56,8 @@ def ack(name: str, directory: Path, reason: str, by: str | None, duration: str |
 )
 def accept(name: str, directory: Path, reason: str, by: str | None, include_failures: bool) -> None:
     """Make the new behaviour the baseline, but for its failures."""
+    from dedrift.check import decisions as workflow
     from dedrift.render import terminal
-    from dedrift.workflows import incident as workflow
 
     decision = workflow.Decision(name, reason, by, time.time())
     done = workflow.accept(directory, decision, include_failures=include_failures)
@@ -71,7 +71,7 @@ def accept(name: str, directory: Path, reason: str, by: str | None, include_fail
 @common.by_option
 def undo(name: str, directory: Path, reason: str, by: str | None) -> None:
     """Take back an `ack` or an `accept`."""
-    from dedrift.workflows import incident as workflow
+    from dedrift.check import decisions as workflow
 
     found = workflow.undo(directory, workflow.Decision(name, reason, by, time.time()))
     common.say(f"{found.id} is open again.")

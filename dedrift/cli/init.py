@@ -25,7 +25,7 @@ def init(directory: Path, **options: Any) -> None:
 
     A file that exists is never overwritten.
     """
-    from dedrift.workflows import start
+    from dedrift.project import start
 
     agent = {key: value for key, value in options.items() if value is not None}
     if "body" in agent:

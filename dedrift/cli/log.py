@@ -63,9 +63,9 @@ def log(
     Reads JSONL, JSON arrays, CSV, the logs of Inspect AI, promptfoo and lm-evaluation-harness, and
     traces; `-` is standard input. An import is all or nothing, and adds only what is new.
     """
+    from dedrift.importers import log as workflow
     from dedrift.importers.source import ImportOptions, Source
     from dedrift.text import counted
-    from dedrift.workflows import log as workflow
 
     reading = ImportOptions(mapping, where, date_format, cycle, file_format, rows)
     sources = [Source(path, reading) for path in files]

@@ -55,14 +55,14 @@ def monitor(
     project it sets the baseline after three cycles, and exits 3 until then.
     """
     if dry_run:
-        from dedrift.workflows.monitor_cost import forecast
+        from dedrift.run.cost import forecast
 
         found = forecast(directory, suite, repetitions, every)
         common.say_json(found.document()) if as_json else common.say(*found.lines())
         return 0
     from dedrift.agents.summary import summary
-    from dedrift.workflows import monitor as workflow
-    from dedrift.workflows.run import RunRequest
+    from dedrift.run import monitor as workflow
+    from dedrift.run.cycles import RunRequest
 
     def slot() -> int:
         request = RunRequest(suite, agent, model, repetitions=repetitions)
@@ -88,7 +88,7 @@ def monitor(
 
 def _repeat(slot: Callable[[], int], every: float) -> NoReturn:
     """Slots keep to their times. One that overruns costs those that it overlaps."""
-    from dedrift.workflows.run import cause_of
+    from dedrift.run.cycles import cause_of
 
     start = time.monotonic()
     while True:

@@ -17,7 +17,7 @@ def test(directory: Path) -> int:
 
     On a pager it opens an alert and closes it. Exits 1 if any channel fails.
     """
-    from dedrift.workflows.delivery import send_test
+    from dedrift.notify.delivery import send_test
 
     problems = send_test(directory)
     common.say(*(f"Sent a test to ${name}." for name, problem in problems.items() if not problem))

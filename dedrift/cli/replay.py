@@ -18,8 +18,8 @@ def replay(directory: Path, inference: "Inference | None", as_json: bool) -> Non
 
     It changes nothing, and exits 0 whatever the verdicts.
     """
+    from dedrift.check import check
     from dedrift.render import documents, terminal
-    from dedrift.workflows import check
 
     result = None
     with common.progress_bar("Replaying", streaming=True) as progress:

@@ -28,7 +28,7 @@ def report(directory: Path, inference: "Inference | None", since: str, out: Path
     It changes no state, yet is current: it evaluates the newest cycle in both modes, and leads
     with the chosen one. Without --out, it prints Markdown. Exits 0 whatever the verdict.
     """
-    from dedrift.workflows import report as workflow
+    from dedrift.report import gather as workflow
 
     with common.progress_bar("Reading") as progress:
         if out:

@@ -16,7 +16,7 @@ def restore(file: Path, if_exists: bool, directory: Path) -> None:
 
     The file is checked first, and the store that it replaces is kept beside the new one.
     """
-    from dedrift.workflows import backup as workflow
+    from dedrift.upkeep import backup as workflow
 
     done = workflow.restore(directory, file, time.time(), if_exists=if_exists)
     if done is None:

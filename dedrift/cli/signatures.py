@@ -21,8 +21,8 @@ def signatures(
     directory: Path, by: Literal["family", "canary"], last: int | None, as_json: bool
 ) -> None:
     """Show mean signature values per cycle."""
+    from dedrift.check import status
     from dedrift.render import overview
-    from dedrift.workflows import status
 
     with common.progress_bar("Reading", streaming=as_json) as progress:
         rows = status.signatures(directory, by, last, progress)

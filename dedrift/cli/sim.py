@@ -35,11 +35,11 @@ def sim(
     seed: int,
 ) -> None:
     """Add simulated history to an empty or simulated project."""
+    from dedrift.study import sim as simulation
     from dedrift.text import counted
-    from dedrift.workflows import start
 
-    plan = start.Simulation(cycles, canaries, change_cycle, regressions, seed=seed)
+    plan = simulation.Simulation(cycles, canaries, change_cycle, regressions, seed=seed)
     with common.progress_bar("Simulating") as progress:
-        added = start.sim(directory, plan, time.time(), progress)
+        added = simulation.sim(directory, plan, time.time(), progress)
     change = f", changed from {added[change_cycle - 1].id} on" if change_cycle else ""
     common.say(f"Simulated {counted(cycles, 'cycle')}, {added[0].id} to {added[-1].id}{change}.")

@@ -18,8 +18,8 @@ def status(directories: tuple[Path, ...], directory: Path, as_json: bool) -> int
     With DIR, it exits with the worst of their codes: 2 for drift, then 1 for a project that cannot
     be read, then 3 for inconclusive. It changes nothing.
     """
+    from dedrift.check import status as workflow
     from dedrift.render import overview
-    from dedrift.workflows import status as workflow
 
     if not directories:
         found = workflow.status(directory, time.time())

@@ -119,7 +119,7 @@ def study(
         raise click.UsageError("--repetitions varies your own suite. Add --project DIR.")
     with common.progress_bar("Simulating") as progress:
         if directory:
-            from dedrift.workflows.study import study_project
+            from dedrift.study.project import study_project
 
             own = study_project(directory, plan, settings, repetitions, progress)
             lines, document = render.suite_lines(own), render.suite_document(own)

@@ -10,8 +10,8 @@ from dedrift.errors import DedriftError
 from dedrift.importers import formats
 from dedrift.importers.mapping import ColumnMap, read_cells
 from dedrift.importers.origin import MARKS, Origin
-from dedrift.importers.questions import question_column
 from dedrift.importers.results import ResultRow, Results
+from dedrift.records.questions import question_column
 from dedrift.records.reading import Converter, FieldError
 from dedrift.records.record import Record
 from dedrift.records.secrets import Masker

@@ -1,7 +1,7 @@
 """What a check concludes."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Epoch
@@ -14,8 +14,7 @@ Change = Literal["opened", "widened", "lapsed", "resolved", "accepted", "over"]
 """What became of an incident in one check. `over` is opened and resolved in the same check."""
 
 
-@dataclass(frozen=True)
-class Reason:
+class Reason(NamedTuple):
     """Why the check does not know."""
 
     kind: Literal[
@@ -36,8 +35,7 @@ class Reason:
         return f"{self.message} {self.next_step}".rstrip()
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
     """True, but not material. It leaves the verdict alone, is told once, and is never a page."""
 
     kind: str  # model, fingerprint, judge, wording, style, copies, retries or canary

@@ -13,6 +13,8 @@ CycleState = Literal[
     "closed",
 ]
 
+BASELINE = "baseline"  # what `compare` calls the golden cycles, so no candidate may be
+
 ROUND = ", round "
 """In the name of an extra round, after that of its cycle. No candidate's name holds a comma."""
 

@@ -3,12 +3,14 @@
 import json
 import sqlite3
 from contextlib import AbstractContextManager
+from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dedrift.store.baselines import Baselines
 from dedrift.store.cycles import Cycles
 from dedrift.store.database import transaction
+from dedrift.store.meta import MetaKey, T
 from dedrift.store.outbox import Outbox
 from dedrift.store.records import Records
 from dedrift.store.spool import Spool
@@ -16,8 +18,6 @@ from dedrift.store.spool import Spool
 if TYPE_CHECKING:
     from dedrift.store.epochs import Epochs
     from dedrift.store.incidents import Incidents
-
-_FAILED_RUN = "failed run"
 
 
 class Store:
@@ -52,30 +52,19 @@ class Store:
     def spool(self) -> Spool:
         return Spool(self._db)
 
-    def remember_failed_run(self, cause: str, now: float) -> None:
-        """A run left no cycle. It stands, outside the history, until a newer cycle arrives."""
-        self.keep(_FAILED_RUN, [cause, now])
+    def load(self, key: MetaKey[T]) -> T:
+        stored = self._text(key.name)
+        return key.adapter.validate_python(json.loads(stored)) if stored else copy(key.default)
 
-    def forget_failed_run(self) -> None:
-        self.keep(_FAILED_RUN, None)
+    def keep(self, key: MetaKey[T], value: T) -> None:
+        """The default takes no room, and a value that is there already is not written again."""
+        text = "" if value == key.default else json.dumps(key.adapter.dump_python(value))
+        if text == self._text(key.name):
+            return
+        self._db.execute("DELETE FROM meta WHERE key = ?", (key.name,))
+        if text:
+            self._db.execute("INSERT INTO meta VALUES (?, ?)", (key.name, text))
 
-    def failed_run(self) -> tuple[str, float] | None:
-        """Its cause and its time."""
-        stored = self.load(_FAILED_RUN)
-        return tuple(stored) if stored else None
-
-    def get(self, key: str) -> str | None:
-        row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-        return str(row[0]) if row else None
-
-    def load(self, key: str, default: Any = None) -> Any:
-        """A value that `keep` has put there."""
-        stored = self.get(key)
-        return json.loads(stored) if stored else default
-
-    def keep(self, key: str, value: object) -> None:
-        self.put(key, "" if value is None else json.dumps(value))
-
-    def put(self, key: str, value: str) -> None:
-        if (self.get(key) or "") != value:
-            self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+    def _text(self, name: str) -> str:
+        row = self._db.execute("SELECT value FROM meta WHERE key = ?", (name,)).fetchone()
+        return str(row[0]) if row else ""

@@ -13,6 +13,12 @@ def _mask_what_is_stored(db: sqlite3.Connection) -> None:
     mask_what_is_stored(db)
 
 
+def _upgrade_incidents(db: sqlite3.Connection) -> None:
+    from dedrift.store.older_incidents import upgrade_incidents
+
+    upgrade_incidents(db)
+
+
 MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] = (
     (
         "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -105,6 +111,10 @@ MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] =
         """DELETE FROM meta WHERE key IN
             ('extractor', 'last part of format 1', 'replies that agent.answer could not read')""",
         _mask_what_is_stored,
+        """UPDATE meta SET value = json_quote(value) WHERE value != '' AND key IN (
+            'newest cycle of a fixed check', 'newest cycle of any check', 'begun beside a config'
+        )""",
+        _upgrade_incidents,
         # Whoever accepted a change of text saw its fields and its reply too.
         """UPDATE grants SET covers = replace(
             replace(covers, '"text",', '"fields", "reply", "text",'),

@@ -14,7 +14,6 @@ from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Epoch, Grant
 from dedrift.baseline.reference import Reference
 from dedrift.config import Config
-from dedrift.incidents.rounds import Rounds
 from dedrift.incidents.tracker import Tracker
 from dedrift.incidents.verdict import CheckResult
 from dedrift.incidents.vetting import vet
@@ -22,6 +21,7 @@ from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
+from dedrift.run.retests import Rounds
 from dedrift.study.drill_agent import DRILLS, DrillAgent, records_of
 from dedrift.study.drills import MemoryHistory, mapped
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dedrift.workflows.run import RunRequest, run
+from dedrift.run.cycles import RunRequest, run
 from tests.chat_server import Response, completion, tool_call
 from tests.running import RUN, configure, records
 

@@ -13,7 +13,7 @@ import pytest
 from filelock import FileLock
 
 from dedrift.errors import DedriftError
-from dedrift.workflows.run import RunRequest, run
+from dedrift.run.cycles import RunRequest, run
 from tests.running import DEDRIFT, RUN, project, python_agent, records
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")

@@ -9,8 +9,8 @@ from pathlib import Path
 from random import Random
 
 from dedrift.config import Config
+from dedrift.project.extractor import build_extractor
 from dedrift.study.agent import simulate
-from dedrift.workflows.extractor import build_extractor
 
 
 def cycles(count):

@@ -252,7 +252,7 @@ def test_without_time_stamps_it_names_cycles_and_no_dates(dedrift, feed, refuses
 def test_without_an_anytime_check_the_second_opinion_reads_recent_cycles_alone(
     dedrift, feed, watched, refuses, monkeypatch
 ):
-    monkeypatch.setattr("dedrift.workflows.report._SECOND_OPINION_CYCLES", 12)
+    monkeypatch.setattr("dedrift.report.gather._SECOND_OPINION_CYCLES", 12)
     feed(range(10, 30))
     feed(range(30, 35), refuses)
     text = dedrift("report").out

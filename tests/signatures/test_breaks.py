@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dedrift.config import Config
+from dedrift.project.extractor import identity
 from dedrift.signatures.extract import Extractor
 from dedrift.signatures.registry import SIGNATURES
 from dedrift.signatures.signature import Signature
 from dedrift.store.codec import pack_frame, unpack_frame
-from dedrift.workflows.extractor import identity
 
 PROSE = (
     "The parcel leaves our depot on weekdays and usually arrives within three days, although "

@@ -66,7 +66,7 @@ def test_vectors_are_the_same_on_every_machine():
 
 def test_the_sentence_model_reads_meaning():
     pytest.importorskip("fastembed", reason="the onnx extra is not installed")
-    from dedrift.workflows.sentence_model import SentenceModel
+    from dedrift.project.sentence_model import SentenceModel
 
     model = SentenceModel("Xenova/all-MiniLM-L6-v2")
     refund = "Your refund is on its way."

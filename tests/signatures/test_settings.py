@@ -10,7 +10,7 @@ import pytest
 from dedrift.agents.loading import load_function
 from dedrift.config import Config
 from dedrift.errors import DedriftError
-from dedrift.workflows.extractor import build_extractor, identity
+from dedrift.project.extractor import build_extractor, identity
 
 CLASSIFIER = '[signatures]\nrefusal_classifier = "judge:refused"\n'
 
@@ -95,7 +95,7 @@ def test_identity_neither_runs_the_classifier_nor_imports_heavy_libraries(tmp_pa
     (tmp_path / "judge.py").write_text("raise SystemExit(9)")
     script = """
 import pathlib, sys
-from dedrift.workflows.extractor import Config, identity
+from dedrift.project.extractor import Config, identity
 identity(Config(signatures={"refusal_classifier": "judge:f"}), pathlib.Path(sys.argv[1]))
 import dedrift.signatures.registry
 assert not {"regex", "jsonschema", "yaml", "fastembed"} & set(sys.modules)

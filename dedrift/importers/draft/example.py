@@ -3,8 +3,8 @@
 from typing import Any
 
 from dedrift.importers.draft.suggestions import as_call, guessed, upheld
-from dedrift.importers.questions import decoded, question, spoken, tool_results
 from dedrift.records.plain import items
+from dedrift.records.questions import decoded, question, spoken, tool_results
 from dedrift.records.record import Record
 from dedrift.suite.expectation import Expectation
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from dedrift.importers.questions import decoded
+from dedrift.records.questions import decoded
 from dedrift.records.record import Record
 from dedrift.signatures.answer import Call, answer_text, read_answer
 from dedrift.signatures.refusal import Refusals

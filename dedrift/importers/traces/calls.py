@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from dedrift.importers.questions import decoded
 from dedrift.importers.traces.containers import Span
 from dedrift.importers.traces.conventions import REDACTED, first, inputs, outputs
 from dedrift.importers.traces.counts import counts
 from dedrift.importers.traces.cuts import is_whole
 from dedrift.records.failures import CallError, is_blocked
 from dedrift.records.plain import dig, items, members
+from dedrift.records.questions import decoded
 from dedrift.records.replies import Fields, read_reply
 
 NOTHING = ("None", "null")  # what tracers write for a function that returned nothing

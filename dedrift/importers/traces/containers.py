@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from dedrift.importers.questions import decoded
 from dedrift.records.plain import dig, items, members
+from dedrift.records.questions import decoded
 from dedrift.records.spelling import get
 from dedrift.tabular.json_stream import JsonStream
 from dedrift.tabular.text import MAX_DEPTH, TOO_DEEP

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
-from dedrift.importers.questions import decoded
 from dedrift.importers.traces.containers import Attributes, Span
 from dedrift.importers.traces.names import NAMES
 from dedrift.records.plain import items, members
+from dedrift.records.questions import decoded
 from dedrift.tabular.columns import at
 
 Kind = Literal["model", "tool", "agent", "step", "aside", ""]

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from dedrift.importers.questions import decoded
 from dedrift.importers.traces.containers import Span
 from dedrift.importers.traces.conventions import first, values
 from dedrift.records.plain import members
+from dedrift.records.questions import decoded
 from dedrift.records.replies import Fields
 from dedrift.records.usage import COUNTS, read_counts
 

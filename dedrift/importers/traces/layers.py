@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from dedrift.importers.questions import question
 from dedrift.importers.traces.containers import Span
 from dedrift.importers.traces.conventions import first, inputs
 from dedrift.importers.traces.counts import counts
+from dedrift.records.questions import question
 
 Address = tuple[str, str]  # a span's trace and id
 

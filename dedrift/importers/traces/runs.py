@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from dedrift.importers.questions import canary_id, decoded, question
 from dedrift.importers.traces import tools
 from dedrift.importers.traces.calls import NOTHING, ModelCall, as_text, reply_in
 from dedrift.importers.traces.containers import Attributes, Span
@@ -13,6 +12,7 @@ from dedrift.importers.traces.counts import counts
 from dedrift.importers.traces.cuts import is_whole
 from dedrift.importers.traces.tree import Node
 from dedrift.records.plain import dig
+from dedrift.records.questions import canary_id, decoded, question
 from dedrift.records.replies import Fields, is_unread_envelope
 from dedrift.records.secrets import Masker
 from dedrift.records.usage import summed

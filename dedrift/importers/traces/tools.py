@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from dedrift.importers.questions import decoded, tool_results
 from dedrift.importers.traces.calls import ModelCall
 from dedrift.importers.traces.containers import Span
 from dedrift.importers.traces.conventions import first, values
 from dedrift.importers.traces.cuts import is_whole
 from dedrift.records.plain import items, members
+from dedrift.records.questions import decoded, tool_results
 
 
 @dataclass(eq=False)

@@ -1,0 +1,1 @@
+"""The commands that judge or decide: `check`, `status`, `baseline` and `incident`."""

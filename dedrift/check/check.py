@@ -1,0 +1,95 @@
+"""`check`, and its read-only relative `replay`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from dedrift.check.feed import feed_doubts, follow_lost_findings, note_clock
+from dedrift.check.regrade import Regrading, regrade
+from dedrift.check.session import Session
+from dedrift.config import Inference
+from dedrift.errors import DedriftError
+from dedrift.incidents.tracker import Tracker
+from dedrift.incidents.verdict import CheckResult
+from dedrift.incidents.watch import Watch
+from dedrift.incidents.watch_anytime import AnytimeWatch
+from dedrift.incidents.watch_fixed import FixedWatch
+from dedrift.notify import pages as notify
+from dedrift.notify.breakdown import close_breakdowns, tell_of_breakdown
+from dedrift.notify.delivery import deliver
+from dedrift.progress import Progress, silent
+from dedrift.project.workspace import Workspace, open_workspace
+
+Review = Callable[[Session, CheckResult], CheckResult]
+"""Sees the result before anything is saved. It may amend it, or raise `CalledOff`."""
+
+
+class CalledOff(Exception):
+    """Ends a check before it has saved anything. It is no breakdown."""
+
+
+def check(
+    directory: Path,
+    inference: Inference | None,
+    now: float,
+    progress: Progress = silent,
+    review: Review = lambda session, result: result,
+) -> CheckResult:
+    try:
+        with open_workspace(directory) as workspace:
+            workspace.refresh(progress)
+            mode = inference or workspace.config.detection.inference
+            regrading = regrade(workspace, mode)  # it may call the judge, so it holds no lock
+            with workspace.store.writing():
+                result = _check(workspace, mode, regrading, now, progress, review)
+            close_breakdowns(workspace)
+            return replace(result, undelivered=tuple(deliver(workspace)))
+    except CalledOff:
+        raise
+    except Exception as error:
+        undelivered = tell_of_breakdown(directory, error)
+        if isinstance(error, DedriftError) and undelivered:
+            raise DedriftError(" ".join([str(error), *undelivered])) from error
+        raise
+
+
+def _check(
+    workspace: Workspace,
+    mode: Inference,
+    regrading: Regrading,
+    now: float,
+    progress: Progress,
+    review: Review,
+) -> CheckResult:
+    pages = notify.Pages(workspace)
+    session = Session(workspace, mode)
+    result = review(session, session.evaluate(progress, now=now))
+    for incident in result.incidents:
+        incident.judge_note = regrading.note(incident) or incident.judge_note
+    result = session.save(replace(result, reasons=(*regrading.reasons, *result.reasons)), now)
+    note_clock(workspace, now)
+    follow_lost_findings(workspace)
+    result = replace(result, reasons=(*result.reasons, *feed_doubts(workspace, now)))
+    pages.follow(result)
+    return result
+
+
+def replay(
+    directory: Path, inference: Inference | None, progress: Progress = silent
+) -> Iterator[CheckResult]:
+    """It holds no lock, since its reader may be slow: closed cycles never change."""
+    with open_workspace(directory) as workspace:
+        config, reference = workspace.config, workspace.require_reference()
+        tracker = Tracker(inference or config.detection.inference, workspace, (), 1)
+        watch: Watch
+        if tracker.inference == "anytime":
+            watch = AnytimeWatch(
+                config, reference, tracker, workspace.signatures, rounds=workspace.rounds
+            )
+        else:
+            watch = FixedWatch(config, reference, tracker)
+        cycles = list(filter(reference.follows_baseline, workspace.store.cycles.history()))
+        for done, cycle in enumerate(cycles, 1):
+            watch.advance(cycle)
+            yield watch.result(cycle)
+            progress(done, len(cycles))

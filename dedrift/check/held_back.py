@@ -1,0 +1,81 @@
+"""Which canaries stand in the way of a first baseline, and why."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from dedrift.incidents.coverage import NO_BASELINE
+from dedrift.incidents.verdict import CheckResult, Reason
+from dedrift.incidents.vetting import FIRST_CYCLES
+from dedrift.project.workspace import Workspace
+from dedrift.records.cycle import Cycle
+from dedrift.records.secrets import Masker
+from dedrift.signatures.trial import Trial, failures, trial
+from dedrift.text import counted, listed, shortened
+
+MEND = (
+    "Fix the agent or the canary first: `dedrift canary try ID` shows an answer. Only if these"
+    " answers are right, take them as they are with `dedrift baseline set --last 3`."
+)
+_MOST_EXPLAINED = 5
+_LONGEST_CAUSE = 200
+
+
+def with_sound_advice(workspace: Workspace, result: CheckResult) -> CheckResult:
+    """Never advise freezing the first cycles, if that would make a failure the norm."""
+    if NO_BASELINE not in result.reasons:
+        return result
+    history = workspace.store.cycles
+    latest = list(islice(history.backwards(), FIRST_CYCLES))[::-1]
+    if failing := _mostly_failing(workspace, latest):
+        message = f"There is no baseline, and most calls fail for {listed(failing)}."
+        reasons = [Reason("no_baseline", message, MEND), *why_they_fail(workspace, latest, failing)]
+    elif failing := _mostly_failing(workspace, history.history(FIRST_CYCLES)):
+        message = (
+            f"There is no baseline. In the first cycles, most calls fail for {listed(failing)}."
+        )
+        step = "After three good cycles, run `dedrift baseline set --last 3`."
+        reasons = [Reason("no_baseline", message, step)]
+    else:
+        return result
+    return replace(result, reasons=(*reasons, *(r for r in result.reasons if r != NO_BASELINE)))
+
+
+def why_they_fail(
+    workspace: Workspace, cycles: Sequence[Cycle], canaries: Sequence[str]
+) -> list[Reason]:
+    """The commonest cause for each. It may quote an answer, so it follows the reason that pages."""
+    causes: dict[str, Counter[str]] = {name: Counter() for name in canaries[:_MOST_EXPLAINED]}
+    masker = Masker()
+    for cycle in cycles:
+        records, frame = workspace.store.records.of(cycle), workspace.frame(cycle)
+        for row, (name, failed) in enumerate(_calls(workspace, cycle)):
+            if failed and name in causes:
+                causes[name][_cause(trial(records[row], frame, row, masker))] += 1
+    return [
+        Reason("no_baseline", f"{name}, in {counted(calls, 'call')}: {cause}.", "")
+        for name, found in causes.items()
+        for cause, calls in found.most_common(1)
+    ]
+
+
+def _calls(workspace: Workspace, cycle: Cycle) -> Iterator[tuple[str, bool]]:
+    """Each one's canary, and whether it failed in any way."""
+    frame = workspace.frame(cycle)
+    failed = np.any(list(failures(frame).values()), axis=0)
+    return zip((frame.canaries[n].id for n in frame.canary.tolist()), failed.tolist(), strict=True)
+
+
+def _mostly_failing(workspace: Workspace, cycles: Sequence[Cycle]) -> list[str]:
+    calls = Counter(call for cycle in cycles for call in _calls(workspace, cycle))
+    return [name for name, failed in calls if failed and calls[name, True] > calls[name, False]]
+
+
+def _cause(found: Trial) -> str:
+    unmet = [f"{c.why or 'it failed'} ({c.key})" for c in found.checks if c.passed is False]
+    otherwise = f"the call failed: {found.error}" if found.error else "a judge failed it"
+    cause = "; ".join([*unmet, *found.flaws]) or otherwise
+    return shortened(cause.rstrip("."), _LONGEST_CAUSE)

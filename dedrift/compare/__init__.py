@@ -1,0 +1,1 @@
+"""`compare`: two sets of cycles against each other, as a gate."""

@@ -1,0 +1,189 @@
+"""A project on disk, opened for one command."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, lru_cache
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dedrift.baseline.reference import Reference
+from dedrift.config import Config
+from dedrift.errors import DedriftError
+from dedrift.progress import Progress, silent
+from dedrift.project.config_file import read_config
+from dedrift.project.extractor import build_extractor, identity
+from dedrift.project.judge_moved import without_moved_verdicts
+from dedrift.project.older_masks import masked_like_the_baseline
+from dedrift.records.cycle import Cycle
+from dedrift.records.record import Record
+from dedrift.signatures.frame import Frame
+from dedrift.store import Store
+from dedrift.store.database import connect, exists
+from dedrift.store.meta import MetaKey
+
+if TYPE_CHECKING:
+    from dedrift.signatures.extract import Extractor
+
+CONFIG_FILE = "dedrift.toml"
+STORE_FILE = ".dedrift/state.db"
+BEGUN_UNASKED = MetaKey("begun beside a config", bool, False)  # so a store may have been lost
+_EXTRACTED_WITH = MetaKey[dict[str, str]]("extractor", dict[str, str], {})
+_FRAMES_KEPT, _ROWS_KEPT = 64, 120_000
+_RECORDS_KEPT = 12  # cycles
+
+
+class NoStoreError(DedriftError):
+    """The directory is a project, and its history is not there."""
+
+    def __init__(self, directory: Path) -> None:
+        super().__init__(
+            f"The store {directory.resolve() / STORE_FILE} is missing or empty, so nothing is being"
+            " watched. If it was lost, run `dedrift restore FILE`. In a new project, start with"
+            " `dedrift monitor`, `dedrift canary run` or `dedrift log`."
+        )
+
+
+class Workspace:
+    """The config and the store. It is also the `History` that the analysis reads."""
+
+    def __init__(
+        self, directory: Path, config: Config, store: Store, *, new_history: bool = False
+    ) -> None:
+        self.new_history = new_history
+        """Whether this command had to make the store."""
+        self.directory = directory
+        self.config = config
+        self.store = store
+        self.signatures = identity(config, directory)
+        self._extractor_key = json.dumps(self.signatures, sort_keys=True)
+        self._frames: dict[tuple[str, float], Frame] = {}  # the last used comes last
+        self._rows = 0  # of those frames
+        self._cycles: dict[str, Cycle] = {}
+        self._records = lru_cache(_RECORDS_KEPT)(lambda name, _: store.records.of(self.cycle(name)))
+
+    @property
+    def opening_notes(self) -> list[str]:
+        """What a command that may have made the store must tell, even under --quiet."""
+        note = (
+            f"Started a new history in {self.directory.resolve()}, which had no store. If there"
+            " should have been one, check --project, or run `dedrift restore FILE`."
+        )
+        return [note] if self.new_history else []
+
+    @property
+    def suite_path(self) -> Path:
+        return self.directory / self.config.project.suite
+
+    def suite_ids(self) -> frozenset[str]:
+        return self._suite_ids
+
+    @cached_property
+    def _suite_ids(self) -> frozenset[str]:
+        from dedrift.project.suite_file import ProjectSuite
+
+        with suppress(DedriftError):  # a suite that is being edited must not stop a check
+            return ProjectSuite(self.suite_path).ids
+        return frozenset()
+
+    @cached_property
+    def extractor(self) -> "Extractor":
+        return build_extractor(self.config, self.directory)
+
+    def cycle(self, name: str) -> Cycle:
+        if name not in self._cycles:
+            cycle = self.store.cycles.get(name)
+            if cycle is None:
+                raise DedriftError(f"There is no cycle {name!r}. `dedrift signatures` lists them.")
+            self._cycles[name] = cycle
+        return self._cycles[name]
+
+    def before(self, cycle: Cycle) -> Iterator[Cycle]:
+        return self.store.cycles.backwards(cycle.position)
+
+    def records(self, cycle: Cycle) -> Sequence[Record]:
+        return self._records(cycle.id, cycle.stored_at)
+
+    def rounds(self, cycle: Cycle) -> list[Cycle]:
+        """Its extra rounds that are evidence. One that was cut short lacks its slowest answers."""
+        rounds = self.store.cycles.rounds(cycle)
+        return list(takewhile(lambda each: each.state == "closed" and not each.partial, rounds))
+
+    def frame(self, cycle: Cycle) -> Frame:
+        frames, key = self._frames, (cycle.id, cycle.stored_at)
+        if key in frames:
+            return frames.setdefault(key, frames.pop(key))
+        while len(frames) >= _FRAMES_KEPT or self._rows > _ROWS_KEPT:
+            self._rows -= len(frames.pop(next(iter(frames))).canary)
+        frame = frames[key] = self._load_frame(cycle)
+        self._rows += len(frame.canary)
+        return frame
+
+    def _load_frame(self, cycle: Cycle) -> Frame:
+        masked = masked_like_the_baseline(self.store, cycle)
+        stored = None if masked else self.store.records.frame(cycle, self._extractor_key)
+        frame = stored or self.extractor.frame(masked or self.store.records.of(cycle))
+        own = (cycle.round_of and self.store.cycles.get(cycle.round_of)) or cycle
+        return without_moved_verdicts(self.store, own, frame)
+
+    def extract(self, cycle: Cycle, records: Sequence[Record], packed: bytes | None = None) -> None:
+        """Compute and store the signatures of a cycle's records."""
+        frame = packed or self.extractor.frame(records)
+        self.store.records.put_frame(cycle, self._extractor_key, frame)
+
+    def refresh(self, progress: Progress = silent) -> None:
+        """Recompute what another extractor or embedder stored. An interruption loses one cycle."""
+        if self.store.load(_EXTRACTED_WITH) == self.signatures:
+            return
+        outdated = self.store.records.outdated(self._extractor_key)
+        for done, name in enumerate(outdated, 1):
+            with self.store.writing():
+                cycle = self.cycle(name)
+                self.extract(cycle, self.store.records.of(cycle))
+            progress(done, len(outdated))
+        with self.store.writing():
+            self.store.keep(_EXTRACTED_WITH, self.signatures)
+
+    def reference(self) -> Reference | None:
+        grants = self.store.baselines.current()
+        return Reference(grants, self, self.config.signatures.ignore) if grants else None
+
+    def require_reference(self) -> Reference:
+        reference = self.reference()
+        if reference is None:
+            raise DedriftError("There is no baseline. Run `dedrift baseline set --first 3`.")
+        return reference
+
+    def latest_reference(self) -> Reference:
+        """With every grant in force that the newest cycle has reached."""
+        reference = self.require_reference()
+        reference.reach(self.store.cycles.newest() or reference.last_golden)
+        return reference
+
+    def since(self, start: float) -> list[Cycle]:
+        """The history from this time on, oldest first."""
+        newest_first = self.store.cycles.backwards()
+        return list(takewhile(lambda cycle: cycle.position[0] >= start, newest_first))[::-1]
+
+
+@contextmanager
+def open_workspace(directory: Path, *, create: bool = False) -> Iterator[Workspace]:
+    """Without `create`, a directory that holds no store is an error, and is left as it is."""
+    path = directory / STORE_FILE
+    if not (create or path.exists() or (directory / CONFIG_FILE).exists()):
+        raise DedriftError(
+            f"There is no dedrift project in {directory.resolve()}. Run `dedrift init` there, or"
+            " name the project with --project."
+        )
+    config = read_config(directory / CONFIG_FILE)
+    new = not exists(path)
+    expected = not (directory / CONFIG_FILE).exists()  # `init` makes the store before the config
+    if new and not create:
+        raise NoStoreError(directory)
+    with connect(path) as db:
+        store = Store(db)
+        if new:
+            with store.writing():
+                store.keep(BEGUN_UNASKED, not expected)
+        yield Workspace(directory, config, store, new_history=new)

@@ -1,0 +1,1 @@
+"""Asking the agent: `canary run`, `canary try` and `monitor`."""

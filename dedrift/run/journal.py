@@ -1,0 +1,201 @@
+"""A running cycle in the store: begun, added to, resumed and closed."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from dedrift.errors import DedriftError
+from dedrift.project.arrival import store_cycle
+from dedrift.project.workspace import STORE_FILE, Workspace
+from dedrift.records.cycle import Cycle
+from dedrift.records.record import Record
+from dedrift.records.secrets import holds_mask
+from dedrift.run.plan import RunPlan
+from dedrift.signatures.verdicts import awaits_judge
+from dedrift.store.meta import MetaKey
+from dedrift.suite.canary import digest
+from dedrift.text import counted
+from dedrift.times import parse_duration, spell_duration
+
+
+class _Plan(NamedTuple):
+    terms: str = ""
+    calls: int = 0
+
+
+class _Judged(NamedTuple):
+    cycle: str = ""
+    judgements: Any = None
+
+
+class _Unread(NamedTuple):
+    requests: str
+    terms: str
+    since: float
+    replies: dict[str, Any]
+
+
+_RUNS = MetaKey("cycles run", int, 0)
+_PLAN = MetaKey("plan of the running cycle", _Plan, _Plan())
+_UNREAD = MetaKey[_Unread | None]("replies that agent.answer could not read", _Unread | None, None)
+
+
+def _judged(record: Record) -> MetaKey[_Judged]:
+    name = "judgements of the running cycle's call {repetition} {canary_id}".format(**record)
+    return MetaKey(name, _Judged, _Judged())
+
+
+@contextmanager
+def sole_run(workspace: Workspace, candidate: str | None) -> Iterator[None]:
+    """The history and each candidate have their own lock. It ends with its process."""
+    name = f"run-{digest(candidate)}.lock" if candidate else "run.lock"
+    lock = FileLock((workspace.directory / STORE_FILE).with_name(name), mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise DedriftError(
+            f"Another run of the suite is already running in {workspace.directory.resolve()},"
+            " so this one made no calls. If that is common, run less often, or raise"
+            " agent.concurrency."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class Journal:
+    """One cycle, of the history or a candidate. It is stored from its first record on."""
+
+    def __init__(self, workspace: Workspace, plan: RunPlan, candidate: str | None) -> None:
+        self._workspace = workspace
+        self._store = workspace.store
+        self._plan = plan
+        self._candidate = candidate
+        self._cycle: Cycle | None = None
+        self.records: list[Record] = []
+
+    def resume(self) -> list[str]:
+        """Take up what an earlier run left, or put it away. Returns notes on what was done."""
+        with self._store.writing():
+            if self._candidate:
+                self._discard(self._candidate)
+                return []
+            running = self._store.cycles.in_state("running")
+            cycle = next((cycle for cycle in running if not cycle.candidate), None)
+            if cycle is None:
+                return []
+            records = self._store.records.of(cycle)
+            for record in records:
+                name, judgements = self._store.load(_judged(record))
+                if name == cycle.id:
+                    record["judgements"] = judgements
+            terms, planned = self._store.load(_PLAN)
+            obstacle = self._obstacle(records, terms)
+            if obstacle is None:
+                self.records = self._still_gradable(cycle, records)
+                if not self.records:
+                    self._store.cycles.remove(cycle)
+                    return []
+                self._cycle = cycle
+                return [
+                    f"Resumed {cycle.id}, which had {counted(len(self.records), 'call')} saved."
+                ]
+            closed = self._close(cycle, records, planned, max(r["ts"] for r in records))
+            return [
+                f"Closed the interrupted cycle {cycle.id}{' as partial' * closed.partial}, with"
+                f" {len(records):,} of its {counted(planned, 'call')}: {obstacle}."
+            ]
+
+    def save(self, records: Sequence[Record]) -> None:
+        if not records:
+            return
+        with self._store.writing():
+            cycle = self._cycle or self._begin()
+            for record in records:
+                record["cycle_id"] = cycle.id
+            self._store.records.append(cycle, records)
+        self._cycle = cycle
+        self.records += records
+
+    def save_judgements(self, record: Record) -> None:
+        """Beside the record until the cycle closes, so that no verdict is paid for twice."""
+        if not self._candidate:
+            with self._store.writing():
+                self._store.keep(_judged(record), _Judged(record["cycle_id"], record["judgements"]))
+
+    def keep_unread(self, replies: dict[str, Any]) -> None:
+        kept = _Unread(self._plan.requests, self._plan.terms, time.time(), replies)
+        with self._store.writing():
+            self._store.keep(_UNREAD, kept if replies else None)
+
+    def take_unread(self) -> dict[str, Any]:
+        """Replies that were paid for, if only the way to read them has changed since."""
+        if not (kept := self._store.load(_UNREAD)):
+            return {}
+        self.keep_unread({})
+        requests, terms, since, replies = kept
+        usable = requests == self._plan.requests and terms != self._plan.terms
+        return replies if usable and self._is_recent(since) else {}
+
+    def close(self) -> Cycle:
+        assert self._cycle, "a cycle is closed only once it has a record"
+        with self._store.writing():
+            return self._close(self._cycle, self.records, len(self._plan.calls), time.time())
+
+    def _still_gradable(self, cycle: Cycle, records: list[Record]) -> list[Record]:
+        """An answer that awaits a judge is asked again if only its masked form has survived."""
+        kept = []
+        for record in records:
+            if holds_mask(record) and set(awaits_judge(record)) - set(record.get("judgements", ())):
+                self._store.keep(_judged(record), _Judged())
+            else:
+                kept.append(record)
+        if len(kept) < len(records):
+            self._store.records.replace(cycle, kept)
+        return kept
+
+    def _discard(self, candidate: str) -> None:
+        """Even if unfinished: its code may have been edited since, which no setting shows."""
+        cycle = self._store.cycles.get(candidate)
+        if cycle and not cycle.candidate:
+            raise DedriftError(
+                f"{candidate!r} is a cycle of the history. Give the candidate another name."
+            )
+        if cycle:
+            self._store.cycles.remove(cycle)
+
+    def _obstacle(self, records: Sequence[Record], terms: str) -> str | None:
+        """Why the cycle cannot be resumed, if it cannot."""
+        if terms != self._plan.terms:
+            return "the suite or the agent's settings have changed since it began"
+        began = min(record["ts"] for record in records)
+        if self._is_recent(began):
+            return None
+        if (age := time.time() - began) < 0:
+            return "the clock has been set back since it began"
+        return f"it began {spell_duration(age)} ago, which is beyond agent.resume_within"
+
+    def _is_recent(self, ts: float) -> bool:
+        return 0 <= time.time() - ts <= parse_duration(self._workspace.config.agent.resume_within)
+
+    def _begin(self) -> Cycle:
+        if self._candidate:
+            return self._store.cycles.add(self._candidate, "running", time.time(), candidate=True)
+        self._store.keep(_PLAN, _Plan(self._plan.terms, len(self._plan.calls)))
+        return self._store.cycles.add(self._next_name(), "running", time.time())
+
+    def _next_name(self) -> str:
+        numbers = count(self._store.load(_RUNS) + 1)
+        number = next(n for n in numbers if not self._store.cycles.get(f"r{n:05}"))
+        self._store.keep(_RUNS, number)
+        return f"r{number:05}"
+
+    def _close(self, cycle: Cycle, records: Sequence[Record], planned: int, now: float) -> Cycle:
+        cycle = replace(cycle, partial=len(records) < planned)
+        return store_cycle(self._workspace, cycle, self._plan.in_order(records), "closed", now)

@@ -1,0 +1,165 @@
+"""`monitor`: one slot, from the suite's cycle through its extra rounds to the check."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dedrift.agents.summary import RunSummary
+from dedrift.check.check import CalledOff, check
+from dedrift.check.session import Session
+from dedrift.errors import DedriftError
+from dedrift.incidents.verdict import CheckResult
+from dedrift.incidents.watch_anytime import AnytimeWatch
+from dedrift.notify.breakdown import tell_of_breakdown
+from dedrift.progress import Progress, silent
+from dedrift.project.arrival import store_cycle
+from dedrift.project.workspace import Workspace
+from dedrift.records.cycle import Cycle
+from dedrift.run.cost import cap_of
+from dedrift.run.cycles import (
+    CycleRunner,
+    RunRequest,
+    cause_of,
+    prepared,
+    remembering_failure,
+    running,
+)
+from dedrift.run.onboarding import Onboarding
+from dedrift.run.retests import Rounds
+from dedrift.store.database import StoreError
+from dedrift.text import counted
+from dedrift.times import parse_duration
+
+
+@dataclass(frozen=True)
+class SlotResult(CheckResult):
+    """The slot's check, with what led up to it."""
+
+    runs: tuple[RunSummary, ...] = ()  # the cycle, and then its rounds
+    remarks: tuple[str, ...] = ()  # what else was done
+    notes: tuple[str, ...] = ()  # warnings, and why the run failed if it did
+    baseline_set: bool = False
+
+    @property
+    def calls(self) -> int:
+        return sum(run.cycle.calls - run.resumed for run in self.runs)
+
+
+def monitor(directory: Path, request: RunRequest, progress: Progress = silent) -> SlotResult:
+    """The check follows even a run that failed, since it is the check that pages."""
+    slot, failure = _Slot(directory, progress), None
+    with ExitStack() as stack:
+        try:
+            slot.run(stack, request)
+        except Exception as error:
+            failure = error
+        result = slot.check()
+    if isinstance(failure, StoreError) and all(r.kind != "run_failed" for r in result.reasons):
+        slot.notes += tell_of_breakdown(directory, failure)  # even the failure could not be stored
+    if failure and result.verdict == "ok":
+        raise failure
+    notes = [
+        *slot.notes,
+        *slot.onboarding.warnings,
+        *([f"Error: {cause_of(failure)}"] if failure else []),
+    ]
+    return SlotResult(
+        **vars(result),
+        runs=tuple(slot.runs),
+        remarks=(*slot.remarks, *slot.onboarding.remarks),
+        notes=tuple(dict.fromkeys(notes)),
+        baseline_set=bool(slot.onboarding.remarks),
+    )
+
+
+class _Suspected(CalledOff):
+    """The arguments are the canaries."""
+
+
+class _Slot:
+    def __init__(self, directory: Path, progress: Progress) -> None:
+        self._directory, self._progress = directory, progress
+        self._start = time.monotonic()
+        self._rounds: Rounds | None = None
+        self._cycles: CycleRunner
+        self.onboarding = Onboarding()
+        self.runs: list[RunSummary] = []
+        self.remarks: list[str] = []
+        self.notes: list[str] = []
+
+    def run(self, stack: ExitStack, request: RunRequest) -> None:
+        """`stack` keeps the agent and the lock on runs until the slot is over."""
+        workspace = stack.enter_context(running(self._directory, request))
+        self.notes += workspace.opening_notes
+        with remembering_failure(workspace, request):
+            _close_interrupted_rounds(workspace)
+            self._cycles = cycles = stack.enter_context(prepared(workspace, request))
+            cap = cap_of(workspace.config, len(cycles.plan.calls))
+            summary = self._keep(cycles.run(self._progress))
+        rounds = Rounds(workspace, summary.cycle, cycles.plan.repetitions, cap, self._ask)
+        self.onboarding.advance(workspace, rounds)
+        if summary.problem:
+            raise DedriftError(summary.problem)
+        self._rounds = rounds
+
+    def check(self) -> CheckResult:
+        """With no suspect, the first look is the check."""
+        try:
+            result = check(self._directory, "anytime", time.time(), review=self._review)
+        except _Suspected as suspected:
+            assert self._rounds
+            self._rounds.pursue(suspected.args, self._bet)
+            result = check(self._directory, "anytime", time.time())
+        if self._rounds and self._rounds.capped:
+            cap = counted(self._rounds.cap, "call")
+            self.remarks.append(f"Another round would pass the cap of {cap}, and was not asked.")
+        return result
+
+    def _review(self, session: Session, result: CheckResult) -> CheckResult:
+        if self._rounds and (suspects := self._rounds.suspects(session.anytime)):
+            raise _Suspected(*suspects)
+        return self.onboarding.explained(result)
+
+    def _bet(self) -> AnytimeWatch | None:
+        workspace = self._cycles.workspace
+        with workspace.store.reading():
+            session = Session(workspace, "anytime")
+            session.evaluate()
+        return session.anytime
+
+    def _keep(self, summary: RunSummary) -> RunSummary:
+        self.runs.append(summary)
+        self.notes += summary.notes
+        return summary
+
+    def _ask(self, name: str, canaries: Sequence[str], each: int) -> Cycle | None:
+        settings, store = self._cycles.setup.settings, self._cycles.workspace.store
+        left = self._start + parse_duration(settings.deadline) - time.monotonic()
+        last = self.runs[-1]
+        waves = [math.ceil(n / settings.concurrency) for n in (len(canaries) * each, last.planned)]
+        if self.runs[0].cycle.partial or last.seconds * waves[0] / waves[1] > left:
+            self.remarks.append("Another round would pass agent.deadline, and was not asked.")
+            return None
+        try:
+            summary = self._keep(self._cycles.again(name, canaries, each, left).run(self._progress))
+        except Exception as error:  # the cycle itself must still be checked
+            self.notes.append(f"Warning: an extra round failed. {cause_of(error)}")
+            return None
+        cycle = summary.cycle
+        with store.writing():
+            if store.epochs.bet(self.runs[0].cycle):  # by another check, and without this round
+                store.cycles.update(cycle := replace(cycle, partial=True))
+        return None if cycle.partial else cycle
+
+
+def _close_interrupted_rounds(workspace: Workspace) -> None:
+    """They were paid for, so they are kept. As they are partial, they are no evidence."""
+    store = workspace.store
+    for cycle in store.cycles.in_state("running"):
+        if cycle.round_of:
+            with store.writing():
+                records = store.records.of(cycle)
+                store_cycle(workspace, replace(cycle, partial=True), records, "closed", time.time())

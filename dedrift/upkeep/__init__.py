@@ -1,0 +1,1 @@
+"""Keeping the store: copies of it, and what may leave it."""

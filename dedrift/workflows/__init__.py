@@ -1,1 +1,0 @@
-"""What each command does: open the store, call the analysis, commit."""
