@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from dedrift.agents.summary import RunSummary
-from dedrift.baseline.grant import Frozen
+from dedrift.baseline.grant import Frozen, Release
 from dedrift.baseline.summary import Grouping, SignatureRow
-from dedrift.check import baseline, check, status
+from dedrift.check import announce, baseline, check, status
 from dedrift.check import decisions as incident
 from dedrift.compare import command as compare
 from dedrift.compare.comparison import Comparison, FailOn, Policy
@@ -20,7 +20,6 @@ from dedrift.importers.log import Imported
 from dedrift.importers.objects import Objects
 from dedrift.importers.source import ImportOptions, Source
 from dedrift.incidents.incident import Incident
-from dedrift.incidents.verdict import CheckResult
 from dedrift.notify import delivery
 from dedrift.project import start
 from dedrift.records.cycle import Cycle
@@ -30,6 +29,7 @@ from dedrift.signatures.trial import Trial
 from dedrift.study import sim
 from dedrift.upkeep import backup
 from dedrift.upkeep.backup import Copied
+from dedrift.verdict.result import CheckResult
 
 if TYPE_CHECKING:
     from dedrift.importers.draft import Draft
@@ -205,6 +205,13 @@ class Project:
 
     def undo(self, name: str, reason: str = "", *, by: str | None = None) -> Incident:
         return incident.undo(self.directory, incident.Decision(name, reason, by, time.time()))
+
+    def release(
+        self, name: str, reason: str = "", *, by: str | None = None, undo: bool = False
+    ) -> Release:
+        if undo:
+            return announce.withdraw(self.directory, name)
+        return announce.announce(self.directory, name, reason, by, time.time())
 
     def backup(self, file: StrPath, *, replace: bool = False) -> Copied:
         return backup.backup(self.directory, Path(file), replace=replace)

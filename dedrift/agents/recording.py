@@ -21,7 +21,6 @@ class Recorder:
         self._model = setup.settings.model
         self._identity = setup.identity() | judges
         self.notes: dict[str, None] = {}
-        self.cached: set[CallKey] = set()  # calls that a gateway says it replayed
         self.real: dict[CallKey, Record] = {}
         """The records that held a secret, as they were. For the judges, and never stored."""
 
@@ -29,8 +28,6 @@ class Recorder:
         """`call` holds the fields that say which call this was."""
         fields = dict(outcome.fields)
         self.notes |= dict.fromkeys(map(self._masker.error, fields.get("notes", ())))
-        if fields.get("cached"):
-            self.cached.add((call["canary_id"], call["repetition"]))
         if outcome.failure:
             # Masked before it is cut, since half a secret would no longer be known.
             error = self._masker.error(str(outcome.failure))
@@ -46,6 +43,7 @@ class Recorder:
         fields |= {
             **call,
             "id": fields.get("id", fields.get("response_id")),
+            "replayed": fields.get("cached") or None,
             "ts": round(outcome.ts, 6),
             "retries": fields.get("retries", 0) + outcome.retries,
             "config": config | self._identity,

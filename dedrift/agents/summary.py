@@ -1,6 +1,6 @@
 """What running the suite once came to, and how that ends on the terminal."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dedrift.records.cycle import Cycle
@@ -34,18 +34,15 @@ def total(records: Sequence[Record], field: str) -> int | None:
     return round(sum(values)) if values else None
 
 
-def cache_warnings(
-    records: Sequence[Record], earlier: Sequence[Record], cached: Collection[tuple[str, object]]
-) -> list[str]:
-    """A replay is a call that a gateway says it `cached`, or a response id that a canary was given
-    before, in this cycle or the last."""
+def cache_warnings(records: Sequence[Record], earlier: Sequence[Record]) -> list[str]:
+    """A replay is marked as one, or has an id that its canary had in this cycle or the last."""
     seen = {(record["canary_id"], record.get("id")) for record in earlier}
     answers = [record for record in records if "errors" not in record]
     replayed = 0
     for record in answers:
         name = record["canary_id"]
         again = "id" in record and (name, record["id"]) in seen
-        replayed += again or (name, record.get("repetition")) in cached
+        replayed += again or "replayed" in record
         seen.add((name, record.get("id")))
     if replayed <= _REPLAYED_SHARE * len(answers):
         return []

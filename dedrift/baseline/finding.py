@@ -1,8 +1,10 @@
 """One thing that changed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from dedrift.config import Inference
 from dedrift.signatures.registry import entry_of
 from dedrift.signatures.signature import Direction as Direction
 from dedrift.signatures.signature import Signature
@@ -13,6 +15,11 @@ SCOPES: tuple[Scope, ...] = get_args(Scope)  # widest first
 SUITE, FAMILY, CANARY = range(len(SCOPES))
 Channel = tuple[str, str | None, str | None]
 """What is watched: a signature, with the family and the canary where it is that narrow."""
+Key = tuple[Channel, Direction, str, str]
+"""Findings with one key tell of one change, whatever their figures."""
+Standing = Literal["standing", "recovered", "accepted", "waived"]
+WARMING = "warming up"  # the detail of a rule's finding on a new or edited canary
+BOOKKEEPING = ("canaries", "echo", "inference", "seen", "times", "status")
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,14 @@ class Finding:
     trait: str = ""  # by name, where the signature stands for many
     quote: str = ""  # the words that came or went with it, or the value that a field had
 
+    # The bookkeeping, once it is raised.
+    canaries: tuple[str, ...] = ()  # those that carry the change
+    echo: bool = False  # a wide finding that narrower ones explain
+    inference: Inference | None = None  # the mode that raised it; a rule belongs to both
+    seen: str = ""  # the last cycle that raised it
+    times: int = 1  # the cycles that have raised it
+    status: Standing = "standing"  # only its incident changes this
+
     @property
     def entry(self) -> Signature:
         return entry_of(self.signature, self.trait)
@@ -51,3 +66,30 @@ class Finding:
     @property
     def channel(self) -> Channel:
         return self.signature, self.family, self.canary
+
+    @property
+    def key(self) -> Key:
+        return self.channel, self.direction, self.basis, self.topic
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether the agent fails at its job: wrong answers, errors, broken formats."""
+        return self.is_grave and self.entry.failure
+
+    @property
+    def is_grave(self) -> bool:
+        """A failure, or a refusal, which may be wanted but leaves no answer to judge either."""
+        return self.entry.grave == self.direction and self.aspect == "level"
+
+    @property
+    def warming(self) -> bool:
+        return self.basis == "rule" and self.detail == WARMING
+
+    @property
+    def critical(self) -> bool:
+        return self.basis == "rule" and not self.warming
+
+
+def causes(findings: Sequence[Finding]) -> list[Finding]:
+    """The findings without their echoes, unless only echoes are left."""
+    return [finding for finding in findings if not finding.echo] or list(findings)

@@ -1,7 +1,7 @@
 """The golden baseline: which cycles are golden for what, and any cycle laid out against it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,18 @@ def answering(frame: Frame) -> set[str]:
     return {frame.canaries[index].id for index in set(frame.canary[frame.sequence >= 0].tolist())}
 
 
+def roster_of(grants: Sequence[Grant], frame: Callable[[str], Frame]) -> dict[str, CanaryInfo]:
+    """The canaries that these grants make golden, by id."""
+    roster: dict[str, CanaryInfo] = {}
+    for grant in (grant for grant in grants if grant.kind != "accept"):
+        sightings = defaultdict(list)
+        for info in (info for name in grant.cycles for info in frame(name).canaries):
+            if grant.covers is None or info.id in grant.covers:
+                sightings[info.id].append(info)
+        roster |= {name: settled(seen) for name, seen in sightings.items()}
+    return dict(sorted(roster.items()))
+
+
 class Baseline:
     """`frames` holds every cycle that the grants name, oldest first."""
 
@@ -39,7 +51,7 @@ class Baseline:
     ) -> None:
         self.grants = tuple(grants)
         self._frames = frames
-        self.canaries = self._roster()
+        self.canaries = roster_of(grants, frames.__getitem__)
         self._index = {name: index for index, name in enumerate(self.canaries)}
         self._rows = {name: self.locate(frame) for name, frame in frames.items()}
         families = sorted({info.family for info in self.canaries.values()})
@@ -60,19 +72,6 @@ class Baseline:
     def of(cls, frames: Mapping[str, Frame], ignore: Collection[str] = ()) -> "Baseline":
         """The baseline in which these cycles are golden for everything."""
         return cls([Grant("set", tuple(frames))], frames, ignore)
-
-    def _roster(self) -> dict[str, CanaryInfo]:
-        roster: dict[str, CanaryInfo] = {}
-        for grant in self.grants:
-            if grant.kind == "accept":
-                continue
-            sightings = defaultdict(list)
-            for name in grant.cycles:
-                for info in self._frames[name].canaries:
-                    if grant.covers is None or info.id in grant.covers:
-                        sightings[info.id].append(info)
-            roster |= {name: settled(seen) for name, seen in sightings.items()}
-        return dict(sorted(roster.items()))
 
     def owners(self, signatures: Sequence[str]) -> Ints:
         themes = [theme_of(name) for name in signatures]

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+Covers = dict[str, tuple[str, ...] | None]
+"""Per canary, the themes that a grant covers, or None for all of them."""
+
 
 @dataclass(frozen=True)
 class Grant:
@@ -10,12 +13,24 @@ class Grant:
 
     kind: Literal["set", "join", "accept", "lapse"]  # a lapse ends the joins that it covers
     cycles: tuple[str, ...]  # oldest first
-    # Per canary, the themes that it covers, or None for all of them. None covers every canary.
-    covers: dict[str, tuple[str, ...] | None] | None = None
+    covers: Covers | None = None  # None covers every canary
     reason: str = ""
     by: str = ""
     at: float = 0.0
     incident: int | None = None  # whose acceptance made it
+    release: str = ""  # or the first cycle of the release that did
+
+
+@dataclass(frozen=True)
+class Release:
+    """A change that was announced before it came."""
+
+    name: str
+    reason: str
+    by: str
+    at: float
+    cycle: str = ""  # the first that arrived after it
+    undone: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,11 @@ class Epoch:
     def keeps_evidence(self) -> bool:
         """Whether the canaries that the change left alone go on from where they were."""
         return "since" in self.terms
+
+    @property
+    def is_published(self) -> bool:
+        """Whether it bets by one of the published models."""
+        return bool(self.terms["anytime"]["rate_model"] != "changepoint")
 
 
 @dataclass(frozen=True)

@@ -32,14 +32,20 @@ class History(Protocol):
         ...
 
 
+def latest(history: History, cycle: Cycle, most: int | None = None) -> Iterator[Cycle]:
+    """This cycle and those before it, newest first."""
+    return islice(chain([cycle], history.before(cycle)), most)
+
+
 WARM_UP_CYCLES = 3
+_SCREENED_CYCLES = 16  # of a new canary, whose record must be sound before it joins
 _LONGEST_ABSENCE = 48  # cycles without a new canary, after which its warm-up starts again
 _TABLE_BYTES = 128 << 20  # kept between uses
 _MOST_TABLES = 512
 
 Sighting = tuple[Cycle, CanaryInfo]
 Admits = Callable[[str, Sequence[Cycle]], bool]
-"""Whether these cycles may become golden for this canary."""
+"""Whether the last of these cycles may become golden for this canary."""
 
 
 class _Tables(Sequence[Table]):
@@ -151,20 +157,21 @@ class Reference:
         strangers = [info.id for info in infos if not self.baseline.knows(info)]
         if not strangers:
             return {}
-        lately = self.sightings(cycle, strangers, WARM_UP_CYCLES)
+        lately = self.sightings(cycle, strangers, _SCREENED_CYCLES)
         # An earlier check, in the other mode, may have chosen later cycles for a canary.
         pending = (self.grants[index] for _, index in self._pending)
         promised = {name for g in pending if g.kind == "join" for name in g.covers or ()}
         fit = [
             canary
             for canary, seen in lately.items()
-            if len(seen) == WARM_UP_CYCLES and canary not in promised
+            if len(seen) >= WARM_UP_CYCLES and canary not in promised
             if admits(canary, [each for each, _ in seen])
         ]
         joining: dict[tuple[str, ...], list[str]] = {}
         for canary, sightings in self.sightings(cycle, fit).items():
             if ready := next((run for run in _steady(sightings) if admits(canary, run)), None):
-                joining.setdefault(tuple(each.id for each in ready), []).append(canary)
+                golden = tuple(each.id for each in ready[-WARM_UP_CYCLES:])
+                joining.setdefault(golden, []).append(canary)
                 del lately[canary]
         if joining:
             self._lapse(cycle)
@@ -178,7 +185,7 @@ class Reference:
         """Canaries that joined and have long left go when others come, since ids may rotate."""
         joins = self._joins_within(self.baseline.canaries).values()
         absent = {name for grant in joins for name in grant.covers or ()}
-        for each in islice(chain([cycle], self.history.before(cycle)), _LONGEST_ABSENCE):
+        for each in latest(self.history, cycle, _LONGEST_ABSENCE):
             if not absent:
                 return
             absent.difference_update(info.id for info in self.history.frame(each).canaries)
@@ -191,7 +198,7 @@ class Reference:
         """For canaries with no golden data, the latest cycles that they answered (or were in)."""
         found: dict[str, list[Sighting]] = {canary: [] for canary in canaries}
         last_seen = dict.fromkeys(found, 0)
-        for age, earlier in enumerate(chain([cycle], self.history.before(cycle))):
+        for age, earlier in enumerate(latest(self.history, cycle)):
             last_seen = {c: seen for c, seen in last_seen.items() if age - seen <= _LONGEST_ABSENCE}
             if not last_seen or not self.follows_baseline(earlier):
                 break
@@ -209,11 +216,10 @@ class Reference:
         return {canary: sightings[::-1] for canary, sightings in found.items()}
 
 
-def _steady(sightings: Sequence[Sighting]) -> Iterator[tuple[Cycle, ...]]:
-    """The runs of cycles in which a canary was what it is now, the earliest first."""
-    for start in range(len(sightings) - WARM_UP_CYCLES + 1):
-        cycles, infos = zip(*sightings[start : start + WARM_UP_CYCLES], strict=True)
-        if {info.version for info in infos} == {sightings[-1][1].version} or (
-            infos[-1].version and not settled(infos).version
-        ):
-            yield cycles
+def _steady(sightings: Sequence[Sighting]) -> Iterator[list[Cycle]]:
+    """The runs of cycles by whose end a canary was what it is now, the earliest first."""
+    for end in range(WARM_UP_CYCLES, len(sightings) + 1):
+        infos = [info for _, info in sightings[end - WARM_UP_CYCLES : end]]
+        unchanged = {info.version for info in infos} == {sightings[-1][1].version}
+        if unchanged or (infos[-1].version and not settled(infos).version):
+            yield [cycle for cycle, _ in sightings[max(end - _SCREENED_CYCLES, 0) : end]]

@@ -13,12 +13,12 @@ from dedrift.check.session import Session
 from dedrift.engines.fixed import odd_cycle
 from dedrift.errors import DedriftError
 from dedrift.incidents.attribution import config_events
-from dedrift.incidents.coverage import THIN_BASELINE
 from dedrift.project.workspace import Workspace, open_workspace
 from dedrift.records.cycle import Cycle
 from dedrift.records.secrets import Masker
 from dedrift.render.wording import config_change, finding
 from dedrift.text import counted, listed
+from dedrift.verdict.coverage import THIN_BASELINE
 
 
 @dataclass(frozen=True)

@@ -5,27 +5,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from dedrift.check.feed import feed_doubts, follow_lost_findings, note_clock
+from dedrift.check.follow_edits import follow_edits
 from dedrift.check.regrade import Regrading, regrade
 from dedrift.check.session import Session
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.verdict import CheckResult
-from dedrift.incidents.watch import Watch
-from dedrift.incidents.watch_anytime import AnytimeWatch
-from dedrift.incidents.watch_fixed import FixedWatch
 from dedrift.notify import pages as notify
 from dedrift.notify.breakdown import close_breakdowns, tell_of_breakdown
 from dedrift.notify.delivery import deliver
 from dedrift.progress import Progress, silent
+from dedrift.project.releases import begun_releases
 from dedrift.project.workspace import Workspace, open_workspace
+from dedrift.verdict.result import CheckResult
+from dedrift.verdict.watch import Watch
+from dedrift.verdict.watch_anytime import AnytimeWatch
+from dedrift.verdict.watch_fixed import FixedWatch
 
-Review = Callable[[Session, CheckResult], CheckResult]
-"""Sees the result before anything is saved. It may amend it, or raise `CalledOff`."""
-
-
-class CalledOff(Exception):
-    """Ends a check before it has saved anything. It is no breakdown."""
+Explain = Callable[[CheckResult], CheckResult]
+"""May reword the result's reasons, before they are saved and paged."""
 
 
 def check(
@@ -33,19 +31,18 @@ def check(
     inference: Inference | None,
     now: float,
     progress: Progress = silent,
-    review: Review = lambda session, result: result,
+    explain: Explain = lambda result: result,
 ) -> CheckResult:
     try:
         with open_workspace(directory) as workspace:
             workspace.refresh(progress)
+            follow_edits(workspace)
             mode = inference or workspace.config.detection.inference
             regrading = regrade(workspace, mode)  # it may call the judge, so it holds no lock
             with workspace.store.writing():
-                result = _check(workspace, mode, regrading, now, progress, review)
+                result = _check(workspace, mode, regrading, now, progress, explain)
             close_breakdowns(workspace)
             return replace(result, undelivered=tuple(deliver(workspace)))
-    except CalledOff:
-        raise
     except Exception as error:
         undelivered = tell_of_breakdown(directory, error)
         if isinstance(error, DedriftError) and undelivered:
@@ -59,11 +56,11 @@ def _check(
     regrading: Regrading,
     now: float,
     progress: Progress,
-    review: Review,
+    explain: Explain,
 ) -> CheckResult:
     pages = notify.Pages(workspace)
     session = Session(workspace, mode)
-    result = review(session, session.evaluate(progress, now=now))
+    result = explain(session.evaluate(progress, now=now))
     for incident in result.incidents:
         incident.judge_note = regrading.note(incident) or incident.judge_note
     result = session.save(replace(result, reasons=(*regrading.reasons, *result.reasons)), now)
@@ -80,7 +77,7 @@ def replay(
     """It holds no lock, since its reader may be slow: closed cycles never change."""
     with open_workspace(directory) as workspace:
         config, reference = workspace.config, workspace.require_reference()
-        tracker = Tracker(inference or config.detection.inference, workspace, (), 1)
+        tracker = Tracker(inference or config.detection.inference, workspace)
         watch: Watch
         if tracker.inference == "anytime":
             watch = AnytimeWatch(
@@ -88,6 +85,7 @@ def replay(
             )
         else:
             watch = FixedWatch(config, reference, tracker)
+        watch.releases = begun_releases(workspace.store, None)
         cycles = list(filter(reference.follows_baseline, workspace.store.cycles.history()))
         for done, cycle in enumerate(cycles, 1):
             watch.advance(cycle)

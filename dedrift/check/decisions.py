@@ -5,18 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from dedrift.baseline.carriers import last_seen
+from dedrift.baseline.finding import causes
 from dedrift.check.baseline import current_user, without_secrets
 from dedrift.check.session import Session
 from dedrift.errors import DedriftError
 from dedrift.incidents.acceptance import Acceptance, accepting
-from dedrift.incidents.incident import ACKNOWLEDGED_SECONDS, Action, ActionKind, Incident
-from dedrift.incidents.tracker import last_seen
+from dedrift.incidents.incident import Acknowledgement, Action, ActionKind, Incident
 from dedrift.notify.pages import Pages
 from dedrift.project.workspace import Workspace, open_workspace
 from dedrift.signatures.registry import OF_TRAITS
 from dedrift.times import parse_duration
 
-_LONGEST_ACKNOWLEDGEMENT = "520w"
+_ACKNOWLEDGEMENT, _LONGEST_ACKNOWLEDGEMENT = "7d", "520w"
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def list_incidents(directory: Path) -> tuple[list[Incident], list[Action]]:
 
 def acknowledge(directory: Path, decision: Decision, duration: str | None = None) -> Incident:
     try:
-        seconds = ACKNOWLEDGED_SECONDS if duration is None else parse_duration(duration)
+        seconds = parse_duration(_ACKNOWLEDGEMENT if duration is None else duration)
     except ValueError as error:
         raise DedriftError(f"--for: {error}.") from error
     if seconds > parse_duration(_LONGEST_ACKNOWLEDGEMENT):
@@ -46,7 +47,9 @@ def acknowledge(directory: Path, decision: Decision, duration: str | None = None
         baseline = workspace.latest_reference().baseline if workspace.reference() else None
         watched = (*baseline.layout.signatures, *OF_TRAITS) if baseline else ()
         for each in (incident, *_twins(workspace, incident)):
-            each.acknowledge(last_seen(each.marks, workspace).id, watched, decision.at, seconds)
+            known = last_seen(each.findings, workspace).id, tuple(causes(each.standing)), watched
+            each.move("ack")
+            each.acknowledgement = Acknowledgement(*known, decision.at + seconds, seconds)
             workspace.store.incidents.save([each])
         _record(workspace, incident, decision, "ack")
     return incident
@@ -72,20 +75,19 @@ def accept(directory: Path, decision: Decision, *, include_failures: bool = Fals
 
 def undo(directory: Path, decision: Decision) -> Incident:
     with _deciding(directory, decision) as (workspace, incident):
-        pages, taken = Pages(workspace), [mark for mark in incident.marks if mark.taken]
+        pages, taken = Pages(workspace), incident.that_are("accepted")
         accepted = incident.state == "accepted" or bool(taken)
         done = [
             a.kind for a in workspace.store.incidents.actions() if a.incident == incident.number
         ]
         if incident.state == "acknowledged" and not (accepted and done[-1:] == ["accept"]):
             for each in (incident, *_twins(workspace, incident)):
-                each.reopen()
+                each.move("undo")
                 workspace.store.incidents.save([each])
             _record(workspace, incident, decision, "undo ack")
         elif accepted:
-            for mark in taken:
-                mark.standing, mark.taken = True, False
-            incident.reopen()
+            incident.move("undo")
+            incident.set_status([*taken, *incident.that_are("waived")], "standing")
             incident.deferred = {}
             workspace.store.baselines.revoke(incident.number, set(incident.canaries))
             _record(workspace, incident, decision, "undo accept")

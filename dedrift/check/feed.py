@@ -3,24 +3,24 @@
 from itertools import islice
 from typing import NamedTuple
 
+from dedrift.baseline.carriers import STILL_SHOWN, footprint, shown
+from dedrift.baseline.finding import Finding
 from dedrift.engines.fixed import battery
-from dedrift.incidents.coverage import (
-    USUAL_GAP_CYCLES,
-    failed_run,
-    late_change,
-    overtaken,
-    staleness,
-)
-from dedrift.incidents.incident import Mark
-from dedrift.incidents.marks import STILL_SHOWN, footprint, shown
-from dedrift.incidents.rules import critical_marks
-from dedrift.incidents.verdict import Reason
 from dedrift.project.arrival import FAILED_RUN
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.store import Store
 from dedrift.store.meta import MetaKey
 from dedrift.text import counted, listed
+from dedrift.verdict.coverage import (
+    USUAL_GAP_CYCLES,
+    failed_run,
+    late_change,
+    overtaken,
+    staleness,
+)
+from dedrift.verdict.result import Reason
+from dedrift.verdict.rules import broken_rules
 
 
 class Lost(NamedTuple):
@@ -36,7 +36,7 @@ class _Ahead(NamedTuple):
 
 
 LOST_BY_RESTORING = MetaKey("incidents lost by restoring", Lost, Lost())
-LOST_FINDINGS = MetaKey[list[Mark]]("findings lost by restoring", list[Mark], [])
+LOST_FINDINGS = MetaKey[list[Finding]]("findings lost by restoring", list[Finding], [])
 _AHEAD = MetaKey("first sight of a cycle from the future", _Ahead, _Ahead())
 _CYCLES_AFTER_RESTORING = 4
 
@@ -87,7 +87,7 @@ def _passed_over(workspace: Workspace, last: Cycle, newest: Cycle) -> list[Reaso
         return []
     table = baseline.table(late.id, frame)
     found = len(table.canary) and battery(baseline.golden, [], [table], workspace.config).findings
-    changed = found or late.outage or critical_marks(late.id, frame)
+    changed = found or late.outage or broken_rules(late.id, frame)
     return [late_change(late, newest)] if changed else []
 
 
@@ -116,11 +116,11 @@ def follow_lost_findings(workspace: Workspace) -> None:
     restored = store.cycles.get(store.load(LOST_BY_RESTORING).restored or "")
     if restored and restored.position >= newest[-1].position:
         return
-    told = footprint([mark for incident in incidents for mark in incident.marks])
+    told = footprint([finding for incident in incidents for finding in incident.findings])
     tables = list(map(reference.table, newest))
 
-    def stands(mark: Mark) -> bool:
-        untold = not footprint([mark]) & told
-        return untold and shown(mark.finding, reference.baseline, tables) > STILL_SHOWN
+    def stands(finding: Finding) -> bool:
+        untold = not footprint([finding]) & told
+        return untold and shown(finding, reference.baseline, tables) > STILL_SHOWN
 
     store.keep(LOST_FINDINGS, list(filter(stands, stored)))

@@ -7,14 +7,14 @@ from itertools import islice
 
 import numpy as np
 
-from dedrift.incidents.coverage import NO_BASELINE
-from dedrift.incidents.verdict import CheckResult, Reason
-from dedrift.incidents.vetting import FIRST_CYCLES
+from dedrift.baseline.reference import WARM_UP_CYCLES
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.records.secrets import Masker
 from dedrift.signatures.trial import Trial, failures, trial
 from dedrift.text import counted, listed, shortened
+from dedrift.verdict.coverage import NO_BASELINE
+from dedrift.verdict.result import CheckResult, Reason
 
 MEND = (
     "Fix the agent or the canary first: `dedrift canary try ID` shows an answer. Only if these"
@@ -29,11 +29,11 @@ def with_sound_advice(workspace: Workspace, result: CheckResult) -> CheckResult:
     if NO_BASELINE not in result.reasons:
         return result
     history = workspace.store.cycles
-    latest = list(islice(history.backwards(), FIRST_CYCLES))[::-1]
+    latest = list(islice(history.backwards(), WARM_UP_CYCLES))[::-1]
     if failing := _mostly_failing(workspace, latest):
         message = f"There is no baseline, and most calls fail for {listed(failing)}."
         reasons = [Reason("no_baseline", message, MEND), *why_they_fail(workspace, latest, failing)]
-    elif failing := _mostly_failing(workspace, history.history(FIRST_CYCLES)):
+    elif failing := _mostly_failing(workspace, history.history(WARM_UP_CYCLES)):
         message = (
             f"There is no baseline. In the first cycles, most calls fail for {listed(failing)}."
         )

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from statistics import fmean
 
+from dedrift.baseline.finding import Finding, Key
 from dedrift.check.session import Session
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
-from dedrift.incidents.incident import Incident, Key, Mark
-from dedrift.incidents.verdict import Reason
+from dedrift.incidents.incident import Incident
 from dedrift.project.judge_moved import MOVES, JudgeMove, moves
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
@@ -24,6 +24,7 @@ from dedrift.records.secrets import holds_mask
 from dedrift.signatures.verdicts import awaits_judge
 from dedrift.suite.canary import digest
 from dedrift.text import counted, listed
+from dedrift.verdict.result import Reason
 
 _MOST_REGRADED = 36
 _MOST_REGRADED_AGAIN = 12  # in each cycle, while the judge stays moved
@@ -38,39 +39,41 @@ class Regrading:
 
     def note(self, incident: Incident) -> str:
         """What the judge's regrading says of this incident, if anything."""
-        names = (name for mark in _judged([incident]).values() for name in mark.canaries)
+        names = (name for finding in _judged([incident]).values() for name in finding.canaries)
         return next((self.notes[name] for name in names if name in self.notes), "")
 
 
 def regrade(workspace: Workspace, inference: Inference) -> Regrading:
-    """For `check` to call before it reads a frame or takes the write lock. It may call out."""
+    """For `check` to call before it takes the write lock. It may call out."""
     store, found = workspace.store, Regrading()
     newest = store.cycles.newest()
     if newest is None or newest.stack.keys().isdisjoint(("judge", "judge_python")):
         return found
     found.reasons += _unjudged(newest, store.records.of(newest))
-    # Frames that are read here must not stay in the check's own cache.
-    trial = Workspace(workspace.directory, workspace.config, store)
     known = moves(store)
     for move in known:
         if move.until is None and move.tested != newest.id:
-            _test_again(trial, move, newest)
-            with store.writing():
-                store.keep(MOVES, known)
+            _test_again(workspace, move, newest)
+            _keep(workspace, known)
     with store.reading():
         stood = _judged(store.incidents.active())
-        stands = _judged(Session(trial, inference).evaluate().incidents)
-    for marks, others, rising in ((stands, stood, True), (stood, stands, False)):
-        changed = [mark for key, mark in marks.items() if key not in others]
+        stands = _judged(Session(workspace, inference).evaluate().incidents)
+    for findings, others, rising in ((stands, stood, True), (stood, stands, False)):
+        changed = [finding for key, finding in findings.items() if key not in others]
         if changed and (
-            moved := _inquire(trial, changed, newest, rising, found.notes if rising else {})
+            moved := _inquire(workspace, changed, newest, rising, found.notes if rising else {})
         ):
             known.append(moved)
-            with store.writing():
-                store.keep(MOVES, known)
+            _keep(workspace, known)
     advice = "Put the judge back, or take it on with `dedrift baseline set --last 3`."
     found.reasons += [Reason("missing", move.text, advice) for move in known if move.until is None]
     return found
+
+
+def _keep(workspace: Workspace, known: list[JudgeMove]) -> None:
+    with workspace.store.writing():
+        workspace.store.keep(MOVES, known)
+    workspace.reload()
 
 
 def _unjudged(cycle: Cycle, records: Sequence[Record]) -> list[Reason]:
@@ -87,9 +90,11 @@ def _unjudged(cycle: Cycle, records: Sequence[Record]) -> list[Reason]:
     ]
 
 
-def _judged(incidents: Iterable[Incident]) -> dict[Key, Mark]:
-    marks = (mark for incident in incidents if incident.active for mark in incident.standing)
-    return {mark.key: mark for mark in marks if mark.finding.signature == "passed"}
+def _judged(incidents: Iterable[Incident]) -> dict[Key, Finding]:
+    findings = (
+        finding for incident in incidents if incident.active for finding in incident.standing
+    )
+    return {finding.key: finding for finding in findings if finding.signature == "passed"}
 
 
 def _verdict(record: Record) -> bool | None:
@@ -115,25 +120,29 @@ def _pass_rate(records: Iterable[Record]) -> float:
 
 
 def _inquire(
-    workspace: Workspace, marks: Sequence[Mark], newest: Cycle, rising: bool, notes: dict[str, str]
+    workspace: Workspace,
+    findings: Sequence[Finding],
+    newest: Cycle,
+    rising: bool,
+    notes: dict[str, str],
 ) -> JudgeMove | None:
     """Of findings that have just risen, or else just cleared."""
     reference = workspace.reference()
     if reference is None:
         return None
     reference.reach(newest)
-    names = {name for mark in marks for name in mark.canaries}
+    names = {name for finding in findings for name in finding.canaries}
     if rising:
         baseline = reference.baseline
         owners = zip(baseline.canaries, baseline.owners(["passed"])[:, 0], strict=True)
         grants = [baseline.grants[number] for name, number in owners if name in names]
         before = sorted({cycle for g in grants for cycle in g.cycles[-_MOST_CYCLES_READ:]})
-        onsets = (workspace.cycle(mark.finding.onset) for mark in marks)
+        onsets = (workspace.cycle(finding.onset) for finding in findings)
         start = min(onsets, key=lambda cycle: cycle.position)
         after = next(workspace.before(start), start).position
     else:  # a judge that has gone soft must not clear them
-        before = sorted({mark.finding.onset for mark in marks})[-_MOST_CYCLES_READ:]
-        seen = max(workspace.cycle(mark.seen).position for mark in marks)
+        before = sorted({finding.onset for finding in findings})[-_MOST_CYCLES_READ:]
+        seen = max(workspace.cycle(finding.seen).position for finding in findings)
         after = min(seen, next(workspace.before(newest), newest).position)
     after = max(after, reference.last_golden.position)
     since = takewhile(lambda cycle: cycle.position > after, workspace.store.cycles.backwards())

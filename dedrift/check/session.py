@@ -4,22 +4,24 @@ import math
 import time
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from dedrift.baseline.reference import Reference
 from dedrift.check.held_back import with_sound_advice
 from dedrift.config import Inference
 from dedrift.incidents.incident import Action
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.verdict import CheckResult, Notice, Reason
-from dedrift.incidents.watch import check_without_baseline
-from dedrift.incidents.watch_anytime import AnytimeWatch
-from dedrift.incidents.watch_fixed import CATCH_UP_CYCLES, FixedWatch
 from dedrift.progress import Progress, silent
+from dedrift.project.releases import begun_releases
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle, Position
 from dedrift.store import Store
 from dedrift.store.meta import MetaKey
+from dedrift.verdict.coverage import NO_BASELINE
+from dedrift.verdict.result import CheckResult, Notice, Reason
+from dedrift.verdict.watch import Watch, conclude
+from dedrift.verdict.watch_anytime import AnytimeWatch
+from dedrift.verdict.watch_fixed import CATCH_UP_CYCLES, FixedWatch
 
 
 class _LastCheck(NamedTuple):
@@ -34,6 +36,7 @@ _CHECKED = MetaKey("newest cycle of a fixed check", str, "")
 _RULED = MetaKey("newest cycle of any check", str, "")
 _LAST_CHECK = MetaKey[_LastCheck | None]("last check", _LastCheck | None, None)
 _NOTICES_REMEMBERED = 200
+_Watch = TypeVar("_Watch", bound=Watch)
 
 
 def last_check(store: Store) -> tuple[Inference, list[Reason] | None] | None:
@@ -67,7 +70,6 @@ class Session:
             after.tracker.next_number if after else store.incidents.next_number(),
             after.tracker.remembered if after else store.incidents.lately_ended,
         )
-        self.tracker.notices = after.tracker.notices if after else store.load(NOTICES)
         self.tracker.ruled = after.tracker.ruled if after else self._ruled()
         self.anytime: AnytimeWatch | None = None
         self.skipped = False  # whether `evaluate` left out cycles that await a bet
@@ -94,10 +96,10 @@ class Session:
         self.tracker.lapse(time.time() if now is None else now)
         config = self.workspace.config
         if self.reference is None or self.newest is None:
-            result = check_without_baseline(config, self.tracker, self.newest)
+            result = conclude(config, self.tracker, self.newest, [NO_BASELINE])
             return with_sound_advice(self.workspace, result)
         if self.tracker.inference == "fixed":
-            fixed = FixedWatch(config, self.reference, self.tracker)
+            fixed = self._informed(FixedWatch(config, self.reference, self.tracker))
             fixed.catch_up(self.newest, self.store.cycles.get(self.store.load(_CHECKED)))
             return fixed.result(self.newest)
         self._settled = self.store.cycles.awaiting(-1 if most is None else most + 1)
@@ -119,14 +121,18 @@ class Session:
         self.anytime = AnytimeWatch(
             workspace.config, reference, self.tracker, workspace.signatures, *stored
         )
-        return self.anytime
+        return self._informed(self.anytime)
+
+    def _informed(self, watch: _Watch) -> _Watch:
+        watch.notices, watch.releases = self.store.load(NOTICES), begun_releases(self.store)
+        return watch
 
     def save(self, result: CheckResult, now: float) -> CheckResult:
         """Wealth, ledger, incidents and verdict, for the caller to commit together."""
         if self.reference and self.newest:
             used = [cycle.id for cycle in (*self._settled, self.newest)]
             for grant in self.reference.grants[self._stored_grants :]:
-                self.store.baselines.add(replace(grant, by="dedrift", at=now))
+                self.store.baselines.add(replace(grant, by=grant.by or "dedrift", at=now))
                 used += grant.cycles
             self.store.cycles.set_state(used, "closed")
             if self.anytime is None:

@@ -33,6 +33,7 @@ COMMANDS = (
     "status",
     "signatures",
     "incident",
+    "release",
     "notify",
     "backup",
     "restore",

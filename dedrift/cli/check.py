@@ -8,7 +8,7 @@ from dedrift.cli import common
 
 if TYPE_CHECKING:
     from dedrift.config import Inference
-    from dedrift.incidents.verdict import CheckResult
+    from dedrift.verdict.result import CheckResult
 
 quiet_option = click.option("--quiet", is_flag=True, help="Print nothing when all is well.")
 prometheus_option = click.option(

@@ -57,8 +57,8 @@ def _comment(
 
     examples = Examples(workspace)
     evidence = Showing(baseline, [baseline.table(c.id, workspace.frame(c)) for c in current])
-    marks = result.that_are("worse") or ([] if result.rejected else result.failing)
-    affected = list(examples.of(telling_first(marks), lambda _: evidence))
+    findings = result.that_are("worse") or ([] if result.rejected else result.failing)
+    affected = list(examples.of(telling_first(findings), lambda _: evidence))
     shown = {one.canary for one in affected}
     for newcomer in [one for one in result.rejected if one.canary not in shown][:MOST_AFFECTED]:
         affected += examples.alone(newcomer.finding(current[-1].id), current[-1])

@@ -39,6 +39,6 @@ def _headline(result: Comparison) -> str:
         return "failed, because the agent's behaviour changed"
     return (
         "passed, as nothing was found to be worse"
-        if result.marks
+        if result.changes
         else "passed, with no change found"
     )

@@ -7,8 +7,9 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from dedrift.baseline.carriers import with_carriers
 from dedrift.baseline.details import Details
-from dedrift.baseline.finding import Finding
+from dedrift.baseline.finding import Finding, Key, causes
 from dedrift.baseline.golden import Baseline
 from dedrift.baseline.reference import History
 from dedrift.baseline.table import Table
@@ -17,15 +18,13 @@ from dedrift.config import Config
 from dedrift.engines.fixed import battery, changed_facts
 from dedrift.errors import DedriftError
 from dedrift.incidents.attribution import config_events
-from dedrift.incidents.coverage import coverage_of, doubts
-from dedrift.incidents.incident import Key, Mark, causes, key_of
-from dedrift.incidents.marks import marks_of
-from dedrift.incidents.rules import critical_marks
-from dedrift.incidents.verdict import Reason, Verdict
 from dedrift.records.cycle import ConfigEvent, Cycle
 from dedrift.signatures.frame import Frame
 from dedrift.suite.expectation import Expectation
 from dedrift.text import listed
+from dedrift.verdict.coverage import coverage_of, doubts
+from dedrift.verdict.result import Reason, Verdict
+from dedrift.verdict.rules import broken_rules
 
 FailOn = Literal["any", "regression"]
 
@@ -71,7 +70,7 @@ class Comparison:
     policy: Policy
     before: tuple[str, ...]
     after: tuple[str, ...]
-    marks: tuple[Mark, ...]
+    changes: tuple[Finding, ...]
     effects: Mapping[Key, Effect]
     newcomers: tuple[Newcomer, ...]
     missing: tuple[str, ...]  # in the reference, and not run
@@ -90,14 +89,14 @@ class Comparison:
     @property
     def findings(self) -> tuple[Finding, ...]:
         rules = (newcomer.finding(self.after[-1]) for newcomer in self.rejected)
-        return *(mark.finding for mark in self.marks), *rules
+        return *self.changes, *rules
 
-    def that_are(self, effect: Effect) -> list[Mark]:
-        return [mark for mark in causes(self.marks) if self.effects[mark.key] == effect]
+    def that_are(self, effect: Effect) -> list[Finding]:
+        return [finding for finding in causes(self.changes) if self.effects[finding.key] == effect]
 
     @property
-    def failing(self) -> list[Mark]:
-        return causes(self.marks) if self.policy.fail_on == "any" else self.that_are("worse")
+    def failing(self) -> list[Finding]:
+        return causes(self.changes) if self.policy.fail_on == "any" else self.that_are("worse")
 
     @property
     def verdict(self) -> Verdict:
@@ -120,14 +119,14 @@ def compare_cycles(
     tables = [baseline.table(cycle.id, frames[cycle.id]) for cycle in after]
     found, effects = _findings(baseline, tables, expected, config)
     named = map(Details(baseline, history, reversed(after)).named, found)
-    marks = marks_of(named, after[-1].id, baseline)
+    findings = with_carriers(named, after[-1].id, baseline)
     reasons, missing = [], set(baseline.canaries)
     for cycle in after:
         frame = frames[cycle.id]
         strangers = {info.id: 0 for info in frame.canaries if not baseline.knows(info)}
         coverage = coverage_of(baseline, frame, strangers, config.signatures.ignore)
         reasons += doubts(baseline, cycle, coverage) or _mostly_new(cycle, frame, strangers)
-        marks += critical_marks(cycle.id, frame)
+        findings += broken_rules(cycle.id, frame)
         missing &= set(coverage.missing)
     newcomers = tuple(_newcomers(baseline, [frames[cycle.id] for cycle in after], policy))
     return Comparison(
@@ -135,8 +134,8 @@ def compare_cycles(
         policy=policy,
         before=tuple(table.cycle for table in baseline.golden.tables),
         after=tuple(cycle.id for cycle in after),
-        marks=tuple({mark.key: mark for mark in marks}.values()),
-        effects={mark.key: effects.of(mark.finding) for mark in marks},
+        changes=tuple({finding.key: finding for finding in findings}.values()),
+        effects={finding.key: effects.of(finding) for finding in findings},
         newcomers=newcomers,
         missing=tuple(sorted(missing)),
         reasons=(*reasons, *_unjudged(newcomers, expected)),
@@ -161,7 +160,7 @@ def _findings(
         doubtful = {f.channel for f in worse} - {f.channel for f in again}
         found = tuple(finding for finding in found if finding.channel not in doubtful)
     every = *facts, *found
-    return list({key_of(f): f for f in every}.values()), effects
+    return list({f.key: f for f in every}.values()), effects
 
 
 def _newcomers(baseline: Baseline, frames: Sequence[Frame], policy: Policy) -> Iterator[Newcomer]:

@@ -66,11 +66,11 @@ def lines(result: Comparison) -> list[str]:
     said += [*map(str, result.reasons), *notes(result)]
     if result.failing and not (result.rejected or result.that_are("worse")):
         said.append("Nothing is worse, so `--fail-on regression` would not fail on this.")
-    return [*said, wording.guarantee("fixed", result.level)]
+    return said
 
 
 def document(result: Comparison) -> Document:
-    found = [(m.finding, wording.finding(m.finding), result.effects[m.key]) for m in result.marks]
+    found = [(m, wording.finding(m), result.effects[m.key]) for m in result.changes]
     found += [
         (one.finding(result.after[-1]), _newcomer(one, result.policy), "worse")
         for one in result.rejected

@@ -1,1 +1,1 @@
-"""From findings to incidents, acknowledgements and a verdict. No clock, disk or network."""
+"""Findings with one cause, from their first page to their end. No clock, disk or network."""

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, takewhile
+from itertools import takewhile
 
-from dedrift.baseline.grant import Grant
-from dedrift.baseline.reference import WARM_UP_CYCLES, Reference
+from dedrift.baseline.carriers import footprint, last_seen
+from dedrift.baseline.finding import Finding, causes
+from dedrift.baseline.grant import Covers, Grant
+from dedrift.baseline.reference import WARM_UP_CYCLES, Reference, latest
+from dedrift.baseline.screen import Screen
 from dedrift.errors import DedriftError
-from dedrift.incidents.incident import Incident, Mark, causes, is_failure, is_grave
-from dedrift.incidents.marks import footprint
-from dedrift.incidents.tracker import last_seen
-from dedrift.incidents.warm_up import Screen
+from dedrift.incidents.incident import Incident
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import entry_of, theme_of
 from dedrift.signatures.signature import TEXT
@@ -19,14 +19,12 @@ from dedrift.signatures.signature import TEXT
 MOST_ACCEPTED_CYCLES = 10
 _SEARCHED_CYCLES = 100
 
-Covers = dict[str, tuple[str, ...] | None]
-
 
 @dataclass(frozen=True)
 class Acceptance:
     incident: Incident
-    taken: tuple[Mark, ...]
-    left: tuple[Mark, ...]
+    taken: tuple[Finding, ...]
+    left: tuple[Finding, ...]
     grants: tuple[Grant, ...] = ()
 
 
@@ -39,8 +37,8 @@ def accepting(
 ) -> Acceptance:
     """Changes the incident. `signed` is the reason, the person and the time."""
     taken, left, failing = _split(incident.standing, failures)
-    if reference is None or newest is None or all(mark.echo for mark in taken):
-        if rule := next((mark.finding for mark in left if mark.critical), None):
+    if reference is None or newest is None or all(finding.echo for finding in taken):
+        if rule := next((finding for finding in left if finding.critical), None):
             raise DedriftError(
                 f"{incident.id} includes the critical canary {rule.canary!r}, which no baseline"
                 " excuses. Edit its expectation in the suite, or acknowledge the incident."
@@ -62,55 +60,55 @@ def accepting(
         names = tuple(cycle.id for cycle in cycles)
         grants.insert(0, Grant("accept", names, covers, *signed, incident.number))
     if left:
-        for mark in taken:
-            mark.standing, mark.taken = False, True
-        incident.deferred |= {c: themes for c, themes in covers.items() if themes and c in failing}
-        incident.deferred_after = last.id
+        incident.set_status(taken, "accepted")
+        incident.defer({c: themes for c, themes in covers.items() if themes and c in failing}, last)
     else:
-        incident.state, incident.ended, incident.ended_ts = "accepted", last.id, last.ts
+        incident.move("accept", last)
     return Acceptance(incident, tuple(taken), tuple(left), tuple(grants))
 
 
-def _split(marks: Sequence[Mark], failures: bool) -> tuple[list[Mark], list[Mark], set[str]]:
+def _split(
+    findings: Sequence[Finding], failures: bool
+) -> tuple[list[Finding], list[Finding], set[str]]:
     """What to take and what to leave, with the failing canaries, whose other changes stay too."""
 
-    def barred(mark: Mark) -> bool:
-        return mark.critical or (is_failure(mark.finding) and not failures)
+    def barred(finding: Finding) -> bool:
+        return finding.critical or (finding.is_failure and not failures)
 
-    failing = {mark.finding.canary for mark in marks if barred(mark) and mark.finding.canary}
-    kept = footprint([mark for mark in marks if barred(mark) and mark.finding.trait])
-    taken: list[Mark] = []
-    left: list[Mark] = []
-    for mark in marks:
-        confined = bool(mark.canaries) and failing.issuperset(mark.canaries)
+    failing = {finding.canary for finding in findings if barred(finding) and finding.canary}
+    kept = footprint([finding for finding in findings if barred(finding) and finding.trait])
+    taken: list[Finding] = []
+    left: list[Finding] = []
+    for finding in findings:
+        confined = bool(finding.canaries) and failing.issuperset(finding.canaries)
         # To make a new field golden would make a lost one golden with it.
-        bound = not kept.isdisjoint(footprint([mark]))
-        (left if barred(mark) or confined or bound else taken).append(mark)
+        bound = not kept.isdisjoint(footprint([finding]))
+        (left if barred(finding) or confined or bound else taken).append(finding)
     return taken, left, failing
 
 
 def _changed_cycles(
-    incident: Incident, marks: Sequence[Mark], last: Cycle, reference: Reference
+    incident: Incident, findings: Sequence[Finding], last: Cycle, reference: Reference
 ) -> list[Cycle]:
     """The latest cycles that surely show the new behaviour, and that a check has seen."""
     history = reference.history
-    onsets = [incident.onset_interval[1], *(mark.finding.onset for mark in causes(marks))]
+    onsets = [incident.onset_interval[1], *(finding.onset for finding in causes(findings))]
     start = min(max(history.cycle(name).position for name in onsets), last.position)
-    lately = islice(chain([last], history.before(last)), _SEARCHED_CYCLES)
+    lately = latest(history, last, _SEARCHED_CYCLES)
     since = takewhile(lambda cycle: cycle.position >= start, lately)
     return [cycle for cycle in since if not cycle.outage][:MOST_ACCEPTED_CYCLES][::-1]
 
 
 def _covers(
-    marks: Sequence[Mark], cycles: Sequence[Cycle], reference: Reference, failures: bool
+    findings: Sequence[Finding], cycles: Sequence[Cycle], reference: Reference, failures: bool
 ) -> Covers:
     """Per canary, the themes that changed. What changes an answer changes its text too."""
     themes: defaultdict[str, set[str]] = defaultdict(set)
-    for mark in causes(marks):
-        entry = entry_of(mark.finding.signature)
-        for canary in mark.canaries:
+    for finding in causes(findings):
+        entry = entry_of(finding.signature)
+        for canary in finding.canaries:
             themes[canary] |= {theme_of(entry.name)} | (set() if entry.operational else {TEXT})
-    baseline, screen = reference.baseline, Screen(reference)
+    baseline, screen = reference.baseline, Screen(reference.history, reference.baseline)
     infos = (info for cycle in cycles for info in reference.history.frame(cycle).canaries)
     dead = baseline.always("had_error", 1)  # so all of their answers' themes are new
     covers: Covers = {}
@@ -121,14 +119,14 @@ def _covers(
 
 
 def _joins(
-    marks: Sequence[Mark], newest: Cycle, reference: Reference, failures: bool
+    findings: Sequence[Finding], newest: Cycle, reference: Reference, failures: bool
 ) -> dict[tuple[str, ...], Covers]:
     """New and edited canaries that were held back for what is now accepted, by their cycles."""
-    held = {name for mark in causes(marks) if is_grave(mark.finding) for name in mark.canaries}
+    held = {name for finding in causes(findings) if finding.is_grave for name in finding.canaries}
     infos = reference.history.frame(newest).canaries
     names = [info.id for info in infos if info.id in held and not reference.baseline.knows(info)]
     joins: defaultdict[tuple[str, ...], Covers] = defaultdict(dict)
-    screen = Screen(reference, refusals=False)
+    screen = Screen(reference.history)
     for name, seen in reference.sightings(newest, names, WARM_UP_CYCLES, answered=False).items():
         cycles = [cycle for cycle, _ in seen]
         if cycles and (failures or screen.passes(name, cycles)):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from dedrift.baseline.reference import History
-from dedrift.records.cycle import ConfigEvent, Cycle
+from dedrift.records.cycle import RELEASE, ConfigEvent, Cycle
 
 CYCLES_BEFORE_ONSET = 2
 _LOOKBACK_CYCLES = 200
@@ -16,10 +16,10 @@ def config_events(cycles: Iterable[Cycle]) -> list[ConfigEvent]:
     settled = False  # a cycle with answers has been seen, so a new field is news
     for cycle in cycles:
         for field, value in cycle.stack.items():
-            if known.get(field) != value and (settled or field in known):
+            if field == RELEASE or (known.get(field) != value and (settled or field in known)):
                 events.append(ConfigEvent(cycle.id, cycle.ts, field, known.get(field), value))
         known |= cycle.stack
-        settled = settled or (bool(cycle.stack) and not cycle.outage)
+        settled = settled or (bool(cycle.stack.keys() - {RELEASE}) and not cycle.outage)
     return events
 
 

@@ -1,34 +1,41 @@
-"""Findings with one cause, followed through time."""
+"""Findings with one cause: four states, and the moves between them."""
 
-from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
-from dedrift.baseline.finding import Channel, Direction, Finding
+from dedrift.baseline.finding import Finding, Standing, causes
 from dedrift.config import Inference
+from dedrift.errors import DedriftError
 from dedrift.records.cycle import ConfigEvent, Cycle
 
-Key = tuple[Channel, Direction, str, str]
 IncidentState = Literal["open", "acknowledged", "resolved", "accepted"]
+Turn = Literal["ack", "worsen", "lapse", "recover", "accept", "undo", "relapse"]
+Change = Literal["opened", "widened", "lapsed", "resolved", "accepted", "over"]
+"""What is told of an incident after a check. `over` is opened and ended in the same check."""
 ActionKind = Literal["ack", "accept", "undo ack", "undo accept"]
-ACKNOWLEDGED_SECONDS = 7 * 86400.0
-WARMING = "warming up"  # the detail of a rule's finding on a new or edited canary
 
 
-def key_of(finding: Finding) -> Key:
-    return finding.channel, finding.direction, finding.basis, finding.topic
+class Move(NamedTuple):
+    to: IncidentState
+    tell: Change | None = None
 
 
-def is_failure(finding: Finding) -> bool:
-    """Whether the agent fails at its job: wrong answers, errors, broken formats."""
-    entry = finding.entry
-    return entry.failure and finding.direction == entry.worse and finding.aspect == "level"
-
-
-def is_grave(finding: Finding) -> bool:
-    """A failure, or a refusal, which may be wanted but leaves no answer to judge either."""
-    return finding.entry.grave == finding.direction and finding.aspect == "level"
+MOVES: dict[tuple[IncidentState, Turn], Move] = {
+    ("open", "ack"): Move("acknowledged"),
+    ("open", "recover"): Move("resolved", "resolved"),
+    ("open", "accept"): Move("accepted", "accepted"),
+    ("open", "undo"): Move("open"),  # of an acceptance that left some of it open
+    ("acknowledged", "ack"): Move("acknowledged"),
+    ("acknowledged", "worsen"): Move("open", "widened"),
+    ("acknowledged", "lapse"): Move("open", "lapsed"),
+    ("acknowledged", "recover"): Move("resolved", "resolved"),
+    ("acknowledged", "accept"): Move("accepted", "accepted"),
+    ("acknowledged", "undo"): Move("open"),
+    ("accepted", "undo"): Move("open", "opened"),
+    ("resolved", "undo"): Move("open", "opened"),  # of such an acceptance, once the rest was well
+    ("resolved", "relapse"): Move("open", "opened"),  # the other mode still sees it
+}
 
 
 @dataclass(frozen=True)
@@ -39,41 +46,15 @@ class Waiver:
     by: str = ""  # unknown, for an edit to a file
 
 
-@dataclass
-class Mark:
-    """A finding inside an incident."""
+@dataclass(frozen=True)
+class Acknowledgement:
+    """What a person knew of an incident, and for how long it may be left alone."""
 
-    finding: Finding
-    canaries: tuple[str, ...]  # those that carry the change
-    echo: bool  # a wide finding that narrower ones explain
-    seen: str  # the last cycle that raised it
-    times: int = 1  # the cycles that have raised it
-    standing: bool = True
-    # Evidence of recovery, for a finding that its engine no longer follows. None while it does.
-    calm: float | None = None
-    inference: Inference | None = None  # the mode that follows it; a rule belongs to both
-    taken: bool = False  # accepted, while the rest of its incident stayed open
-    waiver: Waiver | None = None
-
-    def waive(self, waiver: Waiver) -> None:
-        self.standing, self.waiver = False, waiver
-
-    @property
-    def key(self) -> Key:
-        return key_of(self.finding)
-
-    @property
-    def warming(self) -> bool:
-        return self.finding.basis == "rule" and self.finding.detail == WARMING
-
-    @property
-    def critical(self) -> bool:
-        return self.finding.basis == "rule" and not self.warming
-
-
-def causes(marks: Sequence[Mark]) -> list[Mark]:
-    """The marks without their echoes, unless only echoes are left."""
-    return [mark for mark in marks if not mark.echo] or list(marks)
+    cycle: str  # the last that had raised it
+    findings: tuple[Finding, ...]
+    watched: tuple[str, ...]  # the signatures
+    until: float | None  # format 1 had none: the next check sets it
+    seconds: float
 
 
 @dataclass
@@ -86,26 +67,50 @@ class Incident:
     opened: str  # the cycle that raised it
     opened_ts: float | None
     config_events: tuple[ConfigEvent, ...] | None  # near the onset; None if no stack is recorded
-    marks: list[Mark] = field(default_factory=list)
+    findings: tuple[Finding, ...] = ()
     twin: str | None = None  # in stores of format 1, the other mode's incident for the change
     state: IncidentState = "open"
     ended: str | None = None  # the cycle at which it was resolved or accepted
     ended_ts: float | None = None
-    acknowledged_at: str | None = None  # the newest cycle at the time
-    acknowledged: list[Mark] = field(default_factory=list)  # what was known at the time
-    watched: tuple[str, ...] = ()  # the signatures that were watched at the time
-    acknowledged_until: float | None = None
-    acknowledged_for: float = ACKNOWLEDGED_SECONDS
-    news: list[Mark] = field(default_factory=list)  # what ended the last acknowledgement
+    last_waiver: Waiver | None = None
+    acknowledgement: Acknowledgement | None = None
+    news: tuple[Finding, ...] = ()  # what ended the last acknowledgement
     # Accepted themes of canaries that were failing, to be learned again once they are repaired.
     deferred: dict[str, tuple[str, ...]] = field(default_factory=dict)
     deferred_after: str = ""  # the newest cycle at the time
     judge_note: str = ""  # whether the agent moved, or the judge
 
-    def __post_init__(self) -> None:
-        for mark in self.marks:
-            if mark.finding.basis == "statistical":
-                mark.inference = mark.inference or self.inference
+    def move(self, turn: Turn, cycle: Cycle | None = None) -> Change | None:
+        """The one way to another state. Returns what is to be told. An ending takes its cycle."""
+        if (self.state, turn) not in MOVES:
+            raise DedriftError(f"{self.id} is already {self.state}.")
+        self.state, tell = MOVES[self.state, turn]
+        self.ended, self.ended_ts = (cycle.id, cycle.ts) if cycle else (None, None)
+        if self.active:
+            self.acknowledgement, self.news = None, ()
+        return tell
+
+    def set_status(self, findings: Iterable[Finding], status: Standing) -> None:
+        """The one writer of a finding's standing. Those that it did not have are added."""
+        filed = {(finding.inference, finding.key): finding for finding in self.findings}
+        filed |= {(new.inference, new.key): replace(new, status=status) for new in findings}
+        self.findings = tuple(filed.values())
+
+    def waive(self, findings: Sequence[Finding], waiver: Waiver) -> None:
+        self.set_status(findings, "waived")
+        self.last_waiver = waiver
+
+    def defer(self, themes: dict[str, tuple[str, ...]], cycle: Cycle) -> None:
+        if themes:
+            self.deferred, self.deferred_after = self.deferred | themes, cycle.id
+
+    def lapse(self, now: float) -> Change | None:
+        """End an acknowledgement that has run out. No clock can make it last longer."""
+        if self.state != "acknowledged" or (known := self.acknowledgement) is None:
+            return None
+        until = min(known.until or now + known.seconds, now + known.seconds)
+        self.acknowledgement = replace(known, until=until)
+        return self.move("lapse") if now >= until else None
 
     @property
     def id(self) -> str:
@@ -121,55 +126,37 @@ class Incident:
         return self.state in ("open", "acknowledged")
 
     @property
-    def standing(self) -> list[Mark]:
-        return [mark for mark in self.marks if mark.standing]
+    def acknowledged_until(self) -> float | None:
+        return self.acknowledgement.until if self.acknowledgement and self.active else None
+
+    @property
+    def standing(self) -> list[Finding]:
+        return self.that_are("standing")
+
+    def that_are(self, status: Standing) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status == status]
 
     @property
     def waiver(self) -> Waiver | None:
-        return next(filter(None, (mark.waiver for mark in causes(self.marks))), None)
-
-    def end(self, cycle: Cycle) -> Literal["resolved", "accepted"]:
-        """Once nothing stands. It is resolved only if all of it was seen to be well again."""
-        self.ended, self.ended_ts = cycle.id, cycle.ts
-        state: Literal["resolved", "accepted"] = "accepted" if self.waiver else "resolved"
-        self.state = state
-        return state
+        """Why it cannot be called resolved, if some of it was never seen to be well again."""
+        waived = any(finding.status == "waived" for finding in causes(self.findings))
+        return self.last_waiver if waived else None
 
     @property
-    def telling(self) -> list[Mark]:
-        """The marks that describe it, each once: those that stand, or all once it is over."""
-        marks = (self.active and self.standing) or self.marks
-        return list({mark.key: mark for mark in marks}.values())
+    def telling(self) -> list[Finding]:
+        """What describes it: the findings that stand, or all once it is over. Each is told once."""
+        findings = (self.active and self.standing) or self.findings
+        return list({finding.key: finding for finding in findings}.values())
 
-    def told_by(self, inference: Inference) -> list[Mark]:
+    def told_by(self, inference: Inference) -> list[Finding]:
         """As one mode tells it: in its own findings, once it has some."""
-        if not any(mark.inference == inference for mark in causes(self.standing)):
+        if not any(finding.inference == inference for finding in causes(self.standing)):
             return self.telling
-        return [mark for mark in self.standing if mark.inference in (inference, None)]
+        return [finding for finding in self.standing if finding.inference in (inference, None)]
 
     @property
     def canaries(self) -> list[str]:
-        return sorted({name for mark in causes(self.telling) for name in mark.canaries})
-
-    def acknowledge(self, cycle: str, watched: Sequence[str], now: float, seconds: float) -> None:
-        self.state, self.acknowledged_at, self.watched = "acknowledged", cycle, tuple(watched)
-        self.acknowledged, self.news = [copy(mark) for mark in causes(self.standing)], []
-        self.acknowledged_until, self.acknowledged_for = now + seconds, seconds
-
-    def lapse(self, now: float) -> bool:
-        """End an acknowledgement that has run out. No clock can make it last longer."""
-        if self.state != "acknowledged":
-            return False
-        latest = now + self.acknowledged_for
-        self.acknowledged_until = min(self.acknowledged_until or latest, latest)
-        if lapsed := now >= self.acknowledged_until:
-            self.reopen()
-        return lapsed
-
-    def reopen(self, news: Sequence[Mark] = ()) -> None:
-        self.state, self.ended, self.ended_ts = "open", None, None
-        self.acknowledged_at, self.acknowledged, self.acknowledged_until = None, [], None
-        self.news = [copy(mark) for mark in news]
+        return sorted({name for finding in causes(self.telling) for name in finding.canaries})
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from dedrift.incidents.incident import Incident, is_failure
-from dedrift.incidents.verdict import CheckResult, Reason
+from dedrift.incidents.incident import Incident
 from dedrift.notify.messages import incident_message, message
 from dedrift.notify.page_book import BOOK, OPEN_PAGES, PageBook
 from dedrift.project.workspace import BEGUN_UNASKED, Workspace
@@ -11,6 +10,7 @@ from dedrift.records.cycle import Cycle
 from dedrift.render.documents import Document
 from dedrift.store import Store
 from dedrift.text import counted
+from dedrift.verdict.result import CheckResult, Reason
 
 _OUTAGE, _MISSING, _STALE, _NEW = "outage", "missing data", "stale feed", "new history"
 _PAGED = {  # by the kind of reason: the subject of its page, and its event
@@ -138,6 +138,6 @@ class Pages:
 
 def _has_errors(incident: Incident, scope: str | None = None) -> bool:
     return incident.active and any(
-        found.signature == "had_error" and is_failure(found) and scope in (None, found.scope)
-        for found in (mark.finding for mark in incident.standing)
+        found.signature == "had_error" and found.is_failure and scope in (None, found.scope)
+        for found in (finding for finding in incident.standing)
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from dedrift.project.releases import release_field
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle, CycleState
 from dedrift.records.record import Record
@@ -43,7 +44,8 @@ def store_cycle(
         at = _after(last, cycle, ts)
     if cycle.round_of and (asked := workspace.store.cycles.get(cycle.round_of)):
         at = asked.position[0]
-    if not cycle.candidate and (last is None or (at, cycle.position[1]) > last.position):
+    is_newest = not cycle.candidate and (last is None or (at, cycle.position[1]) > last.position)
+    if is_newest:
         workspace.store.keep(FAILED_RUN, None)
     cycle = replace(
         cycle,
@@ -53,7 +55,7 @@ def store_cycle(
         state=state,
         calls=len(records),
         failed=sum("errors" in record for record in records),
-        stack=stack_of(records),
+        stack=stack_of(records) | release_field(workspace.store, cycle, is_newest=is_newest),
         suite=records[-1].get("suite_fingerprint", ""),
     )
     workspace.store.records.replace(cycle, records)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,12 +13,13 @@ from dedrift.config import Config
 from dedrift.errors import DedriftError
 from dedrift.progress import Progress, silent
 from dedrift.project.config_file import read_config
+from dedrift.project.edits import EDITS, Edit, edited_frame, edited_records
 from dedrift.project.extractor import build_extractor, identity
 from dedrift.project.judge_moved import without_moved_verdicts
 from dedrift.project.older_masks import masked_like_the_baseline
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
-from dedrift.signatures.frame import Frame
+from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.store import Store
 from dedrift.store.database import connect, exists
 from dedrift.store.meta import MetaKey
@@ -61,7 +62,8 @@ class Workspace:
         self._frames: dict[tuple[str, float], Frame] = {}  # the last used comes last
         self._rows = 0  # of those frames
         self._cycles: dict[str, Cycle] = {}
-        self._records = lru_cache(_RECORDS_KEPT)(lambda name, _: store.records.of(self.cycle(name)))
+        self._edits = store.load(EDITS)
+        self._records = lru_cache(_RECORDS_KEPT)(self._load_records)
 
     @property
     def opening_notes(self) -> list[str]:
@@ -105,6 +107,19 @@ class Workspace:
     def records(self, cycle: Cycle) -> Sequence[Record]:
         return self._records(cycle.id, cycle.stored_at)
 
+    def _load_records(self, name: str, stored_at: float) -> Sequence[Record]:
+        return edited_records(self.store.records.of(self.cycle(name)), self._edits)
+
+    def keep_edits(self, edits: list[Edit]) -> None:
+        self.store.keep(EDITS, edits)
+        self._edits = edits
+        self.reload()
+
+    def reload(self) -> None:
+        """Drop the cycles that were loaded, since they are now to be read otherwise."""
+        self._frames, self._rows = {}, 0
+        self._records.cache_clear()
+
     def rounds(self, cycle: Cycle) -> list[Cycle]:
         """Its extra rounds that are evidence. One that was cut short lacks its slowest answers."""
         rounds = self.store.cycles.rounds(cycle)
@@ -121,11 +136,19 @@ class Workspace:
         return frame
 
     def _load_frame(self, cycle: Cycle) -> Frame:
+        own = (cycle.round_of and self.store.cycles.get(cycle.round_of)) or cycle
+        records = partial(self.store.records.of, cycle)
+        frame = edited_frame(self._as_stored(cycle), self._edits, records)
+        return without_moved_verdicts(self.store, own, frame)
+
+    def stored_canaries(self, cycle: Cycle) -> tuple[CanaryInfo, ...]:
+        """As its records name them, whatever has been edited since."""
+        return (self._as_stored(cycle) if self._edits else self.frame(cycle)).canaries
+
+    def _as_stored(self, cycle: Cycle) -> Frame:
         masked = masked_like_the_baseline(self.store, cycle)
         stored = None if masked else self.store.records.frame(cycle, self._extractor_key)
-        frame = stored or self.extractor.frame(masked or self.store.records.of(cycle))
-        own = (cycle.round_of and self.store.cycles.get(cycle.round_of)) or cycle
-        return without_moved_verdicts(self.store, own, frame)
+        return stored or self.extractor.frame(masked or self.store.records.of(cycle))
 
     def extract(self, cycle: Cycle, records: Sequence[Record], packed: bytes | None = None) -> None:
         """Compute and store the signatures of a cycle's records."""

@@ -14,6 +14,7 @@ CycleState = Literal[
 ]
 
 BASELINE = "baseline"  # what `compare` calls the golden cycles, so no candidate may be
+RELEASE = "announced release"  # a field in the stack of its first cycle
 
 ROUND = ", round "
 """In the name of an extra round, after that of its cycle. No candidate's name holds a comma."""

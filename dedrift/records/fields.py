@@ -68,6 +68,7 @@ def readers(numbers: Numbers, date_format: str | None) -> dict[str, Reader]:
         "expect": _expect,
         "judgements": _judgements,
         "critical": lambda value: parse_boolean(value) or None,
+        "replayed": lambda value: parse_boolean(value) or None,
         "suite_fingerprint": _optional_name,
     }
 

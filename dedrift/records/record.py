@@ -57,6 +57,7 @@ class Record(TypedDict, total=False):
     expect: dict[str, Any]  # the canary's expectation at the time of the call
     judgements: dict[str, Judgement]  # by the key of `expect` that asked: rubric or python
     critical: bool  # present only when true
+    replayed: bool  # present only when a cache said that it gave the answer
     suite_fingerprint: str  # of the whole suite that the call belonged to
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from dedrift.baseline.finding import Finding
+from dedrift.baseline.finding import BOOKKEEPING, Finding
 from dedrift.incidents.incident import Action, Incident
-from dedrift.incidents.verdict import CheckResult, Notice
 from dedrift.render import wording
 from dedrift.times import iso
+from dedrift.verdict.result import CheckResult, Notice
 
 SCHEMA = 1
 Document = dict[str, Any]
@@ -19,7 +19,8 @@ def stamp(ts: float | None) -> str | None:
 
 
 def _finding(finding: Finding) -> Document:
-    return {**vars(finding), "text": wording.finding(finding)}
+    told = {name: value for name, value in vars(finding).items() if name not in BOOKKEEPING}
+    return {**told, "text": wording.finding(finding)}
 
 
 def incident(found: Incident, actions: Sequence[Action] | None = None) -> Document:
@@ -34,10 +35,10 @@ def incident(found: Incident, actions: Sequence[Action] | None = None) -> Docume
         "onset_ts": stamp(found.onset_ts),
         "opened": found.opened,
         "ended": found.ended,
-        "acknowledged_until": stamp(found.acknowledged_until if found.active else None),
+        "acknowledged_until": stamp(found.acknowledged_until),
         "canaries": found.canaries,
         **({"judge_note": found.judge_note} if found.judge_note else {}),
-        "signatures": sorted({mark.finding.signature for mark in found.telling}),
+        "signatures": sorted({finding.signature for finding in found.telling}),
         "config_events": [{**asdict(event), "ts": stamp(event.ts)} for event in events],
     }
     if actions is not None:
@@ -62,13 +63,17 @@ def check(result: CheckResult) -> Document:
         **({} if result.epoch is None else {"epoch": result.epoch}),
         "reasons": [str(reason) for reason in result.reasons],
         "findings": [
-            {**_finding(mark.finding), "incident": i.id, "acknowledged": i.state == "acknowledged"}
+            {**_finding(finding), "incident": i.id, "acknowledged": i.state == "acknowledged"}
             for i in result.incidents
             if i.active
-            for mark in i.told_by(result.inference)
+            for finding in i.told_by(result.inference)
         ],
         "incidents": [incident(found) for found in result.incidents],
         "notices": [notice(found) for found in result.notices],
+        "released": [
+            {"name": release.name, "findings": list(map(_finding, findings))}
+            for release, findings in result.released
+        ],
         "new_epochs": [
             {
                 "epoch": epoch.number,

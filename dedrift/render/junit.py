@@ -2,9 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from dedrift.incidents.verdict import CheckResult
 from dedrift.render import wording
 from dedrift.text import printable
+from dedrift.verdict.result import CheckResult
 
 JunitCase = tuple[str, str | None, list[str]]
 """A test case's name, its outcome unless it passed, and its message line by line."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from dedrift.baseline.grant import Epoch, Frozen, Grant
 from dedrift.baseline.summary import SignatureRow
 from dedrift.incidents.incident import Incident
-from dedrift.incidents.verdict import Notice, Reason, Verdict
 from dedrift.records.cycle import Cycle
 from dedrift.render import documents, wording
 from dedrift.render.documents import Document
 from dedrift.text import counted, listed, printable
 from dedrift.times import iso, spell_time
+from dedrift.verdict.result import Notice, Reason, Verdict
 
 
 @dataclass(frozen=True)

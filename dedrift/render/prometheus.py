@@ -2,8 +2,8 @@
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from dedrift.incidents.verdict import CheckResult
 from dedrift.text import printable
+from dedrift.verdict.result import CheckResult
 
 
 def metrics(result: CheckResult, now: float) -> str:

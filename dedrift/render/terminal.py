@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from dedrift.baseline.grant import Epoch
+from dedrift.baseline.finding import Finding, causes
+from dedrift.baseline.grant import Epoch, Release
 from dedrift.baseline.reference import WARM_UP_CYCLES
 from dedrift.incidents.acceptance import Acceptance
-from dedrift.incidents.incident import Action, Incident, Mark
-from dedrift.incidents.verdict import CheckResult, Coverage
+from dedrift.incidents.incident import Action, Incident
+from dedrift.incidents.release import COVERED_CYCLES
 from dedrift.render import wording
 from dedrift.text import counted, listed
 from dedrift.times import spell_time
+from dedrift.verdict.result import CheckResult, Coverage
 
 _MOST_INCIDENTS = 5
 _MOST_CHANGES = 3
@@ -20,22 +22,22 @@ def is_news(result: CheckResult) -> bool:
     return (
         result.verdict != "ok"
         or any(change == "over" for _, change in result.changes)
-        or any(epoch.number for epoch in result.new_epochs)
-        or bool(result.new_notices)
+        or bool(result.new_notices or result.released)
+        or any(epoch.number and epoch.is_published for epoch in result.new_epochs)
     )
 
 
 def verdict_line(result: CheckResult) -> str:
     cycle = f" at cycle {wording.name(result.cycle.id)}" if result.cycle else ""
-    epoch = "" if result.epoch is None else f", epoch {result.epoch}"
     known = sum(incident.state == "acknowledged" for incident in result.incidents)
     but = f", with {counted(known, 'acknowledged incident')} still open" if known else ""
-    return f"{result.verdict.upper()}{cycle} ({result.inference}{epoch}){but}"
+    return f"{result.verdict.upper()}{cycle} ({result.inference}){but}"
 
 
 def check(result: CheckResult) -> list[str]:
     lines = [verdict_line(result)]
-    lines += [new_epoch(epoch) for epoch in result.new_epochs[-_MOST_INCIDENTS:] if epoch.number]
+    restarts = (epoch for epoch in result.new_epochs if epoch.number and not epoch.keeps_evidence)
+    lines += list(map(_restart, restarts))[-_MOST_INCIDENTS:]
     lines += map(str, result.reasons)
     urgent_first = sorted(
         result.incidents, key=lambda i: (i.state != "open", not i.active, -i.number)
@@ -44,12 +46,11 @@ def check(result: CheckResult) -> list[str]:
         lines += _incident(incident)
     if (hidden := len(urgent_first) - _MOST_INCIDENTS) > 0:
         lines.append(f"... and {hidden:,} more: `dedrift incident list`.")
+    for announced, findings in result.released:
+        lines.append(f"The release {wording.name(announced.name)} is now the baseline:")
+        lines += [f"    {change}" for change in wording.changes(findings)[: 2 * _MOST_CHANGES]]
     lines += [f"Notice: {notice.text}." for notice in result.notices]
     lines += coverage_notes(result.coverage) if result.coverage and not result.reasons else []
-    if result.verdict != "inconclusive":
-        lines.append(wording.guarantee(result.inference, result.level))
-    if any(finding.basis == "rule" for finding in result.findings):
-        lines.append("A rule is not a statistical test, and is outside that guarantee.")
     if result.verdict == "drift":
         first = urgent_first[0].id
         lines.append(
@@ -59,13 +60,12 @@ def check(result: CheckResult) -> list[str]:
     return lines
 
 
-def new_epoch(epoch: Epoch) -> str:
-    kept, lost = (
-        "Untouched canaries keep their evidence.",
-        "Every e-process restarts at log-wealth 0.",
-    )
-    opening = f"NEW EPOCH {epoch.number} after cycle {wording.name(epoch.after)}: {epoch.cause}."
-    return f"{opening} {kept if epoch.keeps_evidence else lost}"
+def _restart(epoch: Epoch) -> str:
+    """The published models lose their evidence with any edit, and must say so prominently."""
+    when = f"after cycle {wording.name(epoch.after)}: {epoch.cause}."
+    if epoch.is_published:
+        return f"NEW EPOCH {epoch.number} {when} Every e-process restarts at log-wealth 0."
+    return f"The evidence starts afresh {when}"
 
 
 def _incident(incident: Incident) -> list[str]:
@@ -109,7 +109,7 @@ def acknowledged(incident: Incident) -> list[str]:
     return [
         f"{incident.id} is acknowledged until {until}: `check` still lists it, and exits 2 for it"
         " again if it spreads, worsens or turns into something else.",
-        *_listing("Covers", incident.acknowledged),
+        *_listing("Covers", causes(incident.standing)),
     ]
 
 
@@ -120,15 +120,26 @@ def accepted(done: Acceptance) -> list[str]:
     lines = [f"{name} is {how}: what it took is now the baseline for {canaries}."]
     lines = lines if done.taken else [f"Nothing of {name} was accepted: it is all failures."]
     lines += [*_listing("Took", done.taken), *_listing("Left open", done.left)]
-    if any(mark.critical for mark in done.left):
+    if any(finding.critical for finding in done.left):
         lines.append("No baseline excuses a critical canary. Fix the agent, or its expectation.")
     elif done.left:
         lines.append("Fix the agent, or add --include-failures to make those the norm too.")
     return lines + [f"`dedrift incident undo {name}` takes this back."] * bool(done.taken)
 
 
-def _listing(label: str, marks: Sequence[Mark]) -> list[str]:
-    once = list({mark.key: mark for mark in marks}.values())
+def release(found: Release) -> str:
+    name = wording.name(found.name)
+    if found.undone:
+        return f"The release {name} is undone. What it changed is watched like any other change."
+    return (
+        f"The release {name} is announced. Changes of style, length and cost that begin in the next"
+        f" {COVERED_CYCLES} cycles become the baseline."
+        " Failures, lost fields and new refusals still page."
+    )
+
+
+def _listing(label: str, findings: Sequence[Finding]) -> list[str]:
+    once = list({finding.key: finding for finding in findings}.values())
     return [f"    {label}: {change}" for change in wording.changes(once)]
 
 

@@ -1,12 +1,12 @@
 """Findings and incidents as plain sentences. Each output format escapes them for itself."""
 
+import re
 from collections.abc import Sequence
 
-from dedrift.baseline.finding import SCOPES, Finding
+from dedrift.baseline.finding import SCOPES, Finding, causes
 from dedrift.baseline.sentences import sentence
-from dedrift.config import Inference
-from dedrift.incidents.incident import Incident, Mark, causes, is_failure
-from dedrift.records.cycle import ConfigEvent
+from dedrift.incidents.incident import Incident
+from dedrift.records.cycle import RELEASE, ConfigEvent
 from dedrift.signatures.registry import entry_of, unit_of
 from dedrift.text import counted, listed, percent, shortened
 from dedrift.times import spell_time
@@ -17,6 +17,7 @@ _SUBJECTS = {
     "tail": "the 90th percentile of {}",
 }
 _LONGEST_NAME = 60
+_NAMES_A_CHANGE = re.compile("release|commit").search
 
 
 def name(text: str) -> str:
@@ -69,27 +70,25 @@ def finding(found: Finding, *, plain: bool = False) -> str:
     return f"{subject} {verb} from {before} to {after} {where}{against}"
 
 
-def _priority(mark: Mark) -> tuple[object, ...]:
-    found = mark.finding
+def _priority(found: Finding) -> tuple[object, ...]:
     return (
         (found.basis != "rule", found.aspect != "level"),
         entry_of(found.signature).rank,
-        not is_failure(found),
+        not found.is_failure,
         SCOPES.index(found.scope),
         -abs(found.current - found.baseline),
         (found.signature, found.family or "", found.canary or ""),
     )
 
 
-def telling_first(marks: Sequence[Mark]) -> list[Mark]:
-    return sorted(causes(marks), key=_priority)
+def telling_first(findings: Sequence[Finding]) -> list[Finding]:
+    return sorted(causes(findings), key=_priority)
 
 
-def changes(marks: Sequence[Mark], *, plain: bool = False) -> list[str]:
+def changes(findings: Sequence[Finding], *, plain: bool = False) -> list[str]:
     """A sentence per signature that moved, the most telling first."""
     groups: dict[tuple[str, ...], list[Finding]] = {}
-    for mark in telling_first(marks):
-        found = mark.finding
+    for found in telling_first(findings):
         groups.setdefault((found.signature, found.direction, found.basis, found.topic), []).append(
             found
         )
@@ -119,6 +118,8 @@ def moment(cycle: str, ts: float | None) -> str:
 
 
 def config_change(event: ConfigEvent) -> str:
+    if event.field == RELEASE:
+        return f"the release {name(event.after or '')} began"
     if event.before is None:
         return f"{name(event.field)} was set to {event.after}"
     return f"{name(event.field)} changed from {event.before} to {event.after}"
@@ -131,6 +132,9 @@ def timing(incident: Incident) -> str:
         return f"{since}; the records carry no model or config to compare"
     if not events:
         return f"{since}, with no config change near then, which suggests a change at the provider"
+    if any(_NAMES_A_CHANGE(event.field) for event in events):  # which says more than two hashes
+        named = (event for event in events if not event.field.endswith("_hash"))
+        events = tuple(sorted(named, key=lambda event: event.field != RELEASE)) or events
     when = "when" if all(event.cycle == incident.onset for event in events) else "around when"
     return f"{since}, {when} {listed(map(config_change, events), 3)}"
 
@@ -151,12 +155,3 @@ def standing(incident: Incident) -> str:
 def extent(incident: Incident) -> str:
     findings, canaries = len(incident.telling), len(incident.canaries)
     return f"{counted(findings, 'finding')} on {counted(canaries, 'canary')}"
-
-
-def guarantee(inference: Inference, level: float) -> str:
-    if inference == "fixed":
-        return f"The false discovery rate of {100 * level:g}% is per check: it adds up over checks."
-    return (
-        f"The false-alert budget of {100 * level:g}% is per epoch, however often it is checked."
-        " That is proven for rates that do not wobble, and measured by simulation for the rest."
-    )

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dedrift.baseline.carriers import with_carriers
 from dedrift.baseline.finding import Direction, Finding
-from dedrift.incidents.incident import Mark
-from dedrift.incidents.marks import marks_of
 from dedrift.records.cycle import Cycle
 from dedrift.report.trends import Trendline, means_of
 from dedrift.signatures.registry import entry_of, to_plain
@@ -50,12 +49,14 @@ class BlipReader:
         self._cells.append(np.flatnonzero(outside))
         self._sums.append(np.vstack([sums[:, outside], gates[outside]]))
 
-    def blips(self) -> dict[str, list[Mark]]:
+    def blips(self) -> dict[str, list[Finding]]:
         """By cycle."""
         found = defaultdict(list)
         for finding in self._findings() if self._cycles else ():
             found[finding.onset].append(finding)
-        return {name: marks_of(each, name, self.gauge.baseline) for name, each in found.items()}
+        return {
+            name: with_carriers(each, name, self.gauge.baseline) for name, each in found.items()
+        }
 
     def _findings(self) -> Iterator[Finding]:
         layout, sizes = self.gauge.baseline.layout, self.gauge.sizes

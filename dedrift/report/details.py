@@ -58,7 +58,7 @@ def notes(report: Report) -> list[Note]:
     ids = [
         f"{title(case.story)}: {listed(map(wording.name, signatures), _MOST_IDS)}"
         for case in report.cases[:MOST_DETAILED]
-        for signatures in [sorted({m.finding.signature for m in case.story.incident.telling})]
+        for signatures in [sorted({m.signature for m in case.story.incident.telling})]
     ]
     if ids:
         lines.append(f"Signatures, as the config and JSON name them. {'; '.join(ids)}.")

@@ -15,7 +15,6 @@ from dedrift.baseline.levels import is_watched, values_of
 from dedrift.baseline.reference import History, Reference
 from dedrift.baseline.table import Layout, Table
 from dedrift.engines.fixed.samples import Moments
-from dedrift.incidents.incident import Mark
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.signatures.answer import answer_text
@@ -81,17 +80,17 @@ class Examples:
     history: History
 
     def of(
-        self, marks: Sequence[Mark], evidence: Callable[[Mark], Showing | None]
+        self, findings: Sequence[Finding], evidence: Callable[[Finding], Showing | None]
     ) -> tuple[Affected, ...]:
-        """The marks come most telling first. A later signature counts if it adds a canary."""
+        """The findings come most telling first. A later signature counts if it adds a canary."""
         by_signature = defaultdict(list)
-        for mark in marks:
-            by_signature[mark.finding.signature, mark.finding.trait].append(mark)
+        for finding in findings:
+            by_signature[finding.signature, finding.trait].append(finding)
         rankings: list[list[Affected]] = []
         covered: set[str] = set()
         for alike in by_signature.values():
-            found = alike[0].finding
-            fresh = {name for mark in alike for name in mark.canaries} - covered
+            found = alike[0]
+            fresh = {name for finding in alike for name in finding.canaries} - covered
             if not fresh or len(rankings) == MOST_AFFECTED:
                 continue
             sides = evidence(alike[0])
@@ -218,12 +217,12 @@ def _most_typical(records: Sequence[Record]) -> Record:
     return records[int(np.argmax(np.round(shared, 9)))]
 
 
-def evidence_of(mark: Mark, history: History, reference: Reference | None) -> Showing | None:
-    """For a mark of an incident. `reference` is fresh, since one only moves forward."""
-    onset, seen = map(history.cycle, (mark.finding.onset, mark.seen))
+def evidence_of(finding: Finding, history: History, reference: Reference | None) -> Showing | None:
+    """For a finding of an incident. `reference` is fresh, since one only moves forward."""
+    onset, seen = map(history.cycle, (finding.onset, finding.seen))
     most = min(max(_ENOUGH_CALLS // max(seen.calls, 1), _FEWEST_CYCLES), _MOST_CYCLES)
     earlier = list(islice((cycle for cycle in history.before(onset) if not cycle.outage), most))
-    if reference and reference.follows_baseline(onset) and mark.finding.reference == "golden":
+    if reference and reference.follows_baseline(onset) and finding.reference == "golden":
         reference.reach(next(history.before(onset)))
         baseline, earlier = reference.baseline, list(filter(reference.follows_baseline, earlier))
     elif earlier:
@@ -239,5 +238,5 @@ def evidence_of(mark: Mark, history: History, reference: Reference | None) -> Sh
     since = takewhile(lambda cycle: cycle.position >= onset.position, history.before(seen))
     cycles = [seen, *since][::-1]
     ends = tables([*cycles[:_FEWEST_CYCLES], *cycles[_FEWEST_CYCLES:][-most:]])
-    showing = np.flatnonzero(baseline.levels.shares(mark.finding, ends) > 0.5)
+    showing = np.flatnonzero(baseline.levels.shares(finding, ends) > 0.5)
     return Showing(baseline, [ends[index] for index in showing[-most:]] or ends, tables(earlier))

@@ -6,13 +6,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from dedrift.baseline.finding import Finding
 from dedrift.check.feed import after_restoring
 from dedrift.check.session import Session, last_check
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
-from dedrift.incidents.coverage import USUAL_GAP_CYCLES, failed_run
-from dedrift.incidents.incident import Mark
-from dedrift.incidents.verdict import Coverage
 from dedrift.progress import Progress, silent
 from dedrift.project.arrival import FAILED_RUN
 from dedrift.project.files import write_atomically
@@ -27,6 +25,8 @@ from dedrift.report.result import Case, Report, trajectories_of
 from dedrift.report.stories import Story, stories_of
 from dedrift.report.survey import Roster, survey
 from dedrift.times import parse_duration
+from dedrift.verdict.coverage import USUAL_GAP_CYCLES, failed_run
+from dedrift.verdict.result import Coverage
 
 # Anytime mode, as a second opinion, bets on no more of the cycles that no check has bet on.
 _SECOND_OPINION_CYCLES = 200
@@ -129,12 +129,14 @@ def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Pro
 
 
 def _case(workspace: Workspace, story: Story, detailed: bool) -> Case:
-    marks = telling_first(story.incident.telling)
+    findings = telling_first(story.incident.telling)
     if not detailed:
-        return Case(story, marks[0].finding, ())
+        return Case(story, findings[0], ())
     examples = Examples(workspace)
-    affected = examples.of(marks, lambda mark: evidence_of(mark, workspace, workspace.reference()))
-    return Case(story, marks[0].finding, affected)
+    affected = examples.of(
+        findings, lambda finding: evidence_of(finding, workspace, workspace.reference())
+    )
+    return Case(story, findings[0], affected)
 
 
 def _alerted(stories: Sequence[Story]) -> dict[str, str]:
@@ -143,9 +145,9 @@ def _alerted(stories: Sequence[Story]) -> dict[str, str]:
         canary: title(story) if story.ids else "changed"
         for story in reversed(stories)
         if story.incident.active
-        for mark in story.incident.telling
-        if not mark.echo and mark.finding.scope != "suite"
-        for canary in mark.canaries
+        for finding in story.incident.telling
+        if not finding.echo and finding.scope != "suite"
+        for canary in finding.canaries
     }
 
 
@@ -158,15 +160,15 @@ def _remarks(coverage: Coverage | None, roster: Roster) -> dict[str, str]:
 
 
 def _untold(
-    blips: dict[str, list[Mark]], stories: Sequence[Story], workspace: Workspace
-) -> dict[str, list[Mark]]:
+    blips: dict[str, list[Finding]], stories: Sequence[Story], workspace: Workspace
+) -> dict[str, list[Finding]]:
     untold = {}
-    for name, marks in blips.items():
+    for name, findings in blips.items():
         cycle = workspace.cycle(name)
         if own := [
-            mark
-            for mark in marks
-            if not mark.echo and not any(story.tells_of(mark, cycle) for story in stories)
+            finding
+            for finding in findings
+            if not finding.echo and not any(story.tells_of(finding, cycle) for story in stories)
         ]:
             untold[name] = own
     return untold

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dedrift.baseline.finding import Finding
-from dedrift.incidents.incident import Incident, is_failure
+from dedrift.incidents.incident import Incident
 from dedrift.render import wording
 from dedrift.report.parts import Note, capitalised
 from dedrift.report.quotes import Example, example
@@ -64,7 +64,7 @@ def _course(incident: Incident) -> str:
     earliest, latest = map(wording.name, incident.onset_interval)
     if earliest != latest:
         text += f" It began between {earliest} and {latest}."
-    for mode in {mark.inference for mark in incident.marks} - {incident.inference, None}:
+    for mode in {finding.inference for finding in incident.findings} - {incident.inference, None}:
         text += f" Seen in {mode} mode too."
     if incident.state == "acknowledged" and incident.acknowledged_until:
         text += f" The acknowledgement ends on {spell_time(incident.acknowledged_until)}."
@@ -98,8 +98,8 @@ def _next_step(story: Story) -> list[Note]:
     if incident.state != "open":
         return []
     step = f"fix the agent. Until then, `dedrift incident ack {incident.id}` stops the paging."
-    if not any(mark.critical for mark in incident.telling):  # no baseline excuses those
-        failures = any(is_failure(mark.finding) for mark in incident.telling)
+    if not any(finding.critical for finding in incident.telling):  # no baseline excuses those
+        failures = any(finding.is_failure for finding in incident.telling)
         accept = f"dedrift incident accept {incident.id} --reason WHY"
         step += f" If the change was meant, run `{accept}{' --include-failures' * failures}`."
     return [Note("Next:", step)]

@@ -90,8 +90,8 @@ def example(shown: Example) -> str:
     lines += [f"  - Question: {_quoted(shown.question)}"] if shown.question else []
     lines += [f"  - {quote.title}: {_quoted(quote.text)}" for quote in quotes]
     marked = [
-        f"{mark}{_quoted(piece)}{mark}"
-        for quote, mark in ((shown.before, "~~"), (shown.after, "**"))
+        f"{finding}{_quoted(piece)}{finding}"
+        for quote, finding in ((shown.before, "~~"), (shown.after, "**"))
         for piece, differs in (quote.pieces if quote else ())
         if differs and piece.strip()
     ]

@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import groupby, pairwise
 
 from dedrift.incidents.attribution import config_events
-from dedrift.incidents.coverage import allowed_silence
 from dedrift.records.cycle import ConfigEvent, Cycle
+from dedrift.verdict.coverage import allowed_silence
 
 Stretch = tuple[Cycle, ...]
 """Cycles in a row, oldest first."""

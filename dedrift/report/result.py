@@ -10,9 +10,6 @@ from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Epoch, Grant
 from dedrift.config import Config
 from dedrift.engines.anytime import Wealth
-from dedrift.incidents.incident import Mark
-from dedrift.incidents.verdict import CheckResult
-from dedrift.incidents.watch_anytime import Bet
 from dedrift.records.cycle import ConfigEvent
 from dedrift.report.availability import Availability
 from dedrift.report.canaries import CanaryRow
@@ -22,6 +19,8 @@ from dedrift.report.stories import Story
 from dedrift.report.survey import Roster, Usage
 from dedrift.report.trends import Trends
 from dedrift.stats.arrays import Floats
+from dedrift.verdict.result import CheckResult
+from dedrift.verdict.watch_anytime import Bet
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ class Report:
     replaced: tuple[Grant, ...]  # the baselines before it
     epochs: tuple[Epoch, ...]  # all of them, oldest first
     canaries: tuple[CanaryRow, ...]  # those that need a look first
-    blips: dict[str, list[Mark]]  # by cycle: what was odd, and is in no incident
+    blips: dict[str, list[Finding]]  # by cycle: what was odd, and is in no incident
     roster: Roster
     usage: Usage
     availability: Availability

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from dedrift.baseline.finding import Finding, causes
 from dedrift.baseline.reference import History
 from dedrift.incidents.attribution import events_near
-from dedrift.incidents.incident import Action, Incident, Mark, causes
+from dedrift.incidents.incident import Action, Incident
 from dedrift.records.cycle import Cycle, Position
 from dedrift.signatures.registry import entry_of
 
@@ -23,17 +24,17 @@ class Story:
     end: Position  # the first cycle without it
     actions: tuple[Action, ...]
 
-    def tells_of(self, mark: Mark, cycle: Cycle) -> bool:
+    def tells_of(self, finding: Finding, cycle: Cycle) -> bool:
         """Whether something odd in this cycle may be this incident's doing."""
-        operational = entry_of(mark.finding.signature).operational
+        operational = entry_of(finding.signature).operational
         return self.start <= cycle.position < self.end and any(
-            (own.finding.canary or operational == entry_of(own.finding.signature).operational)
-            and not set(own.canaries).isdisjoint(mark.canaries)
-            for own in self.incident.marks
+            (own.canary or operational == entry_of(own.signature).operational)
+            and not set(own.canaries).isdisjoint(finding.canaries)
+            for own in self.incident.findings
         )
 
     def explains(self, signature: str, cycle: Cycle) -> bool:
-        signatures = (mark.finding.signature for mark in self.incident.marks)
+        signatures = (finding.signature for finding in self.incident.findings)
         return self.start <= cycle.position < self.end and signature in signatures
 
 
@@ -75,7 +76,7 @@ def _urgency(incident: Incident) -> tuple[bool, bool]:
 
 def _redated(incident: Incident, history: History) -> Incident:
     """Fixed mode cannot date an onset far back. Anytime mode may have seen it begin."""
-    dated = [mark.finding for mark in causes(incident.telling) if mark.finding.onset_interval]
+    dated = [finding for finding in causes(incident.telling) if finding.onset_interval]
     if incident.inference != "fixed" or not dated:
         return incident
     lead = max(dated, key=lambda finding: finding.log_wealth or 0)

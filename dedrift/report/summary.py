@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from dedrift.incidents.verdict import CheckResult, Verdict
 from dedrift.render import terminal, wording
 from dedrift.report.parts import Note
 from dedrift.report.result import Report
 from dedrift.text import counted, listed
+from dedrift.verdict.result import CheckResult, Verdict
 
 _FEW_CYCLES = 3
 
@@ -81,7 +81,7 @@ def verdict_notes(report: Report) -> list[Note]:
 def _other_mode(chosen: CheckResult, other: CheckResult) -> str:
     mode = f"{other.inference.capitalize()} mode"
     if chosen.verdict == "drift":
-        modes = {mark.inference for i in other.incidents if i.active for mark in i.standing}
+        modes = {finding.inference for i in other.incidents if i.active for finding in i.standing}
         if modes.isdisjoint((other.inference, None)):
             return f"{mode} has no alert of its own."
     if other.verdict == chosen.verdict:

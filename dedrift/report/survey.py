@@ -10,7 +10,6 @@ from dedrift.baseline.finding import Finding
 from dedrift.baseline.golden import Baseline, answering
 from dedrift.baseline.reference import History, Reference
 from dedrift.config import Config
-from dedrift.incidents.incident import Mark
 from dedrift.progress import Progress
 from dedrift.records.cycle import Cycle
 from dedrift.report.blips import BlipReader
@@ -101,7 +100,7 @@ class Survey:
     trends: Trends = NO_TRENDS
     roster: Roster = field(default_factory=Roster)
     usage: Usage = field(default_factory=Usage)
-    blips: dict[str, list[Mark]] = field(default_factory=dict)  # by cycle
+    blips: dict[str, list[Finding]] = field(default_factory=dict)  # by cycle
 
 
 def survey(

@@ -96,9 +96,9 @@ def _availability(report: Report) -> Iterator[_Event]:
 def _blips(report: Report) -> Iterator[_Event]:
     period = report.period
     for stretch in period.stretches(cycle.id in report.blips for cycle in period.cycles):
-        marks = {mark.key: mark for cycle in stretch for mark in report.blips[cycle.id]}
-        first = wording.telling_first(list(marks.values()))[0].finding
-        text = f"For {_length(stretch)}, {wording.changes(list(marks.values()), plain=True)[0]}."
+        findings = {finding.key: finding for cycle in stretch for finding in report.blips[cycle.id]}
+        first = wording.telling_first(list(findings.values()))[0]
+        text = f"For {_length(stretch)}, {wording.changes(list(findings.values()), plain=True)[0]}."
         if first.signature == "had_error" and (cause := report.availability.main_cause(stretch)):
             text += f" Main cause: {cause.message}"
         yield stretch[0].id, "blip", text
@@ -112,7 +112,11 @@ def _incidents(report: Report) -> Iterator[_Event]:
         else:
             yield incident.onset, "incident", f"{name} began: {what}."
             yield incident.opened, "incident", f"{name} was raised."
-        yield incident.acknowledged_at, "incident", f"{name} was acknowledged."
+        yield (
+            incident.acknowledgement.cycle if incident.acknowledgement else None,
+            "incident",
+            f"{name} was acknowledged.",
+        )
         yield incident.ended, "incident", f"{name} was {incident.state}."
 
 

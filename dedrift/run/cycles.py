@@ -166,7 +166,7 @@ class CycleRunner:
             journal.save_judgements(record)
         cycle = journal.close()
         records = self.plan.in_order(journal.records)
-        notes += run_summary.cache_warnings(records, earlier, recorder.cached)
+        notes += run_summary.cache_warnings(records, earlier)
         return RunSummary(
             cycle=cycle,
             planned=len(self.plan.calls),

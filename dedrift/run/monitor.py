@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dedrift.agents.summary import RunSummary
-from dedrift.check.check import CalledOff, check
+from dedrift.check.check import check
+from dedrift.check.follow_edits import follow_edits
 from dedrift.check.session import Session
 from dedrift.errors import DedriftError
-from dedrift.incidents.verdict import CheckResult
-from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.notify.breakdown import tell_of_breakdown
 from dedrift.progress import Progress, silent
 from dedrift.project.arrival import store_cycle
@@ -32,6 +31,8 @@ from dedrift.run.retests import Rounds
 from dedrift.store.database import StoreError
 from dedrift.text import counted
 from dedrift.times import parse_duration
+from dedrift.verdict.result import CheckResult
+from dedrift.verdict.watch_anytime import AnytimeWatch
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def monitor(directory: Path, request: RunRequest, progress: Progress = silent) -
             slot.run(stack, request)
         except Exception as error:
             failure = error
-        result = slot.check()
+        result = check(directory, "anytime", time.time(), explain=slot.onboarding.explained)
     if isinstance(failure, StoreError) and all(r.kind != "run_failed" for r in result.reasons):
         slot.notes += tell_of_breakdown(directory, failure)  # even the failure could not be stored
     if failure and result.verdict == "ok":
@@ -75,15 +76,10 @@ def monitor(directory: Path, request: RunRequest, progress: Progress = silent) -
     )
 
 
-class _Suspected(CalledOff):
-    """The arguments are the canaries."""
-
-
 class _Slot:
     def __init__(self, directory: Path, progress: Progress) -> None:
         self._directory, self._progress = directory, progress
         self._start = time.monotonic()
-        self._rounds: Rounds | None = None
         self._cycles: CycleRunner
         self.onboarding = Onboarding()
         self.runs: list[RunSummary] = []
@@ -103,28 +99,16 @@ class _Slot:
         self.onboarding.advance(workspace, rounds)
         if summary.problem:
             raise DedriftError(summary.problem)
-        self._rounds = rounds
-
-    def check(self) -> CheckResult:
-        """With no suspect, the first look is the check."""
-        try:
-            result = check(self._directory, "anytime", time.time(), review=self._review)
-        except _Suspected as suspected:
-            assert self._rounds
-            self._rounds.pursue(suspected.args, self._bet)
-            result = check(self._directory, "anytime", time.time())
-        if self._rounds and self._rounds.capped:
-            cap = counted(self._rounds.cap, "call")
-            self.remarks.append(f"Another round would pass the cap of {cap}, and was not asked.")
-        return result
-
-    def _review(self, session: Session, result: CheckResult) -> CheckResult:
-        if self._rounds and (suspects := self._rounds.suspects(session.anytime)):
-            raise _Suspected(*suspects)
-        return self.onboarding.explained(result)
+        rounds.pursue(self._bet)
+        if rounds.capped:
+            calls = counted(rounds.cap, "call")
+            self.remarks.append(f"Another round would pass the cap of {calls}, and was not asked.")
 
     def _bet(self) -> AnytimeWatch | None:
+        """In memory, so that the check can bet on the cycle with all of its rounds."""
         workspace = self._cycles.workspace
+        workspace.refresh()
+        follow_edits(workspace)
         with workspace.store.reading():
             session = Session(workspace, "anytime")
             session.evaluate()

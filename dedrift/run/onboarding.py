@@ -2,20 +2,29 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from dedrift.agents.summary import problem
+from dedrift.baseline.reference import WARM_UP_CYCLES
 from dedrift.check.baseline import freeze
 from dedrift.check.held_back import MEND, why_they_fail
-from dedrift.incidents.coverage import NO_BASELINE, NO_CYCLE
-from dedrift.incidents.verdict import CheckResult, Reason
-from dedrift.incidents.vetting import FIRST_CYCLES, Vetting, vet
 from dedrift.notify import pages as notify
 from dedrift.project.workspace import BEGUN_UNASKED, Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.run.retests import Rounds
+from dedrift.run.vetting import Vetting, vet
 from dedrift.text import listed
+from dedrift.verdict.coverage import NO_BASELINE, NO_CYCLE
+from dedrift.verdict.result import CheckResult, Reason
 
+WATCHED_FILE = ".dedrift-watched"
+_WATCHED = "dedrift has had a baseline here. If its store is lost, `monitor` waits for a person.\n"
+_LOST = Reason(
+    "no_baseline",
+    "This project had a baseline, and its store was lost, so `monitor` does not choose another.",
+    "Run `dedrift restore FILE` or, if today's answers are right, `dedrift baseline set --last 3`.",
+)
 _COLLECTING = NO_BASELINE._replace(next_step="`dedrift monitor` sets it by itself.")
 _JUST_SET = NO_CYCLE._replace(next_step="The next slot is the first to be watched.")
 
@@ -28,9 +37,18 @@ class Onboarding:
 
     def advance(self, workspace: Workspace, rounds: Rounds) -> None:
         """After a cycle: set the baseline, if there is none and some cycles are fit for it."""
+        store, watched = workspace.store, workspace.directory / WATCHED_FILE
+        if not store.baselines.current():
+            if watched.exists():
+                self._waiting = [_LOST]
+            else:
+                self._try_to_set(workspace, rounds)
+        if store.baselines.current() and not watched.exists():
+            with suppress(OSError):  # it lies outside the store's folder, which may be read-only
+                watched.write_text(_WATCHED)
+
+    def _try_to_set(self, workspace: Workspace, rounds: Rounds) -> None:
         store = workspace.store
-        if store.baselines.current():
-            return
         workspace.refresh()
         found = rounds.settle(lambda: vet(workspace, _judged(workspace), workspace.rounds))
         with store.writing():
@@ -61,7 +79,9 @@ def _judged(workspace: Workspace) -> Iterator[Cycle]:
 
 def _why_not(workspace: Workspace, found: Vetting) -> list[Reason]:
     if not found.unfit:
-        message = f"There is no baseline yet: {len(found.cycles)} of {FIRST_CYCLES} cycles are in."
+        message = (
+            f"There is no baseline yet: {len(found.cycles)} of {WARM_UP_CYCLES} cycles are in."
+        )
         return [_COLLECTING._replace(message=message)]
     step = f"It follows by itself after three good cycles. {MEND}"
     causes = why_they_fail(workspace, found.cycles, found.broken or found.unfit)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from dedrift.baseline.golden import answering
 from dedrift.baseline.reference import History
 from dedrift.engines.anytime.tuning import MOST_RETESTS
-from dedrift.incidents.vetting import Vetting
-from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.records.cycle import Cycle
+from dedrift.run.vetting import Vetting
+from dedrift.verdict.watch_anytime import AnytimeWatch
 
 _VETTING_REPETITIONS = 12
 
@@ -29,16 +29,12 @@ class Rounds:
     capped: bool = False  # whether the cap forbade one
     _over: bool = False
 
-    def suspects(self, watch: AnytimeWatch | None) -> tuple[str, ...]:
-        """Those of a watch that has just bet on the cycle, if they may be asked again."""
-        if not (watch and watch.bets and watch.bets[-1].cycle.id == self.cycle.id):
-            return ()
-        return watch.suspects if self._allows(watch.suspects, self.repetitions) else ()
-
-    def pursue(self, suspects: Sequence[str], bet: Callable[[], AnytimeWatch | None]) -> None:
-        """Until they are confirmed or cleared. `bet` bets on the cycle afresh, with its rounds."""
-        while suspects and self._ask(suspects, self.repetitions):
-            suspects = self.suspects(bet())
+    def pursue(self, bet: Callable[[], AnytimeWatch | None]) -> None:
+        """Until no canary is a suspect. `bet` bets on the cycle afresh, with its rounds so far."""
+        while (watch := bet()) and watch.bets and watch.bets[-1].cycle.id == self.cycle.id:
+            asked = watch.suspects, self.repetitions
+            if not (watch.suspects and self._allows(*asked) and self._ask(*asked)):
+                break
 
     def settle(self, vet: Callable[[], Vetting]) -> Vetting:
         """Before there is a baseline: until no canary is in doubt."""

@@ -12,7 +12,7 @@ from dedrift.signatures.answer import Call, read_answer
 from dedrift.signatures.batch import Batch
 from dedrift.signatures.embedding import BATCH, Embedder, Vectors, hash_vectors
 from dedrift.signatures.formats import prose_as_invalid
-from dedrift.signatures.frame import CanaryInfo, Frame
+from dedrift.signatures.frame import REPLAYED, CanaryInfo, Frame
 from dedrift.signatures.refusal import Refusals
 from dedrift.signatures.registry import METRIC, SIGNATURES
 from dedrift.signatures.traits.reading import TraitReader
@@ -123,7 +123,7 @@ def _columns(calls: Sequence[Call | None]) -> dict[str, Floats]:
     return columns
 
 
-def describe(records: Sequence[Record], answers_json: bool) -> CanaryInfo:
+def describe(records: Sequence[Record], answers_json: bool = False) -> CanaryInfo:
     """From one canary's records. One that lacks a field, as a failed call may, has no say in it."""
     family = next((r["family"] for r in records if "family" in r), DEFAULT_FAMILY)
     expect = next((r["expect"] for r in records if "expect" in r), {})
@@ -132,7 +132,19 @@ def describe(records: Sequence[Record], answers_json: bool) -> CanaryInfo:
     agreed = bool(asked and asked[0]) and asked.count(asked[0]) == len(asked)
     version = digest([asked[0], expect]) if agreed else ""
     critical = any("critical" in record for record in records)
-    return CanaryInfo(records[0]["canary_id"], family, version, critical, answers_json)
+    return CanaryInfo(
+        records[0]["canary_id"], family, version, critical, answers_json, _calls(records)
+    )
+
+
+def _calls(records: Sequence[Record]) -> str:
+    answers = [record for record in records if "errors" not in record]
+    if not answers or all("replayed" in record for record in answers):
+        return REPLAYED if answers else ""
+    if not all("id" in record for record in answers):
+        return ""
+    sized = {(record["id"], len(record.get("output", {}).get("text", ""))) for record in answers}
+    return digest(sorted(sized))
 
 
 def _question(record: Record) -> dict[str, Any]:

@@ -15,6 +15,8 @@ from dedrift.stats.arrays import Floats, Ints
 # arrays to the system, and fetching their pages again takes a sixth of an import or a replay.
 np.empty(8 << 20, np.uint8)
 
+REPLAYED = "replayed"  # a cache has said so of every answer
+
 
 class CanaryInfo(NamedTuple):
     id: str
@@ -22,6 +24,7 @@ class CanaryInfo(NamedTuple):
     version: str  # changes when the canary is edited; empty where the records cannot tell
     critical: bool
     answers_json: bool = False  # some answer of the cycle set out to be a JSON object or array
+    calls: str = ""  # a digest of its answers' ids, if they have any, or else REPLAYED
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,23 @@ def passed(call: Call) -> bool | None:
     return None if None in verdicts else all(verdicts)
 
 
+GRADED = {"passed": passed, "format_valid": format_valid, "schema_ok": schema_ok}
+"""The signatures that depend on the expectation."""
+
+
+def graded_again(record: Record, expect: dict[str, Any], refused: bool) -> dict[str, bool | None]:
+    """Under another expectation. A verdict that only a judge or the real answer gave is lost."""
+    old, judgements = record.get("expect", {}), record.get("judgements", {})
+    changed = {key for key in {*old, *expect} if old.get(key) != expect.get(key)}
+    tools = tuple(tool["name"] for tool in record.get("tool_calls", ()))
+    call = Call(record, expect, read_answer(record), tools, refused)
+    verdicts = {name: measure(call) for name, measure in GRADED.items()}
+    unknown = {*JUDGED_KEYS, *(LITERAL_KEYS if UNMASKED in judgements else ())}
+    if "passed" in record or not unknown.isdisjoint(changed & expect.keys()):
+        verdicts["passed"] = None
+    return verdicts
+
+
 def meets(call: Call, key: str, wanted: Any) -> bool | None:
     """The verdict on one key of an expectation."""
     if call.answer is None:  # a call that was blocked before any text can still be judged

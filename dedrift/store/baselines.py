@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from dedrift.baseline.grant import Grant
@@ -14,7 +14,7 @@ class Baselines:
 
     def _select(self, clause: str) -> list[Grant]:
         rows = self.db.execute(
-            f"SELECT kind, cycles, covers, reason, who, at, incident FROM grants {clause}"
+            f"SELECT kind, cycles, covers, reason, who, at, incident, release FROM grants {clause}"
             " ORDER BY id"
         )
         return [
@@ -40,9 +40,9 @@ class Baselines:
     def add(self, grant: Grant) -> None:
         parts = json.dumps(grant.cycles), json.dumps(grant.covers)
         self.db.execute(
-            "INSERT INTO grants (kind, cycles, covers, reason, who, at, incident)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (grant.kind, *parts, grant.reason, grant.by, grant.at, grant.incident),
+            "INSERT INTO grants (kind, cycles, covers, reason, who, at, incident, release)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (grant.kind, *parts, grant.reason, grant.by, grant.at, grant.incident, grant.release),
         )
 
     def revoke(self, incident: int, canaries: Collection[str]) -> None:
@@ -57,3 +57,13 @@ class Baselines:
             [(n,) for n, covers in joins if any(name in canaries for name in json.loads(covers))],
         )
         self.db.execute("UPDATE grants SET revoked = 1 WHERE incident = ?", (incident,))
+
+    def revoke_release(self, cycle: str) -> None:
+        self.db.execute("UPDATE grants SET revoked = 1 WHERE release = ?", (cycle,))
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Give canaries their new ids."""
+        for number, covers in self.db.execute("SELECT id, covers FROM grants").fetchall():
+            if old := json.loads(covers):
+                new = json.dumps({names.get(name, name): themes for name, themes in old.items()})
+                self.db.execute("UPDATE grants SET covers = ? WHERE id = ?", (new, number))

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from dedrift.baseline.grant import Epoch
 from dedrift.engines.anytime import Wealth
-from dedrift.incidents.watch_anytime import Bet
 from dedrift.records.cycle import Cycle
 from dedrift.store.codec import pack, pack_json, unpack, unpack_json
+from dedrift.verdict.watch_anytime import Bet
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Epochs:
         return next(iter(self._select("ORDER BY number DESC LIMIT 1")), None)
 
     def add(self, epoch: Epoch) -> None:
-        self.db.execute("UPDATE epochs SET monitor = NULL WHERE monitor IS NOT NULL")
+        self.drop_monitor()
         self.db.execute(
             "INSERT INTO epochs (number, after, cause, terms) VALUES (?, ?, ?, ?)",
             (epoch.number, epoch.after, epoch.cause, json.dumps(epoch.terms)),
@@ -45,6 +45,10 @@ class Epochs:
         """The state of the current epoch's e-processes, once it has made a bet."""
         row = self.db.execute("SELECT monitor FROM epochs ORDER BY number DESC LIMIT 1").fetchone()
         return unpack(row[0]) if row and row[0] else None
+
+    def drop_monitor(self) -> None:
+        """The next check gathers the evidence again, from the stored cycles."""
+        self.db.execute("UPDATE epochs SET monitor = NULL WHERE monitor IS NOT NULL")
 
     def put_monitor(self, state: bytes) -> None:
         self.db.execute(

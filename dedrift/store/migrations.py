@@ -111,10 +111,6 @@ MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] =
         """DELETE FROM meta WHERE key IN
             ('extractor', 'last part of format 1', 'replies that agent.answer could not read')""",
         _mask_what_is_stored,
-        """UPDATE meta SET value = json_quote(value) WHERE value != '' AND key IN (
-            'newest cycle of a fixed check', 'newest cycle of any check', 'begun beside a config'
-        )""",
-        _upgrade_incidents,
         # Whoever accepted a change of text saw its fields and its reply too.
         """UPDATE grants SET covers = replace(
             replace(covers, '"text",', '"fields", "reply", "text",'),
@@ -122,5 +118,12 @@ MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] =
         ) WHERE kind = 'accept'""",
         f"INSERT INTO meta SELECT '{VACUUM_DUE}', 1 FROM pragma_user_version WHERE user_version",
         "INSERT INTO meta VALUES ('history', lower(hex(randomblob(16))))",
+    ),
+    (
+        """UPDATE meta SET value = json_quote(value) WHERE value != '' AND key IN (
+            'newest cycle of a fixed check', 'newest cycle of any check', 'begun beside a config'
+        )""",
+        _upgrade_incidents,
+        "ALTER TABLE grants ADD COLUMN release TEXT NOT NULL DEFAULT ''",
     ),
 )

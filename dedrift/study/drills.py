@@ -19,13 +19,13 @@ from dedrift.baseline.reference import Reference
 from dedrift.config import Config
 from dedrift.errors import DedriftError, did_you_mean
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.signatures.extract import Extractor
 from dedrift.signatures.frame import Frame
 from dedrift.study.drill_agent import DRILLS, GOLDEN_CYCLES
+from dedrift.verdict.watch_anytime import AnytimeWatch
 
 _Job = TypeVar("_Job")
 _Done = TypeVar("_Done")
@@ -107,9 +107,9 @@ def first_page(cycles: Iterable[Sequence[Record]], notices: bool = False) -> Pag
         if not (notices or watch.tracker.incidents):
             continue  # looking for notices is a third of the work
         result = watch.result(cycle)
-        marks = [mark for incident in result.incidents for mark in incident.marks]
-        if marks or (notices and result.notices):
-            return Page(number, tuple(mark.finding for mark in marks))
+        findings = [finding for incident in result.incidents for finding in incident.findings]
+        if findings or (notices and result.notices):
+            return Page(number, tuple(findings))
     return None
 
 

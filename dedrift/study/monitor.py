@@ -15,15 +15,15 @@ from dedrift.baseline.grant import Epoch, Grant
 from dedrift.baseline.reference import Reference
 from dedrift.config import Config
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.verdict import CheckResult
-from dedrift.incidents.vetting import vet
-from dedrift.incidents.watch_anytime import AnytimeWatch
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.run.retests import Rounds
+from dedrift.run.vetting import vet
 from dedrift.study.drill_agent import DRILLS, DrillAgent, records_of
 from dedrift.study.drills import MemoryHistory, mapped
+from dedrift.verdict.result import CheckResult
+from dedrift.verdict.watch_anytime import AnytimeWatch
 
 USUAL_CALLS = 18 * 7
 _BREAKS = {"dead_canary": 30, "fail_7": 60}  # drills, with their quiet slots
@@ -110,8 +110,7 @@ class _Project:
             self._watch.advance(rounds.cycle)
             return self._watch
 
-        self._watch.advance(rounds.cycle)
-        rounds.pursue(rounds.suspects(self._watch), bet)
+        rounds.pursue(bet)
         return self._watch.result(rounds.cycle)
 
 
@@ -135,8 +134,8 @@ def watch(drill: str, repetitions: int, seed: int, slots: int = _WATCHED) -> Wat
         result = project.slot()
         calls = calls if agent.broken else project.calls / (agent.number + 1)
         if result.incidents or any(reason.kind == "outage" for reason in result.reasons):
-            marks = (mark for incident in result.incidents for mark in incident.marks)
-            return Watched(golden, calls, number, tuple(mark.finding for mark in marks))
+            findings = (finding for incident in result.incidents for finding in incident.findings)
+            return Watched(golden, calls, number, tuple(findings))
     return Watched(golden, calls, None, ())
 
 

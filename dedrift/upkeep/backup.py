@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from dedrift.baseline.carriers import footprint
+from dedrift.baseline.finding import causes
 from dedrift.check.feed import LOST_BY_RESTORING, LOST_FINDINGS, Lost, after_restoring
 from dedrift.errors import DedriftError
-from dedrift.incidents.incident import Incident, causes
-from dedrift.incidents.marks import footprint
+from dedrift.incidents.incident import Incident
 from dedrift.notify.pages import carry_pages_over
 from dedrift.project.arrival import FAILED_RUN
 from dedrift.project.files import drafting
@@ -138,7 +139,7 @@ def _carry_over(kept: Path, restored: Store) -> None:
             old = Store(db)
             active = old.incidents.active()
             failure, lost = old.load(FAILED_RUN), list(old.load(LOST_BY_RESTORING).incidents)
-            lost, marks = lost if after_restoring(old) else [], old.load(LOST_FINDINGS)
+            lost, findings = lost if after_restoring(old) else [], old.load(LOST_FINDINGS)
             carry_pages_over(old, restored)
     except DedriftError:
         return
@@ -147,8 +148,8 @@ def _carry_over(kept: Path, restored: Store) -> None:
     known = restored.incidents.active()
     for incident in (i for i in active if i.state == "open" and not _is_open_in(i, known)):
         lost.append(incident.id)
-        marks += causes(incident.standing)
-    restored.keep(LOST_FINDINGS, marks)
+        findings += causes(incident.standing)
+    restored.keep(LOST_FINDINGS, findings)
     if lost:
         newest = restored.cycles.newest()
         restored.keep(
@@ -157,5 +158,5 @@ def _carry_over(kept: Path, restored: Store) -> None:
 
 
 def _is_open_in(incident: Incident, known: list[Incident]) -> bool:
-    marks = [mark for other in known if other.state == "open" for mark in other.standing]
-    return footprint(incident.standing) <= footprint(marks)
+    findings = [finding for other in known if other.state == "open" for finding in other.standing]
+    return footprint(incident.standing) <= footprint(findings)

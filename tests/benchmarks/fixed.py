@@ -25,13 +25,13 @@ from dedrift.baseline.reference import Reference
 from dedrift.config import Config
 from dedrift.engines.fixed import HISTORY_CYCLES, battery
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.watch_fixed import FixedWatch
 from dedrift.signatures.extract import Extractor
 from dedrift.study.agent import BREAKS, REGRESSIONS, simulate
 from dedrift.study.drill_agent import DRILLS, DrillAgent, records_of
 from dedrift.study.drills import MemoryHistory
 from dedrift.study.results import Scenario
 from dedrift.study.scenario import GOLDEN_CYCLES, RECORDS, scenario_cycles
+from dedrift.verdict.watch_fixed import FixedWatch
 
 SEED = 20_000
 SPANS = {"1-5": slice(5), "6-30": slice(5, 30), "31-60": slice(30, 60)}

@@ -54,10 +54,10 @@ def test_a_changed_setting_opens_an_epoch_after_the_newest_cycle(dedrift, settin
     feed(dedrift, 5)
     configure(setting)
     text = dedrift("check", *ANYTIME, code=3).out
-    assert "NEW EPOCH 1 after cycle c005" in text
+    assert f"{'NEW EPOCH 1' if 'rate_model' in setting else 'afresh'} after cycle c005" in text
     assert cause in text
     feed(dedrift, 6)
-    assert "NEW EPOCH" not in dedrift("check", *ANYTIME).out
+    assert "c005" not in dedrift("check", *ANYTIME).out
     assert bets() == [("c004", 0), ("c006", 1)]
 
 

@@ -105,9 +105,21 @@ def test_cycles_that_were_already_there_give_the_first_three(dedrift, webhook):
     assert records(dedrift)[-1]["repetition"] == 7
 
 
-def test_a_lost_store_does_not_launder_a_broken_canary(dedrift, webhook, watched):
+def test_after_a_lost_store_only_a_person_chooses_the_baseline(dedrift, webhook, watched):
     configure(HOOK)
     shutil.rmtree(".dedrift")
+    said = [AGENT.slot(dedrift, code=3).out for _ in range(6)]
+    assert "its store was lost" in said[-1] and "dedrift restore" in said[-1]
+    assert ["store was lost" in message["text"] for message in webhook.messages] == [True]
+    dedrift("baseline", "set", "--last", 3)
+    AGENT.slot(dedrift)
+    assert webhook.messages[-1]["event"] == "resolved"
+
+
+def test_a_store_that_left_no_trace_does_not_launder_a_broken_canary(dedrift, webhook, watched):
+    configure(HOOK)
+    shutil.rmtree(".dedrift")
+    Path(".dedrift-watched").unlink()
     said = [AGENT.slot(dedrift, dead, code=3).out for _ in range(5)]
     assert "most calls fail for q4" in said[2] and "baseline set" in said[-1]
     assert AGENT.asked.total() == CYCLE

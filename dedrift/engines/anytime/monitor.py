@@ -114,16 +114,20 @@ class Monitor:
         self, table: Table, retests: Sequence[Table] = (), ts: float | None = None
     ) -> Evidence:
         self.absorb(table, retests, ts)
-        model, shifts = self._model, list(self._model.shifts())
+        model = self._model
         return Evidence(
-            tuple(self._finding(shift) for shift in shifts if not shift.faint),
+            self.findings(),
             tuple(
                 Wealth(signature, *self._groups.named(group)[1:], *values)
                 for signature, group, *values in model.nearest()
             ),
             tuple(self._layout.canaries[canary] for canary in model.suspects()),
-            tuple(self._finding(shift) for shift in shifts if shift.faint),
+            self.findings(faint=True),
         )
+
+    def findings(self, *, faint: bool = False) -> tuple[Finding, ...]:
+        """What stands after the last cycle."""
+        return tuple(self._finding(shift) for shift in self._model.shifts() if shift.faint == faint)
 
     def _finding(self, shift: Shift) -> Finding:
         values = np.array([shift.baseline, shift.current])

@@ -1,14 +1,15 @@
 """Every canary in the suite must have had a fresh, graded answer lately."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 
-from dedrift.baseline.reference import History, Reference
-from dedrift.incidents.coverage import scores_missing, unscored
-from dedrift.incidents.verdict import Reason
+from dedrift.baseline.reference import History, Reference, latest
 from dedrift.records.cycle import Cycle
-from dedrift.signatures.frame import Frame
+from dedrift.signatures.frame import REPLAYED
 from dedrift.text import listed
+from dedrift.verdict.coverage import scores_missing, unscored
+from dedrift.verdict.result import Reason
 
 _LATELY = 3  # cycles. A critical canary has only the newest.
 _UNGRADED_SHARE, _UNGRADED_ANSWERS = 0.2, 3  # of a cycle: more than a judge's ordinary errors
@@ -19,7 +20,7 @@ def blind_spots(
 ) -> list[Reason]:
     """`missing` are the baseline's canaries that this cycle lacks. `unwell` have a finding."""
     history = reference.history
-    lately = list(islice(chain([cycle], history.before(cycle)), _LATELY + 1))
+    lately = list(latest(history, cycle, _LATELY + 1))
     found = _absent(reference, lately, missing, unwell), _replayed(reference, lately)
     return list(islice(chain(*found, _ungraded(reference, lately)), 1))
 
@@ -42,49 +43,27 @@ def _absent(
 
 
 def _replayed(reference: Reference, lately: Sequence[Cycle]) -> Iterator[Reason]:
-    """The same answers under the same ids. Only the same answers make records worth reading."""
+    """A cache says so, or the answers have the last cycle's ids, which golden ones did not."""
     history = reference.history
-    if len(lately) <= _LATELY:
-        return
-    critical = {info.id for info in history.frame(lately[0]).canaries if info.critical}
-    names, texts = set[str](), _answers(history.frame(lately[0]))
-    for age, earlier in enumerate(lately[1:], 1):
-        before = _answers(history.frame(earlier))
-        texts = {name: own for name, own in texts.items() if own == before.get(name)}
-        if not texts:
-            break
-        again = _asked_again(history, lately[0], earlier)
-        texts = {name: own for name, own in texts.items() if name in again}
-        names |= texts.keys() & (texts if age == _LATELY else critical)
-    if not names:
-        return
-    golden = [history.cycle(name) for name in reference.grants[0].cycles[-2:]]
-    if len(golden) > 1 and (names := names - _asked_again(history, *golden)):
-        message = (
-            f"The answers of {listed(sorted(names))} are replays: they have earlier calls' ids."
-        )
+    cycles = list(map(partial(_calls, history), lately))
+    golden = [_calls(history, history.cycle(name)) for name in reference.grants[0].cycles[-2:]]
+
+    def is_replay(name: str, age: int) -> bool:
+        own, before = (each.get(name) for each in [*cycles, {}, {}, {}][age : age + 2])
+        ids_differ = len(golden) > 1 and golden[0].get(name) != golden[1].get(name)
+        return own == REPLAYED or bool(own and own == before and ids_differ)
+
+    if names := [
+        info.id
+        for info in history.frame(lately[0]).canaries
+        if all(is_replay(info.id, age) for age in range(1 if info.critical else _LATELY))
+    ]:
+        message = f"The answers of {listed(sorted(names))} are replays of earlier calls."
         yield Reason("missing", message, "Turn off the cache, or check what writes the log.")
 
 
-def _answers(frame: Frame) -> dict[str, set[float]]:
-    """The lengths of each canary's answers."""
-    found: dict[str, set[float]] = {}
-    for canary, size in zip(
-        frame.canary.tolist(), frame.column("output_chars").tolist(), strict=True
-    ):
-        if size > 0:
-            found.setdefault(frame.canaries[canary].id, set()).add(size)
-    return found
-
-
-def _asked_again(history: History, cycle: Cycle, other: Cycle) -> set[str]:
-    """The canaries whose every answer has an id that it has in the other cycle too."""
-    own, theirs = (
-        {(r["canary_id"], r.get("id")) for r in history.records(each) if "errors" not in r}
-        for each in (cycle, other)
-    )
-    fresh = {name for name, call in own if call is None or (name, call) not in theirs}
-    return {name for name, _ in own} - fresh
+def _calls(history: History, cycle: Cycle) -> dict[str, str]:
+    return {info.id: info.calls for info in history.frame(cycle).canaries}
 
 
 def _ungraded(reference: Reference, lately: Sequence[Cycle]) -> Iterator[Reason]:

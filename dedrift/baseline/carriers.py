@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from dedrift.baseline.finding import SCOPES, Finding
+from dedrift.baseline.finding import SCOPES, Finding, Key, causes
 from dedrift.baseline.golden import Baseline
 from dedrift.baseline.levels import change_of, scope_of, values_of
+from dedrift.baseline.reference import History
 from dedrift.baseline.table import Table
-from dedrift.incidents.incident import Key, Mark, causes
+from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import theme_of, to_plain
 from dedrift.stats.arrays import Floats
 
@@ -21,33 +22,30 @@ STILL_SHOWN = 1 / 3  # of a change
 _EXPLAINED_SHARE = 0.5  # of a wide change, by at most half of its canaries
 
 
-def marks_of(
+def with_carriers(
     findings: Iterable[Finding], cycle: str, baseline: Baseline, echoes: Collection[Key] = ()
-) -> list[Mark]:
+) -> list[Finding]:
     """Narrowest first. `echoes` were echoes before, and stay so while nothing narrower stands."""
-    marks = []
+    raised = []
     carried: dict[tuple[str, ...], dict[str, float]] = {}
     for finding in sorted(findings, key=lambda f: -SCOPES.index(f.scope)):
-        canaries = _canaries(finding, baseline)
+        canaries, size = _canaries(finding, baseline), abs(change_of(finding))
         known = carried.setdefault((finding.signature, finding.direction, finding.topic), {})
         named = tuple(name for name in canaries if name in known)
-        explained = sum(known[name] for name in named) / len(canaries)
-        mark = Mark(finding, canaries, echo=False, seen=cycle)
-        if not named:
-            mark.echo = mark.key in echoes
-        elif len(named) * 2 <= len(canaries):
-            mark.echo = explained >= _EXPLAINED_SHARE * abs(change_of(finding))
-        if mark.echo:
-            mark.canaries = named
+        if named:
+            explained = sum(known[name] for name in named) / len(canaries)
+            echo = len(named) * 2 <= len(canaries) and explained >= _EXPLAINED_SHARE * size
         else:
-            known |= {name: abs(change_of(finding)) for name in canaries if name not in known}
-        marks.append(mark)
-    return marks
+            echo = finding.key in echoes
+        if not echo:
+            known |= {name: size for name in canaries if name not in known}
+        raised.append(replace(finding, canaries=named if echo else canaries, echo=echo, seen=cycle))
+    return raised
 
 
-def footprint(marks: Sequence[Mark]) -> set[tuple[str, str]]:
+def footprint(findings: Sequence[Finding]) -> set[tuple[str, str]]:
     """Each theme that moved, with each canary that it moved on."""
-    return {(theme_of(m.finding.signature), name) for m in causes(marks) for name in m.canaries}
+    return {(theme_of(f.signature), name) for f in causes(findings) for name in f.canaries}
 
 
 def shown(
@@ -91,3 +89,9 @@ def _canaries(finding: Finding, baseline: Baseline) -> tuple[str, ...]:
     inside = scope_of(finding, layout) & ~np.isnan(baseline.levels.of(finding))
     inside = inside if inside.any() else scope_of(finding, layout)  # no golden answer had its base
     return tuple(layout.canaries[index] for index in np.flatnonzero(inside))
+
+
+def last_seen(findings: Iterable[Finding], history: History) -> Cycle:
+    """The newest cycle that raised any of these."""
+    cycles = map(history.cycle, {finding.seen for finding in findings})
+    return max(cycles, key=lambda cycle: cycle.position)

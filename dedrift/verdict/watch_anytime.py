@@ -5,24 +5,23 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import Any
 
+from dedrift.baseline.carriers import with_carriers
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Epoch, Grant
 from dedrift.baseline.levels import scope_of
-from dedrift.baseline.reference import Reference
+from dedrift.baseline.reference import Reference, latest
 from dedrift.baseline.table import Table
 from dedrift.config import Config
 from dedrift.engines.anytime import Evidence, Monitor, Wealth
-from dedrift.incidents.coverage import NO_BET, THIN_BASELINE
-from dedrift.incidents.incident import Mark
-from dedrift.incidents.marks import marks_of
-from dedrift.incidents.rules import has_left
+from dedrift.incidents.endings import left_the_suite
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.verdict import CheckResult, Coverage, Reason, Verdict
-from dedrift.incidents.watch import RECOVERED, Watch, calmer
 from dedrift.records.cycle import Cycle
+from dedrift.verdict.coverage import NO_BET, THIN_BASELINE
+from dedrift.verdict.result import CheckResult, Coverage, Reason, Verdict
+from dedrift.verdict.watch import Watch
 
 _GATHERED = 256  # of the latest cycles, when the default model's evidence is gathered again
 _CAUSES = {
@@ -80,7 +79,7 @@ class AnytimeWatch(Watch):
         waiting = {cycle.id for cycle in awaiting}
         since = takewhile(
             lambda cycle: cycle.position > self._head.position,
-            chain([newest], self.history.before(newest)),
+            latest(self.history, newest),
         )
         self._head = next((cycle for cycle in since if cycle.id not in waiting), self._head)
         # Nobody chose an upgrade for what the waiting cycles show, so they need not be passed over.
@@ -106,9 +105,7 @@ class AnytimeWatch(Watch):
         self.epoch = Epoch(self.epoch.number + 1, after.id, cause, terms)
         self.opened.append(self.epoch)
         self._head, self._monitor = after, None
-        for mark in self.tracker.standing:
-            mark.calm = mark.calm or 0.0
-        self._drop_regranted()
+        self._drop_overruled(after)
 
     def _goes_on(self, terms: Mapping[str, Any]) -> bool:
         """Whether the evidence outlives the epoch: it does, unless a person chose new terms."""
@@ -135,11 +132,11 @@ class AnytimeWatch(Watch):
     def _worth_gathering(self) -> list[Cycle]:
         """Newest first: the latest cycles, and the quiet ones before the oldest standing change."""
         start = self.history.cycle(self.epoch.terms.get("since", self.epoch.after)).position
-        back = chain([self._head], self.history.before(self._head))
+        back = latest(self.history, self._head)
         seen = list(takewhile(lambda cycle: cycle.position > start, back))
         if self.config.anytime.rate_model != "changepoint":
             return seen
-        onsets = {mark.finding.onset for mark in self.tracker.standing}
+        onsets = {finding.onset for finding in self.tracker.standing}
         oldest = max((age for age, cycle in enumerate(seen) if cycle.id in onsets), default=0)
         around = range(oldest - _GATHERED // 8, oldest + _GATHERED // 2)
         return [cycle for age, cycle in enumerate(seen) if age < _GATHERED or age in around]
@@ -154,7 +151,8 @@ class AnytimeWatch(Watch):
         baseline = self.reference.baseline
         if scope_of(finding, baseline.layout)[table.canary].any():
             return False
-        return has_left(marks_of([finding], cycle.id, baseline)[0], cycle, self.history)
+        (raised,) = with_carriers([finding], cycle.id, baseline)
+        return bool(left_the_suite(raised.canaries, cycle, self.history))
 
     def advance(self, cycle: Cycle) -> None:
         if cycle.position <= self.history.cycle(self.epoch.after).position:
@@ -167,12 +165,12 @@ class AnytimeWatch(Watch):
             self.declare(next(self.history.before(cycle)), cycle.suite)
         self._monitor = self._monitor or self._resumed()
         table, rounds, ts = self._inputs(cycle)
+        held = {finding.key for finding in self._monitor.findings()}
         evidence = self._monitor.step(table, rounds, ts)
         self.suspects, self._last = evidence.suspects, evidence
         number = self.epoch.number
-        self._track(
-            cycle, table, [f for f in evidence.findings if not self._has_left(f, cycle, table)]
-        )
+        found = [f for f in evidence.findings if not self._has_left(f, cycle, table)]
+        self._track(cycle, found, ended=held - {finding.key for finding in evidence.findings})
         if in_order:
             self._head = cycle
         verdict: Verdict = "inconclusive" if self._survey(self._head)[1] else "ok"
@@ -180,7 +178,7 @@ class AnytimeWatch(Watch):
             verdict = "drift"
         self.bets.append(Bet(cycle, number, verdict, evidence.wealth))
         self.declare(self._head)
-        self.tracker.resolve_quiet(self._head)
+        self.tracker.end_quiet(self._head)
 
     def result(self, newest: Cycle, *, bet_on: bool = True) -> CheckResult:
         """`bet_on` says whether the newest cycle is in the ledger, under any epoch."""
@@ -198,12 +196,6 @@ class AnytimeWatch(Watch):
     def state(self) -> bytes | None:
         """The monitor's state, if it has moved."""
         return self._monitor.dump() if self._monitor else self._state if self._moved else None
-
-    def _outlasts(self, mark: Mark, share: float) -> bool:
-        if mark.calm is None:
-            return False
-        mark.calm = calmer(mark.calm, share)
-        return mark.calm < RECOVERED
 
     def _terms(self, suite: str) -> dict[str, Any]:
         return {

@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from dedrift.baseline.finding import Finding
-from dedrift.baseline.grant import Epoch
+from dedrift.baseline.grant import Epoch, Release
 from dedrift.config import Inference
-from dedrift.incidents.incident import Incident
+from dedrift.incidents.incident import Change, Incident
 from dedrift.records.cycle import Cycle
 
 Verdict = Literal["ok", "drift", "inconclusive"]
-Change = Literal["opened", "widened", "lapsed", "resolved", "accepted", "over"]
-"""What became of an incident in one check. `over` is opened and resolved in the same check."""
 
 
 class Reason(NamedTuple):
@@ -70,13 +68,12 @@ class CheckResult:
     undelivered: tuple[str, ...] = ()  # why notifications are still waiting
     notices: tuple[Notice, ...] = ()  # those that stand
     new_notices: tuple[Notice, ...] = ()  # those of them that no check has told yet
+    released: tuple[tuple[Release, list[Finding]], ...] = ()  # what each has just made golden
 
     @property
     def findings(self) -> tuple[Finding, ...]:
         active = (incident for incident in self.incidents if incident.active)
-        return tuple(
-            mark.finding for incident in active for mark in incident.told_by(self.inference)
-        )
+        return tuple(finding for incident in active for finding in incident.told_by(self.inference))
 
     @property
     def verdict(self) -> Verdict:

@@ -1,6 +1,7 @@
 """Whether a cycle says enough for an "ok"."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 from statistics import median
@@ -8,13 +9,14 @@ from statistics import median
 import numpy as np
 
 from dedrift.baseline.golden import Baseline
-from dedrift.incidents.verdict import Coverage, Reason
+from dedrift.baseline.reference import Reference
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.frame import Frame
 from dedrift.signatures.registry import METRIC, is_relative
 from dedrift.stats.arrays import Floats
 from dedrift.text import listed
 from dedrift.times import parse_duration, spell_duration, spell_time
+from dedrift.verdict.result import Coverage, Reason
 
 STALE_GAPS = 3
 STALE_FLOOR_SECONDS = 3600
@@ -56,6 +58,19 @@ def coverage_of(
         ),
         unwatched=tuple(name for name in frame.names if name not in watched and name not in ignore),
     )
+
+
+def without_departed(coverage: Coverage, reference: Reference) -> Coverage:
+    """Canaries that joined, and had left again before the latest one came, are not expected."""
+    first, *later = reference.in_force()
+    joins, history = [grant for grant in later if grant.kind == "join"], reference.history
+    if not (joins and coverage.missing):
+        return coverage
+    frames = (history.frame(history.cycle(grant.cycles[-1])) for grant in (first, joins[-1]))
+    expected = {info.id for frame in frames for info in frame.canaries}
+    missing = tuple(name for name in coverage.missing if name in expected)
+    departed = len(coverage.missing) - len(missing)
+    return replace(coverage, canaries=coverage.canaries - departed, missing=missing)
 
 
 def doubts(baseline: Baseline, cycle: Cycle, coverage: Coverage) -> list[Reason]:

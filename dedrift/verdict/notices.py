@@ -1,19 +1,18 @@
 """Notices: what is worth knowing, and is no reason to wake anybody."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress, islice, takewhile
+from itertools import compress, islice, takewhile
 
 from dedrift.baseline.finding import Finding
-from dedrift.baseline.reference import Reference
+from dedrift.baseline.reference import Reference, latest
 from dedrift.baseline.sentences import sentence
 from dedrift.baseline.shift import wording_shift
-from dedrift.incidents.incident import Mark
 from dedrift.incidents.tracker import Tracker
-from dedrift.incidents.verdict import Notice
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import theme_of
 from dedrift.signatures.signature import TEXT
 from dedrift.text import listed
+from dedrift.verdict.result import Notice
 
 # The fields of the stack that say who answered or judged, each with its kind of notice.
 _SERVED_BY = {
@@ -33,22 +32,23 @@ def notices_at(
     reference: Reference,
     tracker: Tracker,
     newest: Cycle,
+    earlier: Sequence[Notice],
     faint: Sequence[Finding] | None,
     retries: Sequence[Finding] | None,
 ) -> list[Notice]:
-    """Those that stand at this cycle. The tracker's stood at the last look.
+    """Those that stand at this cycle. The `earlier` ones stood at the last look.
 
     `faint` and `retries` have the changes that were found and not paged, if the engine has looked.
     """
 
     def kept(kind: str) -> list[Notice]:
-        return [notice for notice in tracker.notices if notice.kind == kind]
+        return [notice for notice in earlier if notice.kind == kind]
 
     if not reference.follows_baseline(newest):
         return []
     return [
-        *_served_by(reference, newest, tracker.notices),
-        *_wording(reference, tracker, newest),
+        *_served_by(reference, newest, earlier),
+        *_wording(reference, tracker, newest, earlier),
         *(kept("style") if faint is None else map(_style, faint)),
         *(kept("retries") if retries is None else map(_retries, retries[:1])),
         *_copies(reference, newest),
@@ -70,7 +70,7 @@ def _copies(reference: Reference, newest: Cycle) -> Iterator[Notice]:
     """Most canaries whose golden answers all differed now give one text, as behind a cache."""
     baseline, history = reference.baseline, reference.history
     texts: dict[str, set[bytes]] = {}
-    lately = takewhile(reference.follows_baseline, chain([newest], history.before(newest)))
+    lately = takewhile(reference.follows_baseline, latest(history, newest))
     for age, cycle in enumerate(islice(lately, _COPIED_CYCLES), 1):
         frame = history.frame(cycle)
         canary = baseline.locate(frame)
@@ -85,19 +85,21 @@ def _copies(reference: Reference, newest: Cycle) -> Iterator[Notice]:
             yield Notice("copies", cycle.id, f"{said}: each is one text, as from a cache")
 
 
-def _wording(reference: Reference, tracker: Tracker, newest: Cycle) -> Iterator[Notice]:
+def _wording(
+    reference: Reference, tracker: Tracker, newest: Cycle, earlier: Sequence[Notice]
+) -> Iterator[Notice]:
     """A faint shift, unless it is only the beginning or the end of what an incident has told."""
 
-    def of_text(marks: Iterable[Mark]) -> bool:
-        return any(theme_of(mark.finding.signature) == TEXT for mark in marks)
+    def of_text(findings: Iterable[Finding]) -> bool:
+        return any(theme_of(finding.signature) == TEXT for finding in findings)
 
-    known = next((notice.onset for notice in tracker.notices if notice.kind == "wording"), None)
+    known = next((notice.onset for notice in earlier if notice.kind == "wording"), None)
     if of_text(tracker.every_standing) or not (onset := wording_shift(reference, newest, known)):
         return
     if onset != known:
         lately = {cycle.id for cycle in islice(reference.history.before(newest), _ECHO_CYCLES)}
-        marks = (mark for incident in tracker.remembered() for mark in incident.marks)
-        if of_text(mark for mark in marks if mark.seen in lately and mark.times > 1):
+        findings = (finding for incident in tracker.remembered() for finding in incident.findings)
+        if of_text(finding for finding in findings if finding.seen in lately and finding.times > 1):
             return
     text = f"the wording of the answers has shifted since cycle {onset}, by too little to alert on"
     yield Notice("wording", onset, text)
@@ -126,7 +128,7 @@ def _served_by(reference: Reference, newest: Cycle, earlier: Sequence[Notice]) -
     known = {notice.subject: notice for notice in earlier}
 
     def reporting(field: str, most: int | None = None) -> Iterator[Cycle]:
-        cycles = takewhile(reference.follows_baseline, chain([newest], history.before(newest)))
+        cycles = takewhile(reference.follows_baseline, latest(history, newest))
         return (cycle for cycle in islice(cycles, most) if field in cycle.stack)
 
     for field, kind in _SERVED_BY.items():

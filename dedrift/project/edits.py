@@ -1,0 +1,81 @@
+"""A canary is its question. Its past is read under today's id, family and expectation.
+
+What is stored never changes: an edit is applied as a cycle is loaded.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dedrift.records.record import Record
+from dedrift.signatures.extract import describe
+from dedrift.signatures.frame import CanaryInfo, Frame
+from dedrift.signatures.verdicts import graded_again
+from dedrift.store.meta import MetaKey
+from dedrift.suite.expectation import Expectation
+
+
+@dataclass(frozen=True)
+class Edit:
+    was: tuple[str, str]  # the id and the version that it has in stored cycles
+    id: str
+    family: str
+    version: str
+    expect: Expectation
+
+    def applied(self, info: CanaryInfo) -> CanaryInfo:
+        return info._replace(id=self.id, family=self.family, version=self.version)
+
+
+EDITS = MetaKey[list[Edit]]("edited canaries", list[Edit], [])
+
+
+def edited_frame(frame: Frame, edits: Sequence[Edit], records: Callable[[], list[Record]]) -> Frame:
+    if not (own := _concerning(frame.canaries, edits)):
+        return frame
+    canaries = (own[info.id].applied(info) if info.id in own else info for info in frame.canaries)
+    frame = replace(frame, canaries=tuple(canaries))
+    if expected := {name: edit.expect for name, edit in own.items() if edit.version != edit.was[1]}:
+        return regraded(frame, records(), expected)
+    return frame
+
+
+def regraded(frame: Frame, records: Sequence[Record], expected: dict[str, Expectation]) -> Frame:
+    """With the verdicts that these expectations give, by the canary's id in the records."""
+    columns = {name: frame.column(name).copy() for name in frame.names}
+    refused = frame.column("refusal") == 1
+    for row, record in enumerate(records):
+        if record["canary_id"] in expected and "errors" not in record:
+            verdicts = graded_again(record, expected[record["canary_id"]], refused[row])
+            for name, verdict in verdicts.items():
+                column = columns.setdefault(name, np.full(len(records), np.nan))
+                column[row] = np.nan if verdict is None else verdict
+    known = {name: column for name, column in columns.items() if not np.isnan(column).all()}
+    return replace(frame, names=tuple(known), values=np.column_stack(list(known.values())))
+
+
+def edited_records(records: list[Record], edits: Sequence[Edit]) -> list[Record]:
+    if not edits:
+        return records
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        groups.setdefault(record["canary_id"], []).append(record)
+    own = _concerning([describe(group) for group in groups.values()], edits)
+    return [
+        {**record, "canary_id": edit.id, "family": edit.family, "expect": edit.expect}
+        if (edit := own.get(record["canary_id"]))
+        else record
+        for record in records
+    ]
+
+
+def _concerning(canaries: Iterable[CanaryInfo], edits: Sequence[Edit]) -> dict[str, Edit]:
+    """By stored id. A cycle that has both the old id and the new one has two canaries."""
+    versions = {info.id: info.version for info in canaries} if edits else {}
+    return {
+        name: edit
+        for edit in edits
+        for name, version in [edit.was]
+        if versions.get(name) == version and (edit.id == name or edit.id not in versions)
+    }

@@ -1,0 +1,1 @@
+"""From cycles to a verdict, in either mode. No clock, disk or network."""

@@ -1,0 +1,114 @@
+"""New and edited canaries join the baseline, but never while they fail.
+
+Otherwise fixing a typo in a failing canary would make its wrong answers golden.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dedrift.baseline.carriers import STILL_SHOWN
+from dedrift.baseline.finding import WARMING, Finding, causes
+from dedrift.baseline.grant import Grant
+from dedrift.baseline.reference import WARM_UP_CYCLES, Reference, latest
+from dedrift.baseline.screen import Screen
+from dedrift.baseline.table import Table
+from dedrift.incidents.tracker import Tracker
+from dedrift.records.cycle import Cycle
+from dedrift.signatures.registry import entry_of
+from dedrift.text import listed
+
+
+class WarmUp:
+    def __init__(self, reference: Reference, tracker: Tracker, cycle: Cycle) -> None:
+        reference.reach(cycle)
+        self._reference, self._tracker, self._cycle = reference, tracker, cycle
+        self._history, self._baseline = reference.history, reference.baseline
+        self._screen = Screen(self._history, self._baseline)
+
+    def advance(self) -> dict[str, int]:
+        """Let join what may, and raise what fails. Returns the canaries that wait."""
+        waiting = self._reference.warm_up(self._cycle, self._admits)
+        self._learn_repaired()
+        self._tracker.review(lambda f: f.warming and f.canary not in waiting and self._is_well(f))
+        if waiting and not self._cycle.outage:
+            self._tracker.file(self._cycle, list(self._failing(list(waiting))))
+        return waiting
+
+    def _admits(self, canary: str, cycles: Sequence[Cycle]) -> bool:
+        golden = cycles[-WARM_UP_CYCLES:]
+        return self._screen.passes(canary, cycles) and not self._still_changed(canary, golden)
+
+    def _is_well(self, finding: Finding) -> bool:
+        later = self._history.cycle(finding.seen).position < self._cycle.position
+        calls = self._screen.calls(finding.canaries[0], [self._cycle])
+        return later and bool(calls.made) and not calls.mostly_failed
+
+    def _learn_repaired(self) -> None:
+        """What was accepted of a canary while it failed is learned again from its right answers."""
+        for incident in (incident for incident in self._tracker.active if incident.deferred):
+            cycles = list(latest(self._history, self._cycle, WARM_UP_CYCLES))[::-1]
+            if cycles[0].position <= self._history.cycle(incident.deferred_after).position:
+                continue
+            deferred = incident.deferred.items()
+            if repaired := {c: themes for c, themes in deferred if self._screen.passes(c, cycles)}:
+                reason = f"{incident.id} was accepted, and {listed(repaired)} no longer failed"
+                names = tuple(each.id for each in cycles)
+                grant = Grant("accept", names, dict(repaired), reason, incident=incident.number)
+                self._reference.add(grant)
+                incident.deferred = {c: themes for c, themes in deferred if c not in repaired}
+
+    def _failing(self, waiting: Sequence[str]) -> Iterator[Finding]:
+        """Those that mostly fail: after a whole warm-up, or at once if they were failing before."""
+        screen, tracker, cycle = self._screen, self._tracker, self._cycle
+        failing = [name for name in waiting if screen.calls(name, [cycle]).mostly_failed]
+        grave = (f for incident in tracker.active for f in causes(incident.findings) if f.is_grave)
+        suspects = {name for finding in grave for name in finding.canaries}
+        told = {(f.signature, f.canary) for f in tracker.every_standing if not f.warming}
+        lately = self._reference.sightings(cycle, failing, WARM_UP_CYCLES, answered=False)
+        for canary, sightings in lately.items():
+            cycles, info = [seen for seen, _ in sightings], sightings[-1][1]
+            due = len(cycles) == WARM_UP_CYCLES or canary in suspects
+            if due and screen.calls(canary, cycles).mostly_failed:
+                found = self._worst(canary, info.family, cycles)
+                ruled = info.critical and found.signature == "passed"
+                if not ruled and (found.signature, canary) not in told:
+                    yield found
+
+    def _worst(self, canary: str, family: str, cycles: Sequence[Cycle]) -> Finding:
+        """On the signature where it fails most, against that signature's ideal value."""
+        counts = self._screen.failures(canary, cycles)
+        calls, _ = counts.pop("calls"), counts.pop("any")
+        signature = max(counts, key=lambda name: (counts[name], -entry_of(name).rank))
+        direction = entry_of(signature).worse or "up"
+        ideal = float(direction == "down")
+        change = direction, ideal, abs(ideal - counts[signature] / calls), cycles[0].id
+        found = Finding(signature, "canary", family, canary, *change, basis="rule", detail=WARMING)
+        return replace(found, canaries=(canary,), seen=self._cycle.id)
+
+    def _still_changed(self, canary: str, cycles: Sequence[Cycle]) -> bool:
+        """Whether it shows a finding that would be lost if it were given new golden answers."""
+        own = [
+            finding
+            for finding in self._tracker.every_standing
+            if finding.basis == "statistical" and finding.aspect == "level" and not finding.echo
+            if canary in finding.canaries and self._are_strangers(finding.canaries, cycles[-1])
+        ]
+        for finding in [finding for finding in own if finding.is_grave] or own:
+            shares = self._baseline.levels.shares(finding, list(map(self._as_unedited, cycles)))
+            if finding.is_failure and np.isnan(shares).all():
+                return True  # its expectation was taken away, so it has not been seen to pass
+            shares = np.nan_to_num(shares)
+            if shares.mean() > STILL_SHOWN or shares.max() > 2 * STILL_SHOWN:
+                return True
+        return False
+
+    def _are_strangers(self, canaries: Sequence[str], cycle: Cycle) -> bool:
+        infos = self._history.frame(cycle).canaries
+        return {info.id for info in infos if not self._baseline.knows(info)}.issuperset(canaries)
+
+    def _as_unedited(self, cycle: Cycle) -> Table:
+        frame, known = self._history.frame(cycle), self._baseline.canaries
+        canaries = tuple(known.get(info.id, info) for info in frame.canaries)
+        return self._baseline.table(cycle.id, replace(frame, canaries=canaries))

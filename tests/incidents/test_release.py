@@ -1,0 +1,137 @@
+"""`release`: an acceptance that is given in advance."""
+
+import json
+
+import pytest
+
+from dedrift import Project
+from tests.histories import HOOK, MODES, both, check, configure, events, feed, on, refuses
+
+each_mode = pytest.mark.parametrize("mode", MODES)
+
+
+def chatty(record):
+    record["output"] = f"Hello there, friend! {record['output']} Do write again, any time at all!"
+    record |= {"tokens_out": 90, "config": {"prompt_hash": "bbbbbb"}}
+
+
+USUAL = on(None, tokens_out=30, config={"prompt_hash": "aaaaaa"})
+
+
+@pytest.fixture
+def announced(dedrift, webhook):
+    configure(HOOK)
+    feed(dedrift, range(1, 13), USUAL)
+    dedrift("baseline", "set", "--first", 3)
+    check(dedrift)
+    assert "next 3 cycles" in dedrift("release", "v2", "--reason", "friendlier").out
+
+
+def hourly(dedrift, mode, numbers, change, code=0):
+    said = []
+    for number in numbers:
+        feed(dedrift, number, change)
+        said.append(dedrift("check", "--inference", mode, "--quiet", code=code).out)
+    return said
+
+
+@each_mode
+@pytest.mark.parametrize("wait", [0, 2])
+def test_a_new_style_becomes_the_baseline_and_is_told_once(dedrift, announced, webhook, mode, wait):
+    hourly(dedrift, mode, range(13, 13 + wait), USUAL)
+    said = hourly(dedrift, mode, range(13 + wait, 25), chatty)
+    (summary,) = filter(None, said)
+    assert "The release v2 is now the baseline" in summary and "tokens_out rose" in summary
+    assert [check(dedrift, each)["incidents"] for each in MODES] == [[], []]
+    assert events(webhook) == [] and "v2" in dedrift("report").out
+    assert {result.verdict for result in Project().replay(mode)} == {"ok"}
+    feed(dedrift, range(25, 30), USUAL)
+    check(dedrift, mode, code=2)
+
+
+@each_mode
+def test_many_cycles_may_arrive_at_once(dedrift, announced, mode):
+    feed(dedrift, range(13, 25), chatty)
+    assert [each["name"] for each in check(dedrift, mode)["released"]] == ["v2"]
+
+
+@each_mode
+def test_a_refusal_pages_names_the_release_and_resolves(dedrift, announced, webhook, mode):
+    hourly(dedrift, mode, range(13, 19), both(chatty, refuses("faq-1")), code=None)
+    (incident,) = check(dedrift, mode, code=2)["incidents"]
+    assert incident["canaries"] == ["faq-1"]
+    assert "the release v2 began" in incident["text"] and "bbbbbb" not in incident["text"]
+    hourly(dedrift, mode, range(19, 29), chatty, code=None)
+    check(dedrift, mode)
+    assert events(webhook) == ["opened", "resolved"]
+
+
+@each_mode
+@pytest.mark.parametrize(
+    "harm",
+    [{"total": None}, {"eligible": False}],
+    ids=["a lost field", "another decision"],
+)
+def test_what_is_said_is_no_style(dedrift, mode, harm):
+    fields = {"total": 12.5, "eligible": True}
+    feed(dedrift, range(1, 13), on(None, output=json.dumps(fields)))
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("release", "v2")
+    feed(dedrift, range(13, 20), on(None, output=json.dumps(fields | harm | {"note": "Thanks"})))
+    found = check(dedrift, mode, code=2)["findings"]
+    assert next(iter(harm)) in {finding["detail"] for finding in found}
+
+
+@each_mode
+def test_a_slowdown_is_covered_only_as_far_as_longer_answers_explain_it(dedrift, announced, mode):
+    def slower(factor):
+        return both(chatty, lambda record: record.update(latency_ms=factor * record["latency_ms"]))
+
+    feed(dedrift, range(13, 25), slower(3))
+    check(dedrift, mode)
+    dedrift("release", "v3")
+    feed(dedrift, range(25, 60), slower(20))
+    assert "latency_ms" in check(dedrift, mode, code=2)["incidents"][0]["signatures"]
+
+
+@each_mode
+def test_a_change_after_its_stretch_pages(dedrift, announced, mode):
+    hourly(dedrift, mode, range(13, 16), USUAL)
+    feed(dedrift, range(16, 20), chatty)
+    check(dedrift, mode, code=2)
+
+
+@each_mode
+def test_it_does_not_excuse_what_stood_before(dedrift, announced, mode):
+    dedrift("release", "v2", "--undo")
+    feed(dedrift, range(13, 17), chatty)
+    check(dedrift, mode, code=2)
+    dedrift("release", "v3")
+    hourly(dedrift, mode, range(17, 23), chatty, code=2)
+
+
+@each_mode
+def test_it_can_be_undone(dedrift, announced, mode):
+    hourly(dedrift, mode, range(13, 18), chatty)
+    assert Project().release("v2", undo=True).undone
+    feed(dedrift, range(18, 20), chatty)
+    check(dedrift, mode, code=2)
+    assert "No release 'v2' stands" in dedrift("release", "v2", "--undo", code=1).err
+
+
+def test_it_needs_a_name_and_a_baseline(dedrift):
+    feed(dedrift, 1)
+    assert "needs a name" in dedrift("release", " ", code=1).err
+    assert "no baseline" in dedrift("release", "v1", code=1).err
+
+
+def test_a_field_that_is_lost_too_seldom_to_be_found_yet_does_not_become_golden(dedrift):
+    def answers(record):
+        rare = record["canary_id"] == "faq-1" and record["repetition"] == 0
+        record["output"] = json.dumps({"note": "Thanks"} | ({} if rare else {"total": 12.5}))
+
+    feed(dedrift, range(1, 13), on(None, output=json.dumps({"total": 12.5})))
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("release", "v2")
+    feed(dedrift, range(13, 40), answers)
+    assert "total" in {finding["detail"] for finding in check(dedrift, code=2)["findings"]}
