@@ -15,10 +15,10 @@ def export(directory: Path, candidate: str | None) -> None:
 
     A damaged cycle is named and left out, and the exit code is then 1.
     """
-    from dedrift.importers import log
+    from dedrift.importers.export import export
 
     with common.progress_bar("Exporting", streaming=True) as progress:
-        records = log.export(directory, candidate, progress)
+        records = export(directory, candidate, progress)
         try:
             sys.stdout.writelines(json.dumps(record) + "\n" for record in records)
         finally:

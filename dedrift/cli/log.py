@@ -63,16 +63,14 @@ def log(
     Reads JSONL, JSON arrays, CSV, the logs of Inspect AI, promptfoo and lm-evaluation-harness, and
     traces; `-` is standard input. An import is all or nothing, and adds only what is new.
     """
-    from dedrift.importers import log as workflow
+    from dedrift.importers.log import LogOptions, log
     from dedrift.importers.source import ImportOptions, Source
     from dedrift.text import counted
 
     reading = ImportOptions(mapping, where, date_format, cycle, file_format, rows)
     sources = [Source(path, reading) for path in files]
     with common.progress_bar("Importing") as progress:
-        done = workflow.log(
-            directory, sources, workflow.LogOptions(**options), time.time(), progress
-        )
+        done = log(directory, sources, LogOptions(**options), time.time(), progress)
     common.note(*done.notes)
     known = f" {done.known:,} were already stored." if done.known else ""
     held = f" Cycle {done.held} is held open." if done.held else ""

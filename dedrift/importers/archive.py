@@ -40,7 +40,8 @@ def open_member(archive: zipfile.ZipFile, name: str) -> Iterator[io.BufferedIOBa
         return
     if info.compress_type != _ZSTANDARD:
         raise zipfile.BadZipFile(f"unknown compression method {info.compress_type}")
-    # zipfile knows Zstandard only from Python 3.14, so it is asked for the packed bytes.
+    # zipfile knows Zstandard only from Python 3.14, and stops after the first frame of a member.
+    # So it is asked for the packed bytes.
     packed = copy.copy(info)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
     del packed.CRC

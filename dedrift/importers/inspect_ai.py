@@ -3,13 +3,13 @@
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from dedrift.errors import DedriftError
-from dedrift.importers.results import Outline, ResultRow, Results
+from dedrift.importers.results import NOT_FRESH, Outline, ResultRow, Results
 from dedrift.importers.shelf import shelved
 from dedrift.records.plain import dig, items, members
 from dedrift.records.usage import read_counts
@@ -42,16 +42,13 @@ def _lineage(cycle: str) -> str:
 
 class InspectLog(Results):
     names = ("inspect", "inspect-ai")
-    final = True
+    marks = frozenset(["final"])
+    advice: Mapping[str, str] = {"cached": f"{NOT_FRESH} Run the task without `cache`"}
     lineage = _lineage
 
     @staticmethod
     def recognises(outline: Outline) -> bool:
         return outline >= {("version",), ("status",), ("eval",)}
-
-    def advice(self, reason: str) -> str:
-        cached = ", which are not fresh evidence. Run the task without `cache`"
-        return cached if reason == "cached" else ""
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         header: dict[str, Any] = {}
@@ -62,12 +59,13 @@ class InspectLog(Results):
 
     def _has_ended(self, header: dict[str, Any]) -> bool:
         status = header.get("status", "started")
-        self.running, self.partial = status == "started", status != "success"
+        self.running = status == "started"
         if self.running:
             self.notes.append(
                 f"{self.name}: the run has not ended, and is left for a later import."
             )
-        elif self.partial:
+        elif status != "success":
+            self.marks |= {"partial"}
             self.notes.append(f"{self.name}: the run ended as {status!r}, so its cycle is partial.")
         return not self.running
 
@@ -115,21 +113,21 @@ def _samples(document: JsonStream, header: dict[str, Any]) -> Iterator[dict[str,
 
 
 def _read_sample(stream: JsonStream) -> dict[str, Any]:
-    """Without its events, which may be huge, but with what they tell."""
-    sample: dict[str, Any] = {"course": (course := _Course())}
+    """Its events may be huge, so only what they tell is kept."""
+    sample: dict[str, Any] = {"events": (events := _Events())}
     for key in stream.keys():  # noqa: SIM118
         if key in _SAMPLE:
             sample[key] = stream.value()
         elif key == "events" and stream.peek() == "[":
             for _ in stream.items():
-                course.follow(members(stream.value()))
+                events.follow(members(stream.value()))
         else:
             stream.skip()
     return sample
 
 
 @dataclass
-class _Course:
+class _Events:
     """What a sample's events tell. A sample's totals and its error cover its graders too."""
 
     cached: bool | None = None  # the agent's first call of the model
@@ -148,10 +146,8 @@ class _Course:
             self.graded_last = True
         elif kind == "model" and (self.grading or event.get("role") == "grader"):
             fresh = members(event, "output", "usage") if event.get("cache") != "read" else {}
-            for key, count in fresh.items():
-                self.usage[str(event.get("model")), key] += (
-                    count if isinstance(count, (int, float)) else 0
-                )
+            for key, count in _numbers(fresh).items():
+                self.usage[str(event.get("model")), key] += count
             time = event.get("working_time") or dig(event, "output", "time")
             self.seconds += time if isinstance(time, (int, float)) else 0
         elif kind in ("model", "tool") and not self.grading:
@@ -163,10 +159,10 @@ class _Course:
 
 
 def _grader_failed(sample: dict[str, Any]) -> bool:
-    course, error = sample["course"], members(sample, "error")
-    if not error or course.agent_failed or not _choice(sample):
+    events, error = sample["events"], members(sample, "error")
+    if not error or events.agent_failed or not _choice(sample):
         return False
-    return course.graded_last or bool(_IN_A_SCORER(str(error.get("traceback"))))
+    return events.graded_last or bool(_IN_A_SCORER(str(error.get("traceback"))))
 
 
 def _run_fields(header: dict[str, Any], sample: dict[str, Any]) -> dict[str, Any]:
@@ -193,9 +189,8 @@ def _run_fields(header: dict[str, Any], sample: dict[str, Any]) -> dict[str, Any
 def _counts(sample: dict[str, Any], model: str) -> dict[str, Any]:
     """The agent's own, without its graders'."""
     usage = {
-        key: max(0, round(count - sample["course"].usage[model, key], 12))
-        for key, count in members(sample, "model_usage", model).items()
-        if isinstance(count, (int, float))
+        key: max(0, round(count - sample["events"].usage[model, key], 12))
+        for key, count in _numbers(members(sample, "model_usage", model)).items()
     }
     taken_in = [usage[key] for key in _INPUT_TOKENS if key in usage]
     no_reads = 0 if "input_tokens_cache_write" in usage else None
@@ -206,17 +201,21 @@ def _counts(sample: dict[str, Any], model: str) -> dict[str, Any]:
     return read_counts([usage | whole])
 
 
+def _numbers(usage: dict[str, Any]) -> dict[str, float]:
+    return {key: count for key, count in usage.items() if isinstance(count, (int, float))}
+
+
 def _sample_fields(sample: dict[str, Any]) -> dict[str, Any]:
     error = dig(sample, "error", "message") or dig(sample, "output", "error")
-    course, ungraded = sample["course"], _grader_failed(sample)
+    events, ungraded = sample["events"], _grader_failed(sample)
     reasons = {
         "invalidated": sample.get("invalidation"),
         "cancelled": str(error).startswith("CancelledError"),
-        "cached": course.cached,
+        "cached": events.cached,
     }
     seconds = sample.get("working_time", sample.get("total_time"))
-    if course.seconds and isinstance(seconds, (int, float)):
-        seconds = max(0, seconds - course.seconds)
+    if events.seconds and isinstance(seconds, (int, float)):
+        seconds = max(0, seconds - events.seconds)
     asked, retries = sample.get("input"), sample.get("error_retries")
     if isinstance(asked, list):  # without the messages' ids, which differ from run to run
         asked = [{"role": dig(turn, "role"), "content": dig(turn, "content")} for turn in asked]

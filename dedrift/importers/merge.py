@@ -2,12 +2,13 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import Any
 
 from dedrift.errors import DedriftError
+from dedrift.importers.origin import Mark
 from dedrift.records.reading import Converter
 from dedrift.records.record import Record
 from dedrift.records.secrets import Masker, holds_mask
@@ -40,7 +41,7 @@ def joined(files: Sequence[Sequence[Placed]]) -> list[Placed]:
                     _refuse_doubtful_copy(place, record)
                     continue
             rows.append((place, record))
-        for content, times in copies.items():
+        for content, times in copies.items():  # `|=` would go through all the earlier files' rows
             earlier[content] = max(earlier[content], times)
     return rows
 
@@ -54,9 +55,18 @@ def _refuse_doubtful_copy(place: str, record: Record) -> None:
         )
 
 
-def same_call(record: Record) -> str:
-    """Equal for a call and the copy of it that a retried run takes over."""
-    return json.dumps([record.get(f) for f in ("canary_id", "repetition", "output", "latency_ms")])
+def late_records(
+    known: Sequence[Record], incoming: Sequence[Placed], marks: Collection[Mark]
+) -> list[Placed]:
+    """What a closed cycle lacks. A call that another release read otherwise is not among that."""
+    if "has_ids" in marks:
+        ids = {record.get("id") for record in known}
+        return [placed for placed in incoming if placed[1].get("id", "") not in ids]
+    if "final" in marks and len(incoming) <= len(known):
+        agents = list(map(_agent, known))
+        if all(_agent(record) in agents for _, record in incoming):
+            return []
+    return new_records(known, incoming)
 
 
 def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Placed]:
@@ -67,7 +77,8 @@ def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Pla
     """
     if len(known) == len(incoming) and all(map(_is_repeated, known, incoming)):
         return []  # as most cycles of a growing log are
-    known = _as_read_now(_as_counted_now(known, incoming), incoming)
+    if known:
+        known = _as_read_now(_as_counted_now(known, incoming), incoming)
     slots = {_slot(record): record for record in known}
     unclaimed = Counter(map(_content, known))
     fresh = []
@@ -87,13 +98,18 @@ def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Pla
         else:
             fresh.append((place, record))
     _refuse_rereading(known, incoming)
+    _number(fresh, slots)
+    return fresh
+
+
+def _number(fresh: Sequence[Placed], taken: Collection[tuple[str, str]]) -> None:
+    """Gives each record that has no repetition the first that is free."""
     numbers: defaultdict[str, count[int]] = defaultdict(lambda: count(1))
     for _, record in fresh:
         while "repetition" not in record:
             number = next(numbers[record["canary_id"]])
-            if (record["canary_id"], str(number)) not in slots:
+            if (record["canary_id"], str(number)) not in taken:
                 record["repetition"] = number
-    return fresh
 
 
 def _is_repeated(old: Record, placed: Placed) -> bool:
@@ -102,8 +118,6 @@ def _is_repeated(old: Record, placed: Placed) -> bool:
 
 def _as_read_now(known: Sequence[Record], incoming: Sequence[Placed]) -> Sequence[Record]:
     """An earlier release stored some replies unread, such as JSON in a string, and masked more."""
-    if not known:
-        return known
     given = {_content(record) for _, record in incoming}
     converter, wary = Converter(), Masker(speech="wary speech")
     masked = incoming if any(map(holds_mask, known)) else ()
@@ -130,7 +144,7 @@ def _as_counted_now(known: Sequence[Record], incoming: Sequence[Placed]) -> Sequ
     """An earlier release did not read these counts, and left `tokens_apart` out of `tokens_in`."""
     later = ("tokens_cached", "tokens_apart", "tokens_reasoning", "cost", "sources")
     counts: dict[str, Any] = {}  # by the content that such a release would have stored
-    for _, record in incoming if known else ():
+    for _, record in incoming:
         if now := {field: record.get(field) for field in later if field in record}:
             then: Any = {key: value for key, value in record.items() if key not in later}
             if "tokens_in" in record:
@@ -157,6 +171,10 @@ def _refuse_rereading(known: Sequence[Record], incoming: Sequence[Placed]) -> No
                 f"{place}: cycle {new['cycle_id']!r} already has this call, with another"
                 f" {min(differing)!r}. {_REPLACE} If it is a further call, give it a `repetition`."
             )
+
+
+def _agent(record: Record) -> tuple[Any, Any]:
+    return record.get("model"), record.get("config")
 
 
 def _slot(record: Record) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from dedrift.errors import DedriftError
 from dedrift.importers.mapping import ColumnMap
 from dedrift.importers.origin import Origin
 from dedrift.records.reading import Converter
-from dedrift.records.record import Record
+from dedrift.store.spool import Placed
 
 
 class Objects(Origin):
@@ -16,7 +16,7 @@ class Objects(Origin):
         super().__init__()
         self._rows = rows
 
-    def __iter__(self) -> Iterator[tuple[str, Record]]:
+    def __iter__(self) -> Iterator[Placed]:
         converter, layout = Converter(), ColumnMap({})
         for number, row in enumerate(self._rows, 1):
             place = f"record {number}"

@@ -4,12 +4,12 @@ import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from dedrift.errors import DedriftError
-from dedrift.importers.results import Outline, ResultRow, Results
+from dedrift.importers.results import NOT_FRESH, Outline, ResultRow, Results
 from dedrift.importers.shelf import shelved
 from dedrift.records.failures import CallError
 from dedrift.records.plain import dig, items, members
@@ -42,15 +42,12 @@ _MUSING = re.compile(
 
 class PromptfooResults(Results):
     names = ("promptfoo",)
-    final = True
+    marks = frozenset(["final"])
+    advice: Mapping[str, str] = {"cached": f"{NOT_FRESH} Run `promptfoo eval` with --no-cache"}
 
     @staticmethod
     def recognises(outline: Outline) -> bool:
         return outline >= {("results", "version"), ("results", "results")}
-
-    def advice(self, reason: str) -> str:
-        cached = ", which are not fresh evidence. Run `promptfoo eval` with --no-cache"
-        return cached if reason == "cached" else ""
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         """Tests that share a name are all told apart by a digest, so their order never matters."""
@@ -75,12 +72,13 @@ class PromptfooResults(Results):
     def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         guessed = ungraded = 0
         for place, row in super().evidence(self._of_one_agent(rows)):
-            guessed, ungraded = guessed + row["guessed"], ungraded + row["ungraded"]
+            guessed += row["guessed"]
+            ungraded += row["ungraded"]
             yield place, row
         if ungraded:
             self.notes.append(
-                f"{self.name}: a grader failed on {counted(ungraded, 'answer')}, which neither"
-                " pass nor fail."
+                f"{self.name}: a grader failed on {counted(ungraded, 'answer')}. Such an answer"
+                " neither passes nor fails."
             )
         if guessed:
             self.notes.append(
@@ -259,13 +257,17 @@ def _without_thinking(output: str, raw: dict[str, Any]) -> tuple[str, bool]:
         return output, False
     if len(paragraphs) == 2:
         return paragraphs[1].lstrip("\n"), False
-    # Thinking often ends in a line break of its own. Else it ends with its last musing.
-    ends = [n for n, text in enumerate(paragraphs) if text.startswith("\n")][:1]
-    ends += [n + 1 for n, text in enumerate(paragraphs[:-1]) if not n or _MUSING(text)][-1:]
-    thinking, answer = (
-        "\n\n".join(part) for part in (paragraphs[: ends[0]], paragraphs[ends[0] :])
-    )
+    end = _end_of_thinking(paragraphs)
+    thinking, answer = "\n\n".join(paragraphs[:end]), "\n\n".join(paragraphs[end:])
     return f"<think>{thinking}</think>{answer}", True
+
+
+def _end_of_thinking(paragraphs: list[str]) -> int:
+    """Thinking often ends in a line break of its own. Else it ends with its last musing."""
+    for number, text in enumerate(paragraphs):
+        if text.startswith("\n"):
+            return number
+    return max((n for n, text in enumerate(paragraphs[:-1], 1) if _MUSING(text)), default=1)
 
 
 def _with_calls(output: str) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from dedrift.errors import DedriftError
+from dedrift.importers.origin import Mark
 
 ResultRow = tuple[str, dict[str, Any]]
 """A row, after its place in the file."""
@@ -14,14 +15,16 @@ ResultRow = tuple[str, dict[str, Any]]
 Outline = set[tuple[str, ...]]
 """The keys of a JSON file, each after those that lead to it."""
 
+NOT_FRESH = ", which are not fresh evidence."
+
 
 class Results(ABC):
     """One file, as rows that hold a record's fields and further columns for --where and --map."""
 
     names: ClassVar[tuple[str, ...]]  # for --format
     maps_output: ClassVar[bool] = True  # if not, who maps the answer wants the plain rows
-    final: ClassVar[bool] = False  # its cycle ids name runs, which never change once they end
-    has_ids: ClassVar[bool] = False  # an `id` names one call for good
+    marks: frozenset[Mark] = frozenset()  # of each cycle in the file
+    advice: Mapping[str, str] = {}  # what follows each reason to leave rows out
     lineage: ClassVar[Callable[[str], str] | None] = None  # of a cycle id, if runs can be retried
 
     def __init__(self, name: str, mapped: Collection[str], where: Mapping[str, str]) -> None:
@@ -30,7 +33,6 @@ class Results(ABC):
         self.where = where
         self.left_out: Counter[str] = Counter()
         self.notes: list[str] = []
-        self.partial = False  # the run does not hold all that it was meant to
         self.waived = False  # all of its calls were left out, and a retry may follow
         self.running = False  # it is left for a later import
 
@@ -42,10 +44,6 @@ class Results(ABC):
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         """A row that is no evidence says why under `left_out`, such as "cached"."""
 
-    def advice(self, reason: str) -> str:
-        """What follows a reason to leave rows out."""
-        return ""
-
     def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         """Of the rows that --where kept, those that tell of a fresh call."""
         kept, left_out = 0, self.left_out
@@ -56,8 +54,8 @@ class Results(ABC):
                 kept += 1
                 yield place, row
         for reason, count in left_out.items():
-            self.partial = True
-            total, advice = kept + left_out.total(), self.advice(reason)
+            self.marks |= {"partial"}
+            total, advice = kept + left_out.total(), self.advice.get(reason, "")
             self.notes.append(
                 f"{self.name}: left out {count} of {total} as {reason} calls{advice}."
             )

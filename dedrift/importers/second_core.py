@@ -1,24 +1,27 @@
 """A large import's signatures, computed in a second process while the first reads and stores.
 
 The helper only ever saves time. It is handed masked records, touches no file, and ends with its
-pipes. Whatever it has not delivered, for any reason, the import computes itself. It takes the
+pipe. Whatever it has not delivered, for any reason, the import computes itself. It takes the
 newest cycles and the import the oldest, so that the two finish together.
+
+A pool of `concurrent.futures` would not do: its workers outlive a kill -9, and either are forked
+with the store open or run the caller's main module again.
 """
 
 import gc
 import os
-import pickle
-import select
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from dedrift.store.codec import pack_frame
 from dedrift.store.spool import Spool, unspooled
 
 if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
     from dedrift.signatures.extract import Extractor
 
 WORTH_BYTES = 2 << 20  # of waiting records: fewer are done before a process has started
@@ -28,15 +31,15 @@ _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serv
 
 def serve() -> None:
     """The helper's life: an extractor comes, then lists of spooled cycles, and frames go back."""
+    from multiprocessing.connection import Connection
+
     gc.set_threshold(100_000)
-    jobs, results = sys.stdin.buffer, os.fdopen(int(sys.argv[1]), "wb")
-    extractor: Extractor = pickle.load(jobs)
-    frames: list[bytes] = []  # the first, empty result says that it is ready
+    pipe = Connection(int(sys.argv[1]))
+    extractor: Extractor = pipe.recv()
+    pipe.send([])  # it is ready
     while True:
-        pickle.dump(frames, results)
-        results.flush()
-        cycles = ([record for _, record in unspooled(bodies)] for bodies in pickle.load(jobs))
-        frames = [pack_frame(extractor.frame(records)) for records in cycles]
+        cycles = ([record for _, record in unspooled(bodies)] for bodies in pipe.recv())
+        pipe.send([pack_frame(extractor.frame(records)) for records in cycles])
 
 
 def is_available() -> bool:
@@ -45,62 +48,28 @@ def is_available() -> bool:
     return os.name == "posix" and is_python and (cores or 1) > 1
 
 
-class _Helper:
-    """It has one job at a time, so neither side ever writes while the other does."""
-
-    def __init__(self, extractor: "Extractor") -> None:
-        import subprocess
-
-        self.job: dict[str, int] | None = {}  # each cycle's size. None while it is idle
-        ours, theirs = os.pipe()  # not its standard output, where Python's start-up may print
-        with ExitStack() as stack, os.fdopen(theirs, "wb"):
-            self._results = stack.enter_context(os.fdopen(ours, "rb"))
-            self._process = stack.enter_context(
-                subprocess.Popen(
-                    [sys.executable, "-c", _PROGRAM, str(theirs), *map(str, sys.path)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    pass_fds=[theirs],
-                )
-            )
-            stack.callback(self._process.kill)
-            self._jobs = cast(IO[bytes], self._process.stdin)
-            self.send(extractor)
-            self._stack = stack.pop_all()
-
-    def send(self, value: object) -> None:
-        pickle.dump(value, self._jobs)
-        self._jobs.flush()
-
-    def has_result(self) -> bool:
-        return bool(select.select([self._results], [], [], 0)[0])
-
-    def result(self) -> list[bytes]:
-        return cast(list[bytes], pickle.load(self._results))
-
-    def stop(self) -> None:
-        with suppress(OSError):
-            self._stack.close()
-
-
 class SecondCore:
+    """The helper has one job at a time, so neither side ever writes while the other does."""
+
     def __init__(self, spool: Spool, extractor: Callable[[], "Extractor"]) -> None:
         self._spool = spool
         self._extractor = extractor
         self._usable = is_available()
-        self._helper: _Helper | None = None
-        self._waiting: dict[str, int] = {}  # with their sizes
+        self._pipe: Connection | None = None
+        self._cleanup = ExitStack()
         self._offered_bytes = 0
-        self._sent: dict[str, int] = {}  # each cycle's size at the time
+        # These hold cycles with their sizes, since a frame is of no use once its cycle has grown.
+        self._offered: dict[str, int] = {}
+        self._waiting: dict[str, int] = {}
+        self._job: dict[str, int] | None = {}  # None while the helper is idle
 
     def offer(self, *names: str) -> None:
         """These cycles are probably complete. One that the store has will be merged, so is left."""
         for name in names if self._usable else ():
-            size = self._spool.size(name)
-            if name not in self._spool.stored and self._sent.get(name) != size:
-                self._offered_bytes += size - self._waiting.get(name, 0)
-                self._waiting[name] = size
+            size, before = self._spool.size(name), self._offered.get(name, 0)
+            if size > before and name not in self._spool.stored:
+                self._offered_bytes += size - before
+                self._offered[name] = self._waiting[name] = size
         self._exchange()
 
     def frame(self, name: str) -> bytes | None:
@@ -110,32 +79,47 @@ class SecondCore:
         return self._spool.frame(name)
 
     def close(self) -> None:
-        if self._helper:
-            self._helper.stop()
-        self._usable, self._helper = False, None
+        self._usable, self._pipe = False, None
+        self._cleanup.close()
 
     def _exchange(self, needed: str | None = None) -> None:
         try:
-            if self._helper:
-                self._take(self._helper, needed)
-                self._give(self._helper)
+            if self._pipe:
+                self._take(self._pipe, needed)
+                self._give(self._pipe)
             elif self._usable and self._offered_bytes > WORTH_BYTES and len(self._waiting) > 1:
-                self._usable = (extractor := self._extractor()).is_portable
-                self._helper = _Helper(extractor) if self._usable else None
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+                self._start(self._extractor())
+        except (OSError, EOFError, ValueError):
             self.close()
 
-    def _take(self, helper: _Helper, needed: str | None) -> None:
-        if helper.job is not None and (needed in helper.job or helper.has_result()):
-            for (name, size), frame in zip(helper.job.items(), helper.result(), strict=True):
-                self._spool.keep_frame(name, size, frame)
-            helper.job = None
+    def _start(self, extractor: "Extractor") -> None:
+        from multiprocessing import Pipe
+        from subprocess import DEVNULL, Popen
 
-    def _give(self, helper: _Helper) -> None:
-        if helper.job is None and self._waiting:
+        if not extractor.is_portable:
+            self._usable = False
+            return
+        ours, theirs = Pipe()
+        self._pipe = self._cleanup.enter_context(ours)
+        with theirs:
+            end = theirs.fileno()
+            command = [sys.executable, "-c", _PROGRAM, str(end), *map(str, sys.path)]
+            helper = Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, pass_fds=[end])
+        self._cleanup.enter_context(helper)
+        self._cleanup.callback(helper.kill)
+        ours.send(extractor)
+
+    def _take(self, pipe: "Connection", needed: str | None) -> None:
+        if self._job is not None and (needed in self._job or pipe.poll()):
+            for (name, size), frame in zip(self._job.items(), pipe.recv(), strict=True):
+                self._spool.keep_frame(name, size, frame)
+            self._job = None
+
+    def _give(self, pipe: "Connection") -> None:
+        if self._job is None and self._waiting:
             job: dict[str, int] = {}
             while self._waiting and sum(job.values()) < _JOB_BYTES and len(job) < _JOB_CYCLES:
                 name = self._waiting.popitem()[0]
-                job[name] = self._sent[name] = self._spool.size(name)
-            helper.job = job
-            helper.send([self._spool.bodies(name) for name in job])
+                job[name] = self._offered[name] = self._spool.size(name)
+            self._job = job
+            pipe.send([self._spool.bodies(name) for name in job])

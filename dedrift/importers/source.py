@@ -15,6 +15,7 @@ from dedrift.records.questions import question_column
 from dedrift.records.reading import Converter, FieldError
 from dedrift.records.record import Record
 from dedrift.records.secrets import Masker
+from dedrift.store.spool import Placed
 from dedrift.tabular import nested
 from dedrift.tabular.columns import no_such_column, spell
 from dedrift.tabular.rows import Numbered, Rows
@@ -41,19 +42,19 @@ class Source(Origin):
         self.identity = Path(path).resolve()
         self._path = path
         self._options = options
-        self._layout = ColumnMap(options.mapping)
+        self._columns = ColumnMap(options.mapping)
         self._rows = Rows(path, options.where, options.rows)
         self._own_cycle: Any = None
         if options.cycle is not None and not options.cycle.strip():
             raise DedriftError("--cycle is empty. Give the run a name, such as its date.")
-        if options.cycle and self._layout.mapping.get("cycle_id"):
+        if options.cycle and self._columns.mapping.get("cycle_id"):
             raise DedriftError("Give --cycle or --map cycle_id, not both.")
 
-    def __iter__(self) -> Iterator[tuple[str, Record]]:
+    def __iter__(self) -> Iterator[Placed]:
         try:
             with open_rewindable(self._path) as stream:
                 if tool := self._tool(stream):
-                    run = tool(self._rows.name, self._layout.mapping, self._options.where)
+                    run = tool(self._rows.name, self._columns.mapping, self._options.where)
                     yield from self._from_tool(run, stream)
                 else:
                     yield from self._from_rows(stream)
@@ -63,12 +64,12 @@ class Source(Origin):
     def _tool(self, stream: io.BufferedReader) -> type[Results] | None:
         name, inside = self._options.format, self._options.rows
         if not name:
-            return None if inside else formats.recognised(stream, self._layout.mapping)
+            return None if inside else formats.recognised(stream, self._columns.mapping)
         if (tool := formats.named(name)) and inside:
             raise DedriftError(f"--rows is for plain records, and not for --format {name}.")
         return tool
 
-    def _from_tool(self, run: Results, stream: io.BufferedReader) -> Iterator[tuple[str, Record]]:
+    def _from_tool(self, run: Results, stream: io.BufferedReader) -> Iterator[Placed]:
         self.notes = run.notes
         cycles = set()
         rows = run.evidence(self._rows.where.filter(run.rows(stream)))
@@ -78,15 +79,15 @@ class Source(Origin):
         self.waived = run.waived
         if not (cycles or run.running or run.waived):
             raise self._nothing()
-        if run.has_ids:
-            self.with_ids = cycles
-        if run.partial:
-            self.partial = cycles
-        if not (self._options.cycle or "cycle_id" in self._layout.mapping):
-            self.final = cycles if run.final else set()
+        marks = run.marks
+        if self._options.cycle or "cycle_id" in self._columns.mapping:  # the names are the owner's
+            marks -= {"final"}
+        else:
             self.lineage = type(run).lineage
+        for cycle in cycles:
+            self.marks[cycle] |= marks
 
-    def _from_rows(self, stream: io.BufferedReader) -> Iterator[tuple[str, Record]]:
+    def _from_rows(self, stream: io.BufferedReader) -> Iterator[Placed]:
         rows = self._rows
         self.notes = rows.notes
         records = self._records(self._watched(rows.read(stream)))
@@ -96,11 +97,11 @@ class Source(Origin):
         yield first
         yield from records
         if not self._options.questions_only:
-            self.notes += self._layout.notes()
+            self.notes += self._columns.notes()
 
     def _watched(self, rows: Iterable[Numbered]) -> Iterator[ResultRow]:
-        """Tells if --map takes a row's id or answer from the first of many in a list."""
-        mapping = self._layout.mapping
+        """The same rows. Says so if --map takes an id or an answer from one of many in a list."""
+        mapping = self._columns.mapping
         paths = {target: path for target, path in mapping.items() if target.startswith(_OF_ONE_ROW)}
         picks: dict[str, tuple[str, int]] = {}
         count = 0
@@ -119,29 +120,27 @@ class Source(Origin):
                 raise DedriftError(problem)
             self.notes.append(f"Warning: {problem}")
 
-    def _records(
-        self, rows: Iterable[ResultRow], renaming: bool = False
-    ) -> Iterator[tuple[str, Record]]:
-        row = converter = delimiter = None
+    def _records(self, rows: Iterable[ResultRow], renaming: bool = False) -> Iterator[Placed]:
+        row = converter = None
         options = self._options
         for place, row in rows:
-            if converter is None:
-                delimiter = self._rows.delimiter
-                converter = Converter(delimiter, options.date_format)
+            if converter is None:  # the delimiter is known only from the first row on
+                converter = Converter(self._rows.delimiter, options.date_format)
+                convert = _from_cells if self._rows.delimiter else Converter.record
             try:
-                raw = self._layout.fields_of(row)
+                raw = self._columns.fields_of(row)
                 if options.questions_only:
                     raw = _question_fields(raw, row)
                 elif options.cycle:
                     raw = self._in_cycle(raw, place, renaming)
-                record = (_from_cells if delimiter else Converter.record)(converter, raw, row)
+                record = convert(converter, raw, row)
             except FieldError as error:
                 raise self._explain(error, place, row) from None
             if MARKS in row:
                 self.take_marks(row, record["cycle_id"])
             yield place, record
-        if row is not None and self._layout.unseen:
-            target, column = next(iter(self._layout.unseen.items()))
+        if row is not None and self._columns.unseen:
+            target, column = next(iter(self._columns.unseen.items()))
             raise _unmapped(self._rows.name, target, column, row)
         if converter:
             self.notes += converter.notes()
@@ -157,18 +156,18 @@ class Source(Origin):
         return raw | {"cycle_id": self._options.cycle}
 
     def _explain(self, error: FieldError, place: str, row: dict[str, Any]) -> DedriftError:
-        field, column = error.field, self._layout.mapping.get(error.field)
-        if field in self._layout.unseen:
-            return _unmapped(place, field, self._layout.unseen[field], row)
+        field, column = error.field, self._columns.mapping.get(error.field)
+        if field in self._columns.unseen:
+            return _unmapped(place, field, self._columns.unseen[field], row)
         if field not in ("cycle_id", "canary_id"):
             advice = "" if column else f" (`--map {field}=` leaves the column out.)"
         elif row.get("source") not in (None, "", "canary") and "config_fingerprint" in row:
             advice = " Only canary calls belong to a cycle: keep them with --where source=canary."
-        elif self._layout.fields_of(row).get(field) is None and not column:
-            one_run = ", or a file that is one run with --cycle NAME" * (field == "cycle_id")
-            advice = (
-                f" Name its column with --map {field}=COLUMN{one_run}. The row has: {spell(row)}."
-            )
+        elif self._columns.fields_of(row).get(field) is None and not column:
+            advice = f" Name its column with --map {field}=COLUMN."
+            if field == "cycle_id":
+                advice += " If the file is one run, name that with --cycle NAME."
+            advice += f" The row has: {spell(row)}."
             if self._rows.delimiter:
                 advice += " If these are not the columns, remove the rows above the header."
             advice += nested.advice(row)
@@ -198,9 +197,8 @@ def _question_fields(raw: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]
 def _from_cells(converter: Converter, raw: dict[str, Any], row: dict[str, Any] | None) -> Record:
     """An empty cell is an empty answer, or no tool call, unless the call failed."""
     record = converter.record(read_cells(raw), row)
-    empty = {field for field in ("output", "tool_calls") if raw.get(field) == ""}
-    if "output" in empty and ("errors" in record or "messages" in record):
+    if raw.get("output") == "" and ("errors" in record or "messages" in record):
         return converter.record(raw | {"output": None}, row)
-    if "tool_calls" in empty and "errors" not in record and "tool_calls" not in record:
+    if raw.get("tool_calls") == "" and "errors" not in record and "tool_calls" not in record:
         return converter.record(raw | {"tool_calls": []}, row)
     return record

@@ -31,7 +31,8 @@ def read(tmp_path_factory):
         placed = list(source)
         records = Read(record for _, record in placed)
         records.places = [place for place, _ in placed]
-        records.notes, records.partial = " ".join(source.notes), source.partial
+        records.notes = " ".join(source.notes)
+        records.partial = {cycle for cycle, marks in source.marks.items() if "partial" in marks}
         return records
 
     return read

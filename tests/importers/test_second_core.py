@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,7 @@ def delivered(monkeypatch):
     names, keep = [], Spool.keep_frame
     monkeypatch.setattr(second_core, "WORTH_BYTES", 0)
     monkeypatch.setattr(second_core, "is_available", lambda: True)
-    monkeypatch.setattr(second_core._Helper, "has_result", lambda _: True)
+    monkeypatch.setattr(Connection, "poll", lambda _: True)
     monkeypatch.setattr(Spool, "keep_frame", lambda *a: (names.append(a[1]), keep(*a)))
     return names
 
@@ -83,15 +84,32 @@ def test_a_classifier_of_the_users_stays_in_the_first_process(dedrift, monkeypat
     assert not delivered
 
 
+UNGUARDED = """
+import subprocess
+from dedrift import Project
+from dedrift.importers import second_core
+from dedrift.store.spool import Spool
+
+class Noted(subprocess.Popen):
+    def __enter__(self):
+        Noted.helper = self.pid
+        return self
+
+def pause(*_):
+    print(Noted.helper, flush=True)
+    input()
+
+second_core.is_available, Spool.keep_frame, subprocess.Popen = lambda: True, pause, Noted
+row = {"canary_id": "q", "output": "A long answer. " * 100}
+Project().log_records(row | {"cycle_id": n // 20} for n in range(1_000_000))
+"""
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-def test_the_helper_ends_when_the_import_is_killed():
-    program = (
-        "from dedrift.importers.second_core import _Helper; from dedrift.signatures.extract import"
-        " Extractor; h = _Helper(Extractor()); h.result(); print(h._process.pid, flush=True);"
-        " input()"
-    )
+def test_a_script_with_no_main_guard_has_a_helper_that_ends_when_it_is_killed(tmp_path):
+    (tmp_path / "script.py").write_text(UNGUARDED)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", program], **pipes) as importing:
+    with subprocess.Popen([sys.executable, "script.py"], cwd=tmp_path, **pipes) as importing:
         helper = Path(f"/proc/{int(importing.stdout.readline())}/exe")
         assert helper.exists()
         importing.kill()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dedrift.errors import DedriftError
 from dedrift.importers.draft.choice import Shortlist
-from dedrift.importers.draft.example import example
+from dedrift.importers.draft.example import example_of
 from dedrift.importers.draft.writing import as_yaml
 from dedrift.importers.origin import Origin
 from dedrift.records.secrets import Masker
@@ -21,11 +21,11 @@ class Draft:
 
 def draft(sources: Sequence[Origin], size: int) -> Draft:
     pool, masker = Shortlist(), Masker()
-    runs = silent = 0
+    questions = silent = 0
     for source in sources:
         for _, record in source:
-            runs += 1
-            if found := example(masker.record(record)):
+            if found := example_of(masker.record(record)):
+                questions += 1
                 pool.add(found)
             else:
                 silent += 1
@@ -35,9 +35,9 @@ def draft(sources: Sequence[Origin], size: int) -> Draft:
         raise DedriftError(" ".join([*notes, f"No record holds a user's question. {advice}"]))
     if silent:
         notes.append(f"Left out {counted(silent, 'record')} with no question. {advice}")
-    if len(chosen) < min(size, runs - silent):
+    if len(chosen) < min(size, questions):
         notes.append(
-            f"The {counted(runs - silent, 'question')} hold only {len(chosen)} that differ."
+            f"Drafted only {counted(len(chosen), 'canary')}: the other questions are repeats."
         )
     if tools := dict.fromkeys(tool for each in chosen for tool in each.called):
         notes.append(

@@ -1,4 +1,4 @@
-"""Agents' traces: one run of the agent is a record, and a stretch of runs is a cycle.
+"""Agents' traces: one run of the agent is a record, and runs that follow closely are a cycle.
 
 `containers` finds the spans in a file, and `names` and `conventions` say what they hold. `reader`
 and `tree` divide them into `runs`, which are made of `calls` and `tools`.
@@ -35,7 +35,7 @@ class Traces(Results):
         *("langfuse", "jaeger", "tempo"),
     )
     maps_output = False
-    has_ids = True
+    marks = frozenset(["has_ids"])
 
     @staticmethod
     def recognises(outline: Outline) -> bool:
@@ -56,7 +56,7 @@ class Traces(Results):
         from dedrift.importers.traces.reader import read_runs
 
         gaps, masker, models = Gaps(self.mapped), Masker(), _Models(self.where)
-        self._advice = gaps.advice
+        self.advice = gaps.advice
         cycle, size, latest = "", 0, -math.inf
         for run in read_runs(spans(JsonStream(Text(stream, self.name))), self.name):
             row = run.row(masker)
@@ -75,19 +75,17 @@ class Traces(Results):
                 " or read the file as plain rows with --format records."
             )
 
-    def advice(self, reason: str) -> str:
-        return self._advice(reason)
-
     def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         unnamed: Counter[str] = Counter()
         answers = 0
         for place, row in super().evidence(rows):
             answers += not (row["error"] or row["refusal"])
-            unnamed.update([] if row["named"] else [row["canary_id"]])
+            if not row["named"]:
+                unnamed[row["canary_id"]] += 1
             yield place, row
         if not answers and self.left_out.keys() - {"unfinished"}:
-            only = "The failed and refused runs alone would look like an outage: none was imported."
-            raise DedriftError(" ".join([*self.notes, only]))
+            why = "Nothing was imported: failed and refused runs alone would look like an outage."
+            raise DedriftError(" ".join([*self.notes, why]))
         if unnamed:
             runs, names = counted(unnamed.total(), "run"), listed(map(repr, unnamed))
             self.notes.append(

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from dedrift.importers.traces.containers import Span
 from dedrift.importers.traces.conventions import REDACTED, first, inputs, outputs
 from dedrift.importers.traces.counts import counts
 from dedrift.importers.traces.cuts import is_whole
+from dedrift.importers.traces.tree import Node
 from dedrift.records.failures import CallError, is_blocked
 from dedrift.records.plain import dig, items, members
 from dedrift.records.questions import decoded
@@ -20,10 +20,11 @@ NOTHING = ("None", "null")  # what tracers write for a function that returned no
 class ModelCall:
     """A framework and the client under it may each record it, and each know a part of it."""
 
-    def __init__(self, layers: list[Span]) -> None:
-        self.layers = layers  # the innermost first
-        self.start, self.end = layers[0].start, layers[0].end
-        self._outputs = [value for span in layers for value in outputs(span)]
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.layers = node.layers()  # the innermost first
+        self.end = node.span.end
+        self._outputs = [value for span in self.layers for value in outputs(span)]
         self._replies = list(map(reply_in, self._outputs))
 
     def inputs(self) -> Iterator[Any]:

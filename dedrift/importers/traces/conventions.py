@@ -110,7 +110,7 @@ def _message(body: dict[str, Any]) -> dict[str, Any]:
     return message | {"tool_calls": decoded(body.get("tool_calls"))}
 
 
-def _unflattened(attributes: Attributes, prefix: str) -> list[Any]:
+def _unflattened(attributes: Attributes, prefix: str) -> Any:
     """The list that `prefix0.role`, `prefix0.tool_calls.0.name` and their like spell."""
     tree: dict[str, Any] = {}
     for key, value in attributes.items():
@@ -123,8 +123,7 @@ def _unflattened(attributes: Attributes, prefix: str) -> list[Any]:
                     holder[name] = {}
                 holder = holder[name]
             holder[leaf] = value
-    found = _as_lists({key: item for key, item in tree.items() if key.isdecimal()})
-    return found or []
+    return _as_lists({key: item for key, item in tree.items() if key.isdecimal()})
 
 
 def _as_lists(tree: Any) -> Any:

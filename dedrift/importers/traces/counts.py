@@ -29,8 +29,8 @@ _LANGFUSE_PARTS = {
 def counts(layers: Sequence[Span], replies: Sequence[Fields] = ()) -> Fields:
     """What the spans state, and where they are silent, what the provider's own reply does."""
     stated = [report for span in layers for report in (_from_langfuse(span), _from_names(span))]
-    by_provider = members(decoded(first(layers, "by_provider"))).values()
-    replies = [*replies, read_counts(list(map(members, by_provider)))]
+    if by_provider := members(decoded(first(layers, "by_provider"))):
+        replies = [*replies, read_counts(list(map(members, by_provider.values())))]
     found = _merged([*stated, *({**reply, "tokens_apart": None} for reply in replies)])
     for reply in replies:  # a tracer may pass on a count that leaves the cache out
         apart = reply.get("tokens_apart")
@@ -43,8 +43,10 @@ def _merged(reports: list[Fields]) -> Fields:
     """The first of each count. What is apart belongs to the `tokens_in` that it came with."""
     found: Fields = {}
     for report in reports:
-        fields = [field for field in COUNTS if field != "tokens_apart" or "tokens_in" not in found]
-        found = {field: report[field] for field in fields if report.get(field) is not None} | found
+        given = {field: report[field] for field in COUNTS if report.get(field) is not None}
+        if "tokens_in" in found:
+            given.pop("tokens_apart", None)
+        found = given | found
     return found
 
 
@@ -52,13 +54,13 @@ def _from_names(span: Span) -> Fields:
     usage = {name: _number(first([span], name)) for name in _USAGE}
     if parts := [_number(part) or 0 for part in values(span, "cost_part")]:
         usage["cost"] = usage["cost"] or sum(parts)
-    return read_counts([usage])
+    return read_counts([usage]) if any(count is not None for count in usage.values()) else {}
 
 
 def _from_langfuse(span: Span) -> Fields:
     """Its SDK may also pass on the provider's usage as it came."""
     usage, costs = (members(decoded(first([span], thing))) for thing in ("usage", "costs"))
-    found = read_counts([usage]) | {"tokens_apart": None}
+    found = read_counts([usage]) | {"tokens_apart": None} if usage else {}
     for field, is_part in _LANGFUSE_PARTS.items():
         parts = [_number(count) for key, count in usage.items() if is_part(key)]
         if "prompt_tokens" not in usage and any(part is not None for part in parts):

@@ -21,7 +21,8 @@ _decode = json.JSONDecoder().raw_decode
 
 def marked(spans: list[Span]) -> list[Span]:
     """JSON that breaks off shows the tracer's limit, and so which plain text was cut too."""
-    holders = [body for span in spans for _, body in [("", span.attributes), *span.events]]
+    holders = [span.attributes for span in spans]
+    holders += [body for span in spans for _, body in span.events]
     broken = {len(held[key]) for held in holders for key in CONTENT if _breaks_off(held, key)}
     return [
         span._replace(
@@ -53,11 +54,8 @@ def _breaks_off(held: Attributes, key: str) -> bool:
     text = held.get(key)
     if key not in CONTENT or not isinstance(text, str) or not _JSON(text):
         return False
-    if key in NAMES["output"] and not (
-        _WRAPPER(text[:400])
-        or key.endswith("messages")
-        or "json" in str(held.get("output.mime_type"))
-    ):
+    is_declared = key.endswith("messages") or "json" in str(held.get("output.mime_type"))
+    if key in NAMES["output"] and not (is_declared or _WRAPPER(text[:400])):
         return False
     try:
         _decode(text.lstrip())

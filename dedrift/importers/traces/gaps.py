@@ -41,13 +41,14 @@ class Gaps:
     def __init__(self, mapped: Collection[str]) -> None:
         self._mapped = {field.partition(".")[0] for field in mapped}
         self._attributes: dict[str, dict[str, None]] = {reason: {} for reason in _ADVICE}
+        self.advice = dict(_ADVICE)  # it names the attributes that were met so far
 
     def is_named(self, run: Run) -> bool:
         """Whether it can be told from the runs of other questions."""
         return bool(run.asked or "canary_id" in self._mapped or label(run.attributes, "canary_id"))
 
     def reason(self, run: Run) -> str:
-        """To leave it out. There is none for a run that failed or was refused."""
+        """Why it is left out, if it is. A run that failed or was refused never is."""
         if run.error or run.refused:
             return ""
         if run.is_midway:
@@ -55,8 +56,8 @@ class Gaps:
         answered = run.answer or "output" in self._mapped or (run.asked and run.answer == "")
         if answered and self.is_named(run):
             return ""
-        cut = [key for key, value in run.attributes.items() if value == CUT]
-        if cut := [key for key in cut if key.startswith(tuple(CONTENT))]:
+        content = (key for key in run.attributes if key.startswith(tuple(CONTENT)))
+        if cut := [key for key in content if run.attributes[key] == CUT]:
             return self._noted("cut", cut)
         if answered:
             return ""
@@ -64,11 +65,9 @@ class Gaps:
             return self._noted("unread", unknown)
         return "unanswered" if run.asked and REDACTED not in run.attributes.values() else "empty"
 
-    def advice(self, reason: str) -> str:
-        return _ADVICE[reason].format(spell(self._attributes[reason], 4))
-
     def _noted(self, reason: str, attributes: list[str]) -> str:
         self._attributes[reason] |= dict.fromkeys(attributes)
+        self.advice[reason] = _ADVICE[reason].format(spell(self._attributes[reason], 4))
         return reason
 
 

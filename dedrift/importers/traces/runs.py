@@ -28,10 +28,8 @@ class Run:
         self._root = nodes[0].root
         self._tops = [node.span for node in nodes if node.above is None]
         self._outer = [node for node in nodes if node.is_outer]
-        models = [node for node in nodes if node.is_call]
-        self.calls = [ModelCall(node.layers()) for node in models]
-        self._last_node = max(reversed(models), key=lambda node: node.span.end, default=None)
-        self._last = self.calls[models.index(self._last_node)] if self._last_node else None
+        self.calls = [ModelCall(node) for node in nodes if node.is_call]
+        self._last = max(reversed(self.calls), key=lambda call: call.end, default=None)
 
     def row(self, masker: Masker) -> dict[str, Any]:
         top, asked, answer, last = self._tops[0], self.asked, self.answer, self._last
@@ -127,8 +125,8 @@ class Run:
     def _returned(self) -> Fields:
         """Only a span around the model's last call, or after it, can hold the answer."""
         spans = [node.span for node in self._outer]
-        if self._last_node and self._last:
-            around = [node.span for node in self._last_node.upwards()][len(self._last.layers) :]
+        if self._last:
+            around = [node.span for node in self._last.node.upwards()][len(self._last.layers) :]
             spans = [span for span in spans if span in around or span.start >= self._last.end]
         given = (value for span in sorted(spans, key=lambda s: -s.end) for value in outputs(span))
         replies = (_unwrapped(value, self._words) for value in given if value not in NOTHING)
@@ -168,9 +166,8 @@ def _unwrapped(output: Any, words: str | None) -> Fields:
         if value.keys() >= {"calls", "approvals"}:  # Pydantic AI waits for these
             return {}
         key = next((key for key in _ANSWERS if value.get(key)), None)
-        if key is None or (
-            key != "messages" and value.keys().isdisjoint(_STATE) and len(value) > 1
-        ):
+        is_state = len(value) == 1 or not value.keys().isdisjoint(_STATE)
+        if not (key and is_state):
             break
         value = value[key]
     is_printed = isinstance(value, str) and is_unread_envelope(value)

@@ -28,11 +28,10 @@ def uses(spans: list[Span], calls: list[ModelCall], answer: str | None) -> list[
     unasked = [(use, span) for use, span in zip(ran, spans, strict=True) if not _claim(use, asked)]
     for use, span in unasked:  # such as a hand-over, whose span has a title for a name
         turn = max((call.end for call in calls if call.end <= use.time), default=None)
-        twin = next((twin for twin in asked if twin.time == turn), None)
-        if twin and not first([span], "tool"):
-            use.name, use.arguments = twin.name, decoded(twin.arguments)
-        if twin:
-            asked.remove(twin)
+        if request := next((request for request in asked if request.time == turn), None):
+            asked.remove(request)
+            if not first([span], "tool"):
+                use.name, use.arguments = request.name, decoded(request.arguments)
     rest = [use for use in asked if not _is_the_answer(use, answer)]
     return sorted(ran + rest, key=lambda use: use.time)
 
@@ -44,7 +43,7 @@ def _asked(calls: list[ModelCall]) -> list[Use]:
         for call in calls
         for tool in call.tool_calls
     ]
-    if earlier := asked[: len(asked) - len(calls[-1].tool_calls)] if calls else []:
+    if calls and (earlier := asked[: len(asked) - len(calls[-1].tool_calls)]):
         histories = (items(v, "messages") or items(v, "input") or v for v in calls[-1].inputs())
         results = next(filter(None, map(tool_results, histories)), [])
         for use, (_, result) in zip(reversed(earlier), reversed(results), strict=False):
@@ -64,15 +63,17 @@ def _ran(span: Span) -> Use:
 
 def _claim(use: Use, asked: list[Use]) -> bool:
     """Takes the model's request for this tool, which has what the span lacks."""
-    named = [twin for twin in asked if twin.name == use.name]
+    named = [request for request in asked if request.name == use.name]
     if not named:
         return False
-    twin = next((twin for twin in named if _has_arguments(twin, use.arguments)), named[0])
-    asked.remove(twin)
-    if not isinstance(use.arguments, dict) and twin.arguments is not None:
-        use.arguments = decoded(twin.arguments)
+    request = next(
+        (request for request in named if _has_arguments(request, use.arguments)), named[0]
+    )
+    asked.remove(request)
+    if not isinstance(use.arguments, dict) and request.arguments is not None:
+        use.arguments = decoded(request.arguments)
     if use.result is None:
-        use.result = twin.result
+        use.result = request.result
     return True
 
 

@@ -17,7 +17,7 @@ class Node:
     above: "Node | None"  # the nearest span of a model, a tool or an agent that holds it
     root: Span
     models: list["Node"] = field(default_factory=list)  # those that it holds, with none between
-    top: "Node | None" = None
+    top: "Node | None" = None  # the outermost of those that hold it
 
     @property
     def is_call(self) -> bool:
@@ -52,7 +52,7 @@ def runs(spans: list[Span]) -> list[list[Node]]:
     apart = all(_is_next_run(*pair) for pair in pairwise(n for n in nodes if n.above is None))
     by_top = defaultdict(list)
     for node in nodes:
-        by_top[node.top or node if apart else None].append(node)
+        by_top[(node.top or node) if apart else None].append(node)
     return list(by_top.values())
 
 
@@ -79,6 +79,7 @@ def _nodes(spans: list[Span]) -> Iterator[Node]:
             above = Node(span, kind, above, root, top=above and (above.top or above))
             if kind == "model" and model:
                 model.models.append(above)
-            model = above if kind == "model" else None if kind == "tool" else model
+            if kind in ("model", "tool"):
+                model = above if kind == "model" else None
             yield above
         waiting += [(child, above, model, root) for child in reversed(children.pop(span.id, []))]
