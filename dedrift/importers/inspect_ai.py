@@ -52,30 +52,22 @@ class InspectLog(Results):
 
     def rows(self, stream: io.BufferedReader) -> Iterator[ResultRow]:
         header: dict[str, Any] = {}
-        read = self._archive if stream.peek(1).startswith(b"P") else self._document
-        for sample in read(stream, header):
-            place = f"{self.name}, sample {sample.get('id')}, epoch {sample.get('epoch')}"
-            yield place, _run_fields(header, sample) | _sample_fields(sample)
-
-    def _has_ended(self, header: dict[str, Any]) -> bool:
-        status = header.get("status", "started")
-        self.running = status == "started"
+        if stream.peek(1).startswith(b"P"):
+            samples = self._archive(stream, header)
+        else:  # the header may come after the samples
+            samples = shelved(_samples(JsonStream(Text(stream, self.name)), header))
+        for sample in samples:
+            if not _is_running(header):
+                place = f"{self.name}, sample {sample.get('id')}, epoch {sample.get('epoch')}"
+                yield place, _run_fields(header, sample) | _sample_fields(sample)
+        self.running = _is_running(header)
         if self.running:
             self.notes.append(
                 f"{self.name}: the run has not ended, and is left for a later import."
             )
-        elif status != "success":
+        elif (status := header["status"]) != "success":
             self.marks |= {"partial"}
             self.notes.append(f"{self.name}: the run ended as {status!r}, so its cycle is partial.")
-        return not self.running
-
-    def _document(
-        self, stream: io.BufferedReader, header: dict[str, Any]
-    ) -> Iterator[dict[str, Any]]:
-        """The header may come after the samples."""
-        with shelved(_samples(JsonStream(Text(stream, self.name)), header)) as samples:
-            if self._has_ended(header):
-                yield from samples
 
     def _archive(
         self, stream: io.BufferedReader, header: dict[str, Any]
@@ -92,11 +84,15 @@ class InspectLog(Results):
                     f"{self.name} is a zip archive, but not an Inspect AI log. Unpack it, or save a"
                     " spreadsheet as CSV."
                 )
-            for name in names if self._has_ended(header) else ():
+            for name in () if _is_running(header) else names:
                 if name.startswith("samples/") and name.endswith(".json"):
                     with open_member(archive, name) as member:
                         sample = _read_sample(JsonStream(Text(member, f"{self.name}, {name}")))
                     yield sample
+
+
+def _is_running(header: dict[str, Any]) -> bool:
+    return bool(header.get("status", "started") == "started")
 
 
 def _samples(document: JsonStream, header: dict[str, Any]) -> Iterator[dict[str, Any]]:

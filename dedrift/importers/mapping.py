@@ -32,38 +32,34 @@ class _Link(NamedTuple):
     inside: str  # the path within the column's value
 
 
-class _Plan(NamedTuple):
-    """How to read the rows that have certain keys."""
-
-    direct: list[tuple[str, str]]  # field and key
-    indirect: list[_Link]
-    unchanged: bool  # the row is already what is wanted
-
-
 class ColumnMap:
     def __init__(self, mapping: Mapping[str, str]) -> None:
         self.mapping = {_checked(field): column.strip() for field, column in mapping.items()}
         self.unseen = {field: column for field, column in self.mapping.items() if column}
         self.unknown: dict[str, None] = {}
-        self._plan = lru_cache(maxsize=32)(self._make_plan)
+        self._links = lru_cache(maxsize=32)(self._find_links)
 
     def notes(self) -> list[str]:
         return [f"Ignored unknown fields: {spell(self.unknown)}."] if self.unknown else []
 
     def fields_of(self, row: dict[str, Any]) -> dict[str, Any]:
         """The row's values under the names of the fields."""
-        direct, indirect, unchanged = self._plan(tuple(row))
-        if unchanged:
+        if (links := self._links(tuple(row))) is None:
             return row
-        raw = {field: row[key] for field, key in direct}
-        for target, key, inside in indirect:
-            value = descend(row[key], inside)
-            if value is not ABSENT:
-                self.unseen.pop(target, None)
-                _put(raw, target, value)
+        raw: dict[str, Any] = {}
+        for target, key, inside in links:
+            value = descend(row[key], inside) if inside else row[key]
+            if value is ABSENT:
+                continue
+            self.unseen.pop(target, None)
+            if "." in target:
+                _put_member(raw, target, value)
+            else:
+                raw[target] = value
         return raw
 
-    def _make_plan(self, keys: tuple[str, ...]) -> _Plan:
+    def _find_links(self, keys: tuple[str, ...]) -> list[_Link] | None:
+        """For rows with these keys, each field before its members. None if they need no change."""
         row = dict.fromkeys(keys)
         links = []
         for target, column in self.mapping.items():
@@ -71,15 +67,9 @@ class ColumnMap:
             if column and key is not None:
                 links.append(_Link(target, key, inside))
         links += self._own_links(row, links)
-        direct = [
-            (target, key) for target, key, inside in links if not inside and "." not in target
-        ]
-        for target, _ in direct:
-            self.unseen.pop(target, None)
-        indirect = [link for link in links if link.inside or "." in link.target]
-        indirect.sort(key=lambda link: link.target.count("."))
-        unchanged = not self.mapping and not indirect and all(a == b for a, b in direct)
-        return _Plan(direct, indirect, unchanged)
+        if not self.mapping and all(key == target and "." not in key for target, key, _ in links):
+            return None
+        return sorted(links, key=lambda link: link.target.count("."))
 
     def _own_links(self, row: Row, mapped: list[_Link]) -> list[_Link]:
         """The columns that are named after a field. Notes those that feed nothing."""
@@ -131,11 +121,8 @@ def _checked(name: str) -> str:
     return target
 
 
-def _put(raw: dict[str, Any], target: str, value: Any) -> None:
+def _put_member(raw: dict[str, Any], target: str, value: Any) -> None:
     field, _, member = target.partition(".")
-    if not member:
-        raw[field] = value
-        return
     if value is None or (value == "" and target != "output.text"):
         return
     if target == "output.structured" and isinstance(value, str):

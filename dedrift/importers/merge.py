@@ -3,7 +3,6 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -17,6 +16,7 @@ from dedrift.store.spool import Placed
 # These may be filled in on arrival, so they do not tell two imports of one call apart.
 _FILLED_IN = ("repetition", "family", "expect", "critical", "judgements")
 _OF_THE_CALL = ("canary_id", "repetition", "id", "ts", "latency_ms", "output")
+_LATER_COUNTS = ("tokens_cached", "tokens_apart", "tokens_reasoning", "cost", "sources")
 _REPLACE = "If this file corrects the earlier import, add --replace."
 
 
@@ -77,8 +77,7 @@ def new_records(known: Sequence[Record], incoming: Sequence[Placed]) -> list[Pla
     """
     if len(known) == len(incoming) and all(map(_is_repeated, known, incoming)):
         return []  # as most cycles of a growing log are
-    if known:
-        known = _as_read_now(_as_counted_now(known, incoming), incoming)
+    known = _as_read_now(known, incoming) if known else known
     slots = {_slot(record): record for record in known}
     unclaimed = Counter(map(_content, known))
     fresh = []
@@ -117,41 +116,43 @@ def _is_repeated(old: Record, placed: Placed) -> bool:
 
 
 def _as_read_now(known: Sequence[Record], incoming: Sequence[Placed]) -> Sequence[Record]:
-    """An earlier release stored some replies unread, such as JSON in a string, and masked more."""
-    given = {_content(record) for _, record in incoming}
-    converter, wary = Converter(), Masker(speech="wary speech")
-    masked = incoming if any(map(holds_mask, known)) else ()
-    by_older_rules = {_content(wary.record(record.copy())): record for _, record in masked}
+    """The stored records, with the values of the rows that an earlier release made them from.
 
-    def current(record: Record) -> Record:
+    Such a release read fewer counts, left some replies unread, and masked more.
+    """
+    given = {_content(record) for _, record in incoming}
+    if given.issuperset(map(_content, known)):
+        return known
+    converter, wary = Converter(), Masker(speech="wary speech")
+    masked = any(map(holds_mask, known))
+
+    def key(record: Record) -> str:
+        return _content(wary.record(record.copy()) if masked else record)
+
+    rows = {key(form): row for _, row in incoming for form in (_with_fewer_counts(row), row)}
+
+    def current(record: Record) -> Any:
         if _content(record) in given:
             return record
-        if unmasked := by_older_rules.get(_content(wary.record(record.copy()))):
-            return {**record, **unmasked}
-        output = record.get("output", {})
-        with suppress(ValueError):
-            again = converter.record(
-                {**record, "output": output.get("structured", output.get("text"))}
-            )
-            if _content(again) in given:
-                return again
-        return record
+        row = rows.get(key(record)) or rows.get(key(_read_again(record, converter)))
+        return {**row, "repetition": record["repetition"]} if row else record
 
     return list(map(current, known))
 
 
-def _as_counted_now(known: Sequence[Record], incoming: Sequence[Placed]) -> Sequence[Record]:
-    """An earlier release did not read these counts, and left `tokens_apart` out of `tokens_in`."""
-    later = ("tokens_cached", "tokens_apart", "tokens_reasoning", "cost", "sources")
-    counts: dict[str, Any] = {}  # by the content that such a release would have stored
-    for _, record in incoming:
-        if now := {field: record.get(field) for field in later if field in record}:
-            then: Any = {key: value for key, value in record.items() if key not in later}
-            if "tokens_in" in record:
-                now["tokens_in"] = record["tokens_in"]
-                then["tokens_in"] -= record.get("tokens_apart", 0)
-            counts[_content(then)] = now
-    return [record | counts.get(_content(record), {}) for record in known] if counts else known
+def _with_fewer_counts(record: Record) -> Any:
+    older: Any = {field: value for field, value in record.items() if field not in _LATER_COUNTS}
+    if "tokens_in" in record:
+        older["tokens_in"] -= record.get("tokens_apart", 0)
+    return older
+
+
+def _read_again(record: Record, converter: Converter) -> Record:
+    output = record.get("output", {})
+    try:
+        return converter.record({**record, "output": output.get("structured", output.get("text"))})
+    except ValueError:
+        return record
 
 
 def _refuse_rereading(known: Sequence[Record], incoming: Sequence[Placed]) -> None:

@@ -62,12 +62,11 @@ class PromptfooResults(Results):
                 yield line, result, test
             document.end()
 
-        with shelved(tests()) as found:
-            for line, result, test in found:
-                row = _run_fields(run, result) | test | _call_fields(result)
-                if len(name := row["canary_id"]) > _LONGEST_ID or len(versions[name]) > 1:
-                    row["canary_id"] = f"{shortened(name, _LONGEST_ID)} {digest(row['input'])[:6]}"
-                yield f"{self.name}, line {line}", row
+        for line, result, test in shelved(tests()):
+            row = _run_fields(run, result) | test | _call_fields(result)
+            if len(name := row["canary_id"]) > _LONGEST_ID or len(versions[name]) > 1:
+                row["canary_id"] = f"{shortened(name, _LONGEST_ID)} {digest(row['input'])[:6]}"
+            yield f"{self.name}, line {line}", row
 
     def evidence(self, rows: Iterable[ResultRow]) -> Iterator[ResultRow]:
         guessed = ungraded = 0

@@ -1,15 +1,14 @@
-"""Values put aside in a temporary file, and read back by their key."""
+"""Values put aside in a temporary file, so that a large log needs little memory."""
 
 import os
 import pickle
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 
 class Shelf:
-    """Memory holds one offset a key: each value in the file points at the one before it."""
+    """Values by key. Memory holds one offset a key: each value points at the one before it."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -29,17 +28,11 @@ class Shelf:
         return values[::-1]
 
 
-@contextmanager
-def open_shelf() -> Iterator[Shelf]:
-    with TemporaryFile() as file:
-        yield Shelf(file)
-
-
-@contextmanager
-def shelved(values: Iterable[Any]) -> Iterator[Iterator[Any]]:
+def shelved(values: Iterable[Any]) -> Iterator[Any]:
     """The same values, once the last of them has been read."""
-    with open_shelf() as shelf:
-        count = 0
-        for count, value in enumerate(values, 1):
-            shelf.put(count, value)
-        yield (shelf.take(number)[0] for number in range(1, count + 1))
+    with TemporaryFile() as file:
+        for value in values:
+            pickle.dump(value, file)
+        file.seek(0)
+        while file.peek(1):
+            yield pickle.load(file)

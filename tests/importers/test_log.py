@@ -270,3 +270,13 @@ def test_a_log_that_was_stored_without_the_newer_counts_is_still_known(dedrift):
     sql("UPDATE cycles SET state = 'closed'")
     grown = write([BARE | COUNTS, BARE | COUNTS | {"cycle_id": "b"}])
     assert "1 record into 1 cycle. 1 were already stored" in dedrift("log", grown).out
+
+
+@pytest.mark.parametrize("counts", [{}, COUNTS])
+def test_numbered_calls_that_an_earlier_release_masked_more_are_still_known(dedrift, counts):
+    def rows(token, more):
+        output = json.dumps({"token": token})
+        return write([BARE | more | {"output": output, "repetition": n} for n in (1, 2)])
+
+    dedrift("log", rows("[secret]", {"tokens_in": 6, "tokens_out": 30} if counts else {}))
+    assert "2 were already stored" in dedrift("log", rows("order_status_2", counts)).out

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from tempfile import TemporaryFile
 
 from dedrift.errors import DedriftError
-from dedrift.importers.shelf import open_shelf
+from dedrift.importers.shelf import Shelf
 from dedrift.importers.traces import cuts, tree
 from dedrift.importers.traces.containers import Span
 from dedrift.importers.traces.conventions import kind, label
@@ -16,8 +17,8 @@ MOST_SPANS = 20_000  # of one trace, which is held in memory
 
 def read_runs(spans: Iterable[Span], name: str) -> Iterator[Run]:
     """A trace's spans may lie anywhere in the file, so all are put aside first."""
-    with open_shelf() as shelf:
-        survey = _Survey(name)
+    with TemporaryFile() as file:
+        shelf, survey = Shelf(file), _Survey(name)
         for span in spans:
             survey.add(span)
             shelf.put(span.trace, span)
