@@ -7,7 +7,7 @@ from typing import Any
 
 from dedrift.errors import DedriftError
 from dedrift.importers.dates import is_ahead
-from dedrift.importers.origin import MARKS, Mark
+from dedrift.importers.origin import MARKS, CycleMark
 from dedrift.progress import Progress, silent
 from dedrift.project.workspace import open_workspace
 from dedrift.records.cycle import Cycle
@@ -54,8 +54,8 @@ def _ordered_by_time(cycles: Sequence[Cycle]) -> bool:
     return len(stamps) in (0, len(cycles)) and stamps == sorted(stamps) and not ahead
 
 
-def _marks(cycle: Cycle, in_turn: bool) -> list[Mark]:
-    holds: dict[Mark, bool] = {
+def _marks(cycle: Cycle, in_turn: bool) -> list[CycleMark]:
+    holds: dict[CycleMark, bool] = {
         "held": cycle.state in ("held", "running"),
         "partial": cycle.partial or cycle.state == "running",
         "in_turn": in_turn,
@@ -64,7 +64,7 @@ def _marks(cycle: Cycle, in_turn: bool) -> list[Mark]:
     return [mark for mark in holds if holds[mark]]
 
 
-def _exported(record: Record, marks: list[Mark]) -> dict[str, Any]:
+def _exported(record: Record, marks: list[CycleMark]) -> dict[str, Any]:
     row = {key: value for key in FIELD_ORDER if (value := record.get(key)) is not None}
     if "ts" in record:
         row["ts"] = iso(record["ts"])

@@ -11,7 +11,7 @@ from dedrift.errors import DedriftError
 from dedrift.importers import dates, merge
 from dedrift.importers.export import export as export  # for `Project.export`
 from dedrift.importers.mixtures import Mixtures
-from dedrift.importers.origin import Mark, Origin
+from dedrift.importers.origin import CycleMark, Origin
 from dedrift.importers.retries import Retries
 from dedrift.importers.second_core import SecondCore
 from dedrift.progress import Progress, silent
@@ -86,7 +86,7 @@ class _Import:
         self._masker = Masker()
         self._retries = Retries(self._store, self._spool)
         self._mixtures = Mixtures(options.mixed_models)
-        self._marks: defaultdict[str, set[Mark]] = defaultdict(set)
+        self._marks: defaultdict[str, set[CycleMark]] = defaultdict(set)
         self._by_date: set[str] = set()  # the imported cycles that their dates put in order
         self._late: dict[str, int] = {}  # how many records each closed cycle turned away
         self._newest_before: Cycle | None = None
@@ -124,7 +124,7 @@ class _Import:
         for name, marks in source.marks.items():
             self._marks[name] |= marks
 
-    def _marked(self, mark: Mark) -> list[str]:
+    def _marked(self, mark: CycleMark) -> list[str]:
         return sorted(name for name, marks in self._marks.items() if mark in marks)
 
     def _take(self, name: str, frame: bytes | None) -> None:

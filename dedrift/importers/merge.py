@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from dedrift.errors import DedriftError
-from dedrift.importers.origin import Mark
+from dedrift.importers.origin import CycleMark
 from dedrift.records.reading import Converter
 from dedrift.records.record import Record
 from dedrift.records.secrets import Masker, holds_mask
@@ -56,7 +56,7 @@ def _refuse_doubtful_copy(place: str, record: Record) -> None:
 
 
 def late_records(
-    known: Sequence[Record], incoming: Sequence[Placed], marks: Collection[Mark]
+    known: Sequence[Record], incoming: Sequence[Placed], marks: Collection[CycleMark]
 ) -> list[Placed]:
     """What a closed cycle lacks. A call that another release read otherwise is not among that."""
     if "has_ids" in marks:

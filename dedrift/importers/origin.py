@@ -8,7 +8,7 @@ from typing import Any, Literal
 from dedrift.records.cycle import ROUND
 from dedrift.store.spool import Placed
 
-Mark = Literal[
+CycleMark = Literal[
     "held",  # it is still growing
     "partial",  # it was cut short
     "in_turn",  # its time stamps do not give its place in the order
@@ -29,7 +29,7 @@ class Origin(ABC):
         self.identity: object = self  # equal for a file that is named twice
         self.notes: list[str] = []
         self.waived = False  # it holds calls, but all were cancelled or struck out
-        self.marks: defaultdict[str, set[Mark]] = defaultdict(set)  # by cycle
+        self.marks: defaultdict[str, set[CycleMark]] = defaultdict(set)  # by cycle
         self.lineage: Callable[[str], str] | None = None  # equal for a cycle and its retries
 
     @abstractmethod
@@ -37,7 +37,7 @@ class Origin(ABC):
 
     def take_marks(self, row: Mapping[str, Any], cycle: str) -> None:
         if isinstance(given := row.get(MARKS), list):
-            known: list[Mark] = ["held", "partial", "in_turn"]
+            known: list[CycleMark] = ["held", "partial", "in_turn"]
             if ROUND in cycle:
                 known.append("round")
             self.marks[cycle].update(mark for mark in known if mark in given)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from dedrift.errors import DedriftError
-from dedrift.importers.origin import Mark
+from dedrift.importers.origin import CycleMark
 
 ResultRow = tuple[str, dict[str, Any]]
 """A row, after its place in the file."""
@@ -23,7 +23,7 @@ class Results(ABC):
 
     names: ClassVar[tuple[str, ...]]  # for --format
     maps_output: ClassVar[bool] = True  # if not, who maps the answer wants the plain rows
-    marks: frozenset[Mark] = frozenset()  # of each cycle in the file
+    marks: frozenset[CycleMark] = frozenset()  # of each cycle in the file
     advice: Mapping[str, str] = {}  # what follows each reason to leave rows out
     lineage: ClassVar[Callable[[str], str] | None] = None  # of a cycle id, if runs can be retried
 

@@ -12,7 +12,7 @@ from itertools import chain
 
 import numpy as np
 
-from dedrift.importers.draft.example import Example
+from dedrift.importers.draft.example import Specimen
 from dedrift.signatures.answer import answer_text
 
 _POOL = 3000
@@ -30,11 +30,11 @@ class _Variants:
     Another number is another question if no tool looked it up, and its answer is unlike the others.
     """
 
-    def __init__(self, wording: str, first: Example) -> None:
+    def __init__(self, wording: str, first: Specimen) -> None:
         self.examples = {wording: first}
         self._answers: list[set[str]] = []
 
-    def add(self, wording: str, example: Example) -> None:
+    def add(self, wording: str, example: Specimen) -> None:
         for kept in self.examples.values():
             kept.called |= example.called
         if wording in self.examples:
@@ -55,7 +55,7 @@ class Shortlist:
         self._kept: dict[str, _Variants] = {}  # by gist, in the order of the log
         self._asked: Counter[str] = Counter()
 
-    def add(self, example: Example) -> None:
+    def add(self, example: Specimen) -> None:
         gist = _NUMBER.sub("0", wording := _wording(example.words))
         if gist in self._kept:
             self._kept[gist].add(wording, example)
@@ -67,7 +67,7 @@ class Shortlist:
             largest = max(self._families.values(), key=len)
             del self._kept[heapq.heappop(largest)[1]]
 
-    def choose(self, size: int) -> list[Example]:
+    def choose(self, size: int) -> list[Specimen]:
         """From each family in turn, the question that is least like those already chosen."""
         left = [list(variants.examples.values()) for variants in self._kept.values()]
         row_of = {gist: row for row, gist in enumerate(self._kept)}
@@ -87,7 +87,7 @@ class Shortlist:
         return [left[row].pop(0) for row in sorted(chosen, key=by_family.index)]
 
 
-def _news(example: Example) -> set[str]:
+def _news(example: Specimen) -> set[str]:
     """The words of its answer that the question lacks, numbers aside."""
     said, asked = (
         set(_NUMBER.sub("0", _wording(text)).split())

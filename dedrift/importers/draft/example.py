@@ -11,7 +11,7 @@ from dedrift.suite.expectation import Expectation
 _MOST_TURNS = 3  # a user's later turns depend more and more on what the agent said
 
 
-class Example:
+class Specimen:
     def __init__(self, asked: str | list[dict[str, str]], in_turns: bool, record: Record) -> None:
         self.asked = asked
         self.in_turns = in_turns  # `asked` holds the user's turns alone, to be answered one by one
@@ -58,7 +58,7 @@ class Example:
             return {}
         return guessed(as_call(self.record), self.words, self.results())
 
-    def compare_with(self, other: "Example") -> None:
+    def compare_with(self, other: "Specimen") -> None:
         """Take in another run of the same question. A failed call is no evidence."""
         if "errors" in other.record:
             return
@@ -72,13 +72,13 @@ class Example:
         return self.in_turns and len(_user_turns(self.record)) > len(self.asked)
 
 
-def example_of(record: Record) -> Example | None:
+def example_of(record: Record) -> Specimen | None:
     if not items(record.get("input"), "turns") and (asked := question(record.get("input"))):
-        return Example(asked, False, record)
+        return Specimen(asked, False, record)
     turns = [{"role": "user", "content": text} for text in _user_turns(record)[:_MOST_TURNS]]
     if len(turns) > 1:
-        return Example(turns, True, record)
-    return Example(turns[0]["content"], False, record) if turns else None
+        return Specimen(turns, True, record)
+    return Specimen(turns[0]["content"], False, record) if turns else None
 
 
 def _user_turns(record: Record) -> list[str]:

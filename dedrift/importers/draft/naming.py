@@ -7,7 +7,7 @@ question only words of a fixed list, and otherwise its family's name.
 import re
 from collections.abc import Iterator, Sequence
 
-from dedrift.importers.draft.example import Example
+from dedrift.importers.draft.example import Specimen
 from dedrift.suite.canary import digest
 
 _TOPICS = """
@@ -28,7 +28,7 @@ _MOST_WORDS = 3
 _LONGEST_NAME = 40
 
 
-def ids_of(examples: Sequence[Example]) -> Iterator[str]:
+def ids_of(examples: Sequence[Specimen]) -> Iterator[str]:
     """Such as `cancel-order-3fa2c1`. A question gets the same id in every draft."""
     taken = set()
     for example in examples:
@@ -37,7 +37,7 @@ def ids_of(examples: Sequence[Example]) -> Iterator[str]:
         taken.add((name, mark[:6]))
 
 
-def _name(example: Example) -> str:
+def _name(example: Specimen) -> str:
     words = re.findall(r"\w+", re.sub(r"(?<!\S)\S*@\S*", "", example.words[:2000].lower()))
     topics = list(dict.fromkeys(word for word in words if word in _KNOWN))[:_MOST_WORDS]
     name = "-".join(topics or re.findall(r"[^\W_]+", example.family.lower()))

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from dedrift.importers.draft.example import Example
+from dedrift.importers.draft.example import Specimen
 from dedrift.importers.draft.naming import ids_of
 from dedrift.records.plain import plain
 from dedrift.signatures.answer import answer_text
@@ -48,12 +48,12 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.text)
 
 
-def as_yaml(examples: Sequence[Example]) -> str:
+def as_yaml(examples: Sequence[Specimen]) -> str:
     entries = map(_canary, ids_of(examples), examples)
     return _HEADING + "\n".join(indent(entry, "  ") for entry in entries)
 
 
-def _canary(name: str, example: Example) -> str:
+def _canary(name: str, example: Specimen) -> str:
     entry: dict[str, Any] = {"id": name, "family": example.family}
     if example.in_turns and isinstance(example.asked, list):
         entry["turns"] = [turn["content"] for turn in example.asked]
