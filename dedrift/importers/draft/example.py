@@ -72,7 +72,7 @@ class Specimen:
         return self.in_turns and len(_user_turns(self.record)) > len(self.asked)
 
 
-def example(record: Record) -> Specimen | None:
+def example_of(record: Record) -> Specimen | None:
     if not items(record.get("input"), "turns") and (asked := question(record.get("input"))):
         return Specimen(asked, False, record)
     turns = [{"role": "user", "content": text} for text in _user_turns(record)[:_MOST_TURNS]]
