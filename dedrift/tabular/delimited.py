@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 from dedrift.tabular.text import MAX_RECORD_CHARS, TOO_LARGE, Text
@@ -20,24 +20,32 @@ _CUT_OFF = (
 
 
 class Delimited:
-    def __init__(self, text: Text) -> None:
+    """Reads up to the header at once, to find the delimiter, and the rows on demand.
+
+    `unfinished` is told the line of a last row that is still being written.
+    """
+
+    def __init__(self, text: Text, unfinished: Callable[[int], None]) -> None:
         self.text = text
-        self.delimiter = ","
-        self.unfinished: int | None = None  # the line of a last row that is still being written
+        self._unfinished = unfinished
         self._done = 0  # the last line of the latest row that held anything
-        self._last = ""  # the last line, if it has no line end
+        self._open_line = ""  # the last line, once it is reached, if it has no line end
         self._exhausted = False
-        self._open_ended = False  # the last line is being read, and has no line end
+        self._lines = chain.from_iterable(self._batches())
+        self._skipped, self._first = self._find_header()
+        self.delimiter = max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", self._first).count)
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
-        lines = chain.from_iterable(self._batches())
-        skipped, first = self._find_header(lines)
-        spaced = first.count(self.delimiter + " ") == first.count(self.delimiter)
+        skipped, first, delimiter = self._skipped, self._first, self.delimiter
+        line = skipped + 1
+        if first.startswith(("```", "//")):
+            raise self.text.error(line, "remove this code fence or comment")
+        if "\0" in first or first.count(delimiter) > _MAX_COLUMNS:
+            raise self.text.error(line, "this is neither CSV nor JSON in UTF-8")
+        spaced = first.count(delimiter + " ") == first.count(delimiter)
         csv.field_size_limit(MAX_RECORD_CHARS)
-        reader = csv.reader(
-            chain([first], lines), delimiter=self.delimiter, skipinitialspace=spaced, strict=True
-        )
-        line, width = skipped + 1, 0
+        lines = chain([first], self._lines)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
         try:
             heading = next(reader)
             header, width = self._names(heading, line), len(heading)
@@ -46,7 +54,7 @@ class Delimited:
                 end = skipped + reader.line_num
                 if cells and (cells[0].strip() or "".join(cells).strip()) and cells != heading:
                     self._done = end
-                    odd = len(cells) != width or self._open_ended
+                    odd = len(cells) != width or self._open_line
                     if not odd or self._is_whole(cells, header, line):
                         yield line, dict(zip(header, cells))  # noqa: B905 (a keyword is slow here)
                 line = end + 1
@@ -56,9 +64,9 @@ class Delimited:
             if not self._exhausted:
                 raise self.text.error(line, f"a quote is unmatched. {_QUOTES}") from None
             # An open quote that has taken in several lines may have swallowed whole rows.
-            if not self._open_ended or skipped + reader.line_num > line:
+            if not self._open_line or skipped + reader.line_num > line:
                 raise self.text.error(line, _CUT_OFF) from None
-            self.unfinished = line
+            self._unfinished(line)
 
     def _batches(self) -> Iterator[io.StringIO]:
         """The whole lines of each piece of text."""
@@ -72,25 +80,20 @@ class Delimited:
                 rest = rest[cut:]
             if self._done != done:
                 pending, done = len(rest), self._done
-        self._last, self._open_ended = rest, bool(rest) and not rest.endswith("\r")
+        self._open_line = "" if rest.endswith("\r") else rest
         yield io.StringIO(rest, newline="")
         self._exhausted = True
 
     def _is_cut(self, cells: list[str], width: int) -> bool:
         """Of a last row with no line end. Half of a doubled quote looks like a closing one."""
         mid_quote = cells[-1].count('"') % 2 or cells[-1].endswith((" ", "{", "[", "("))
-        in_quotes = self._last.endswith('"') and bool(mid_quote)
+        in_quotes = self._open_line.endswith('"') and bool(mid_quote)
         return len(cells) < width or in_quotes or self.text.ends_mid_character
 
-    def _find_header(self, lines: Iterator[str]) -> tuple[int, str]:
-        """The number of lines above the header, and its first line. Settles the delimiter."""
-        for skipped, line in enumerate(lines):
+    def _find_header(self) -> tuple[int, str]:
+        """The number of lines above the header, and its first line."""
+        for skipped, line in enumerate(self._lines):
             if line.strip(_DELIMITERS + " \r\n") and not re.fullmatch(r"sep=.\s*", line):
-                self.delimiter = max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", line).count)
-                if line.startswith(("```", "//")):
-                    raise self.text.error(skipped + 1, "remove this code fence or comment")
-                if "\0" in line or line.count(self.delimiter) > _MAX_COLUMNS:
-                    raise self.text.error(skipped + 1, "this is neither CSV nor JSON in UTF-8")
                 return skipped, line
         return 0, ""
 
@@ -103,8 +106,8 @@ class Delimited:
         return names
 
     def _is_whole(self, cells: list[str], header: list[str], line: int) -> bool:
-        if self._open_ended and self._is_cut(cells, len(header)):
-            self.unfinished = line
+        if self._open_line and self._is_cut(cells, len(header)):
+            self._unfinished(line)
             return False
         if any(header[len(cells) :]) or "".join(cells[len(header) :]).strip():
             names = listed((repr(shortened(name, 30)) for name in header), 3)

@@ -6,7 +6,7 @@ such as lone surrogates.
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -20,7 +20,7 @@ _OUTLINE_DEPTH, _OUTLINE_ITEMS, _OUTLINE_SKIPS = 4, 20, 100_000
 _decode = json.JSONDecoder().raw_decode
 
 
-class CutShortError(DedriftError):
+class _CutShortError(DedriftError):
     """The text ends inside a value."""
 
 
@@ -67,17 +67,26 @@ class JsonStream:
                 return value
         return None
 
-    def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Each object with its line, whether they follow one another or stand in arrays."""
+    def objects(self, unfinished: Callable[[int], None]) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each object with its line, whether they follow one another or stand in arrays.
+
+        `unfinished` is told of a last line that is still being written.
+        """
         while first := self.peek():
             if first == "[":
                 for _ in self.items():
                     row = self.object()
                     yield self.line, row
-            else:
+                continue
+            try:
                 row = self.object()
-                yield self.line, row
-                yield from self._whole_lines()
+            except _CutShortError:
+                if "\n" in self._buffer[self._at :]:
+                    raise
+                unfinished(self.line)
+                return
+            yield self.line, row
+            yield from self._whole_lines()
 
     def object(self) -> dict[str, Any]:
         if (first := self.peek()) != "{":
@@ -143,11 +152,6 @@ class JsonStream:
         if first := self.peek():
             raise self._unexpected(first, "the end of the file")
 
-    def at_unfinished_line(self) -> bool:
-        """Whether what is left is one object's beginning, with no line end after it."""
-        rest = self._buffer[self._at :]
-        return rest.startswith("{") and "\n" not in rest
-
     def _whole_lines(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """The fast way through JSONL. It stops at anything but a whole object on the next line."""
         from pydantic_core import from_json
@@ -180,13 +184,10 @@ class JsonStream:
 
     def _unexpected(self, first: str, wanted: str) -> DedriftError:
         if not first:
-            return self._cut_short()
+            problem = "the JSON is cut short. If the file is still being written, try again later"
+            return _CutShortError(self.text.error(self.line, problem))
         found = self._buffer[self._at : self._at + 20].splitlines()[0]
         return self.text.error(self.line, f"expected {wanted}, but found {found!r}")
-
-    def _cut_short(self) -> CutShortError:
-        problem = "the JSON is cut short. If the file is still being written, try again later"
-        return CutShortError(*self.text.error(self.line, problem).args)
 
     def _recover(self, error: json.JSONDecodeError) -> None:
         """Reads on if the value is only incomplete."""
@@ -195,7 +196,7 @@ class JsonStream:
             problem = error.msg.removesuffix(" at")
             raise self.text.error(self.line, f"not valid JSON ({problem}, near {near!r})") from None
         if not self._extend():
-            raise self._cut_short() from None
+            raise self._unexpected("", "the rest of the value") from None
 
     def _extend(self) -> bool:
         if self._buffer.count(",", self._at) > MAX_VALUES:

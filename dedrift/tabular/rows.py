@@ -1,18 +1,12 @@
-"""The rows of CSV, JSONL or a JSON array, from a file or a live pipe, in bounded memory.
-
-rows = Rows("events.csv.gz", {"level": "error"})
-for line, row in rows:
-    stamp = columns.lookup(row, "time")
-"""
+"""The rows of CSV, JSONL or a JSON array, from a file or a live pipe, in bounded memory."""
 
 import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dedrift.errors import DedriftError
-from dedrift.tabular.columns import ABSENT, lookup, no_such_column
 from dedrift.tabular.delimited import Delimited
-from dedrift.tabular.json_stream import CutShortError, JsonStream
+from dedrift.tabular.json_stream import JsonStream
 from dedrift.tabular.nested import unnested
 from dedrift.tabular.text import Text, name_of, open_bytes
 from dedrift.tabular.where import Where
@@ -28,16 +22,10 @@ class Rows:
         """`inside` is the path to a list of rows in each of the file's objects."""
         self.name = name_of(path)
         self.notes: list[str] = []  # complete after iteration
+        self.where = Where(where or {}, self.name)
+        self.delimiter: str | None = None  # known once reading has begun, and None for JSON
         self._path = path
         self._inside = inside
-        self._conditions = where or {}
-        self._table: Delimited | None = None
-        self.where = Where(self._conditions, self.name)
-
-    @property
-    def delimiter(self) -> str | None:
-        """Known from the first row on. None for JSON."""
-        return self._table.delimiter if self._table else None
 
     def place(self, line: int) -> str:
         return f"{self.name}, line {line}"
@@ -49,36 +37,20 @@ class Rows:
     def read(self, stream: io.BufferedIOBase) -> Iterator[Numbered]:
         """The rows of the file, once it is open. Its content tells the format, not its name."""
         text = Text(stream, self.name)
-        first = text.first_character()
-        if self._inside and first not in ("{", "["):
+        if text.first_character() in ("{", "["):
+            rows = JsonStream(text).objects(self._leave_unfinished)
+            if self._inside:
+                rows = unnested(rows, self._inside, self.name)
+        elif self._inside:
             raise DedriftError(f"--rows names a list inside JSON, and {self.name} is not JSON.")
-        if first in ("{", "["):
-            rows = self._json(JsonStream(text), lines=first == "{")
         else:
-            rows = self._csv(Delimited(text)) if first else iter(())
-        return self.where.filter(unnested(rows, self._inside, self.name) if self._inside else rows)
+            table = Delimited(text, self._leave_unfinished)
+            rows, self.delimiter = iter(table), table.delimiter
+        if self.where.conditions:
+            return self.where.filter(rows, has_header=bool(self.delimiter))
+        return rows
 
-    def _json(self, stream: JsonStream, lines: bool) -> Iterator[Numbered]:
-        try:
-            yield from stream.objects()
-        except CutShortError:
-            if not (lines and stream.at_unfinished_line()):
-                raise
-            self._leave(stream.line)
-
-    def _csv(self, table: Delimited) -> Iterator[Numbered]:
-        self._table = table
-        rows = iter(table)
-        if first := next(rows, None):
-            for column in self._conditions:  # a live pipe has no end at which to say so
-                if "." not in column and lookup(first[1], column) is ABSENT:
-                    raise no_such_column(self.name, column, first[1], "--where")
-            yield first
-            yield from rows
-        if table.unfinished:
-            self._leave(table.unfinished)
-
-    def _leave(self, line: int) -> None:
+    def _leave_unfinished(self, line: int) -> None:
         self.notes.append(
             f"{self.place(line)}: the last line is cut off, as if still being written, and is"
             " left for the next time. If it is whole, add a line end."

@@ -21,7 +21,6 @@ MAX_DEPTH = 100
 TOO_LARGE = "the record is past the limit of 16 MiB or a million values. Shorten or remove it"
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
-
 _PIECE = 1 << 16
 
 
@@ -32,14 +31,20 @@ def name_of(path: str) -> str:
 @contextmanager
 def open_bytes(path: str) -> Iterator[io.BufferedReader]:
     """The bytes of a file, or of standard input for `-`, unpacked if they are gzip."""
-    with ExitStack() as stack, reading(name_of(path)):
-        if path == "-":
-            stream = cast(io.BufferedReader, sys.stdin.buffer)
-        else:
-            stream = stack.enter_context(io.BufferedReader(io.FileIO(path), _PIECE))
-        if stream.peek(1).startswith(b"\x1f"):
-            stream = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=stream), _PIECE))
-        yield stream
+    try:
+        with ExitStack() as stack:
+            if path == "-":
+                stream = cast(io.BufferedReader, sys.stdin.buffer)
+            else:
+                stream = stack.enter_context(io.BufferedReader(io.FileIO(path), _PIECE))
+            if stream.peek(1).startswith(b"\x1f"):
+                unpacked = gzip.GzipFile(fileobj=stream)
+                stream = stack.enter_context(io.BufferedReader(unpacked, _PIECE))
+            yield stream
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise damaged(name_of(path), error) from error
+    except OSError as error:
+        raise DedriftError(f"Cannot read {name_of(path)}: {error.strerror or error}.") from error
 
 
 def begins_as_json(stream: io.BufferedReader) -> bool:
@@ -57,17 +62,6 @@ def open_rewindable(path: str) -> Iterator[io.BufferedReader]:
             shutil.copyfileobj(stream, copy)
             copy.seek(0)
             yield cast(io.BufferedReader, copy)
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Turns a failure to read into a message."""
-    try:
-        yield
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise damaged(name, error) from error
-    except OSError as error:
-        raise DedriftError(f"Cannot read {name}: {error.strerror or error}.") from error
 
 
 def damaged(name: str, error: Exception) -> DedriftError:
@@ -91,23 +85,21 @@ class Text:
 
     def first_character(self) -> str:
         """The first one that is not blank, or nothing. It stays to be read."""
-        piece = self._ahead
-        while not piece.strip():
-            if not (piece := self._decode(len(self._ahead), 1)):
-                return ""
-            self._ahead += piece
-        return piece.lstrip()[0]
-
-    def read(self, pending: int, line: int) -> str:
-        """The next piece, or nothing at the end. The record at `line` has `pending` characters."""
-        piece, self._ahead = self._ahead, ""
-        return piece or self._decode(pending, line)
+        blanks = ""
+        while (piece := self.read(len(blanks), 1)).isspace():
+            blanks += piece
+        self._ahead = blanks + piece
+        return piece.lstrip()[:1]
 
     @property
     def ends_mid_character(self) -> bool:
         return bool(self._decoder.getstate()[0])
 
-    def _decode(self, pending: int, line: int) -> str:
+    def read(self, pending: int, line: int) -> str:
+        """The next piece, or nothing at the end. The record at `line` has `pending` characters."""
+        if piece := self._ahead:
+            self._ahead = ""
+            return piece
         if pending > MAX_RECORD_CHARS:
             raise self.error(line, TOO_LARGE)
         # A long record doubles, so that parsing it again after each piece stays linear.

@@ -8,6 +8,7 @@ import json
 import math
 import re
 import warnings
+from contextlib import suppress
 from datetime import date, datetime, timezone
 from functools import lru_cache
 from typing import Any
@@ -22,6 +23,7 @@ _BOOLEANS = {
     **dict.fromkeys(["false", "f", "no", "n", "fail", "failed", "incorrect", "0"], False),
 }
 _LONGEST_LITERAL = 200_000
+_NOT_A_LITERAL = (ValueError, TypeError, SyntaxError, MemoryError, RecursionError, OverflowError)
 
 
 def quoted(value: object) -> str:
@@ -46,14 +48,10 @@ def parse_embedded(text: str) -> Any:
         except RecursionError:
             raise ValueError(TOO_DEEP) from None
         except ValueError:
-            pass
-        try:
-            with warnings.catch_warnings():
+            with suppress(*_NOT_A_LITERAL), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                literal = ast.literal_eval(text) if len(text) <= _LONGEST_LITERAL else ...
-                return json.loads(json.dumps(literal))
-        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError, OverflowError):
-            pass
+                if len(text) <= _LONGEST_LITERAL:
+                    return json.loads(json.dumps(ast.literal_eval(text)))
     raise ValueError(f"{quoted(text)} is not a JSON list or object")
 
 
@@ -62,15 +60,13 @@ def parse_boolean(value: object) -> bool | None:
         return value
     if isinstance(value, str) and (known := _BOOLEANS.get(value.strip().lower())) is not None:
         return known
-    try:
+    advice = ""
+    with suppress(ValueError):
         number = parse_number(value)
-    except ValueError:
-        raise ValueError(f"{quoted(value)} is not true/false, 1/0 or yes/no") from None
-    if number not in (None, 0, 1):
-        raise ValueError(
-            f"{quoted(value)} is not true/false, 1/0 or yes/no. Import a score as metrics.NAME"
-        )
-    return None if number is None else number == 1
+        if number in (None, 0, 1):
+            return None if number is None else number == 1
+        advice = ". Import a score as metrics.NAME"
+    raise ValueError(f"{quoted(value)} is not true/false, 1/0 or yes/no{advice}")
 
 
 # Numbers
@@ -98,9 +94,10 @@ class Numbers:
         self._file = self
         self._columns: dict[str, Numbers] = {}
         self._whole: bool | None = False
-        self._wholes = 0
+        self._wholes = 0  # how many whole numbers it has held
         self._marks: set[str] = set()  # the decimal marks of the plain numbers
-        self._guess = self._guessed = ""  # a decimal mark, and the number that it was taken for
+        self._guess = ""  # the decimal mark that a doubtful number was read by
+        self._guessed = ""  # that number
         self._small = ""  # a whole number, beside which 1.022 may well be the next size up
 
     def column(self, name: str, *, whole: bool | None = False) -> "Numbers":
@@ -133,7 +130,7 @@ class Numbers:
             self._wholes += 1
             if 1 < len(text) < 4 and not self._small:
                 self._small = text
-                self._check_size(self._guessed)
+                self._refuse_beside_small(self._guessed)
             return float(text)
         if _EITHER_WAY(text):
             separator = text[-4]
@@ -151,44 +148,44 @@ class Numbers:
         """The decimal mark by which a doubtful number is read."""
         separator = text[-4]
         marks = self._marks or self._file._marks
-        if not self._marks and self._counts(text):
+        if not self._marks and self._is_count(text):
             marks = {_OTHER_MARK[separator]}
         if len(marks) == 1:
             [mark] = marks
         elif not marks and (separator == "." or self._delimiter == ";"):
             mark = separator  # semicolons make room for decimal commas
-            self._check_size(text)
+            self._refuse_beside_small(text)
         else:
-            raise _ambiguous(text, "")
+            raise _ambiguous(text)
         for scope in (self,) if marks else (self, self._file):
             if scope._guess not in ("", mark):
-                raise _ambiguous(text, f" beside {scope._guessed!r}")
+                raise _ambiguous(text, scope._guessed)
             scope._guess, scope._guessed = mark, text
         return mark
 
-    def _counts(self, text: str) -> bool:
+    def _is_count(self, text: str) -> bool:
+        """Whether a doubtful number counts things, so that its separator marks thousands."""
         if self._guess and self._whole is not False:
             return self._guess != text[-4]
         if self._whole is None:
             return self._wholes >= _FEWEST_WHOLES
         return self._whole and bool(self._small or not text.endswith("000"))
 
-    def _check_size(self, guessed: str) -> None:
+    def _refuse_beside_small(self, guessed: str) -> None:
+        """A column that holds both 987 and 1.022 may have gone past a thousand."""
         fraction = 0 < len(guessed) < 7 and self._guess in ("", guessed[-4])
         if fraction and self._small and not (self._marks or self._file._marks):
-            raise _ambiguous(guessed, f" beside {self._small!r}")
+            raise _ambiguous(guessed, self._small)
 
     def _learn(self, mark: str, text: str) -> None:
-        self._settle(mark, text)
-        self._file._settle(mark, text)
-
-    def _settle(self, mark: str, text: str) -> None:
-        if not self._marks and self._guess not in ("", mark):
-            raise _ambiguous(self._guessed, f" beside {quoted(text)}")
-        self._marks.add(mark)
+        for scope in (self, self._file):
+            if not scope._marks and scope._guess not in ("", mark):
+                raise _ambiguous(scope._guessed, text)
+            scope._marks.add(mark)
 
 
-def _ambiguous(text: str, context: str) -> ValueError:
+def _ambiguous(text: str, beside: str = "") -> ValueError:
+    context = f" beside {quoted(beside)}" if beside else ""
     return ValueError(
         f"{text!r}{context} is ambiguous: {text[-4]!r} may mark thousands or decimals. Write"
         " numbers with a decimal point and no thousands separator"
@@ -217,6 +214,7 @@ def parse_time(value: Any, date_format: str | None = None) -> float | None:
             moment = datetime.fromisoformat(value)
         except ValueError:
             moment = _read_date(value.strip())
+        # This is `_seconds`, written out since nearly every row comes this way.
         seconds = moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
     elif isinstance(value, date):
         return parse_time(value.isoformat())
@@ -230,7 +228,7 @@ def parse_time(value: Any, date_format: str | None = None) -> float | None:
 
 
 def _seconds(moment: datetime) -> float:
-    return (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
+    return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
 
 
 def refuse_day_counts(first: float | None, place: str) -> None:
@@ -278,9 +276,11 @@ def _read_date(text: str) -> datetime:
         readings = set()
     if len(readings) == 1:
         return next(iter(readings))
-    problem = "is ambiguous: day and month could be either way" if readings else "is not a date"
-    zone = "" if readings else " with a year, and a numeric offset for any zone but UTC"
-    raise ValueError(f"{quoted(text)} {problem}{zone}. {_NAME_IT}")
+    if readings:
+        problem = "is ambiguous: day and month could be either way"
+    else:
+        problem = "is not a date with a year, and a numeric offset for any zone but UTC"
+    raise ValueError(f"{quoted(text)} {problem}. {_NAME_IT}")
 
 
 @lru_cache(maxsize=256)

@@ -37,38 +37,42 @@ class _Condition:
 
 class Where:
     def __init__(self, conditions: Mapping[str, str], name: str) -> None:
-        self._conditions = [_Condition(*pair) for pair in conditions.items()]
+        self.conditions = [_Condition(*pair) for pair in conditions.items()]
         self._name = name
 
     def matches(self, row: Row) -> bool:
         keep = True
-        for condition in self._conditions:  # all of them, so that each sees the choices
+        for condition in self.conditions:  # all of them, so that each sees the choices
             keep &= condition.holds(row)
         return keep
 
     def filter(
-        self, rows: Iterable[tuple[_Place, dict[str, Any]]]
+        self, rows: Iterable[tuple[_Place, dict[str, Any]]], has_header: bool = False
     ) -> Iterator[tuple[_Place, dict[str, Any]]]:
         """The rows that meet every condition. A column that no row has is an error."""
-        return self._filter(rows) if self._conditions else iter(rows)
+        last = None
+        for place, row in rows:
+            if last is None and has_header:
+                self.check_header(row)
+            last = row
+            if self.matches(row):
+                yield place, row
+        if last is not None:
+            self.require_columns(last)
 
-    def _filter(
-        self, rows: Iterable[tuple[_Place, dict[str, Any]]]
-    ) -> Iterator[tuple[_Place, dict[str, Any]]]:
-        placed = None
-        for placed in rows:
-            if self.matches(placed[1]):
-                yield placed
-        if placed:
-            self.require_columns(placed[1])
+    def check_header(self, first: Row) -> None:
+        """A header speaks for every row, and a live pipe has no end at which to say so."""
+        for condition in self.conditions:
+            if "." not in condition.column and lookup(first, condition.column) is ABSENT:
+                raise no_such_column(self._name, condition.column, first, "--where")
 
     def require_columns(self, last: Row) -> None:
-        for condition in self._conditions:
+        for condition in self.conditions:
             if condition.text and not condition.seen:
                 raise no_such_column(self._name, condition.column, last, "--where")
 
     def choices(self) -> str:
         """Sentences on the values that the columns had, for when no row was kept."""
         return " ".join(
-            f"{c.column} is one of: {spell(c.seen)}." for c in self._conditions if c.seen
+            f"{c.column} is one of: {spell(c.seen)}." for c in self.conditions if c.seen
         )

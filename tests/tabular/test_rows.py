@@ -86,6 +86,12 @@ def test_a_last_line_cut_anywhere_is_left_for_later():
         assert "line 2" in rows.notes[0]
 
 
+def test_a_cut_line_after_an_array_is_left_for_later():
+    found, rows = rows_of('[{"a": 1}]\n{"a": ')
+    assert found == [(1, {"a": 1})]
+    assert "line 2" in rows.notes[0]
+
+
 @pytest.mark.parametrize("last", [b"2", b'2,"half', b'2,"said ""no"', b'2,"said "', b"2,\xc3"])
 def test_a_cut_last_row_of_csv_is_left_for_later(last):
     found, rows = rows_of(b"a,b\n1,x\n" + last)
