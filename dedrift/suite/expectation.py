@@ -14,6 +14,7 @@ TEXT_KEYS = ("equals", "contains", "not_contains", "regex", "calls", "not_calls"
 JUDGED_KEYS = ("rubric", "python")
 JSON_KEYS = frozenset(("json", "strict", "fields", "schema"))
 JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_OFF_IF_EMPTY = ("json", "strict", "fields")
 
 
 def validate_expectation(raw: Any) -> Expectation:
@@ -21,17 +22,16 @@ def validate_expectation(raw: Any) -> Expectation:
     if not isinstance(raw, dict):
         raise ValueError("expect must be a mapping, such as {contains: refund}")
     check_keys(raw, _READERS, "expect.")
-    expectation = {}
-    for key, value in raw.items():
-        try:
-            expectation[key] = _READERS[key](value)
-        except ValueError as error:
-            raise ValueError(f"expect.{key}: {error}") from None
-    return {key: value for key, value in expectation.items() if _asks_something(key, value)}
+    expectation = {key: named(f"expect.{key}:", _READERS[key], raw[key]) for key in raw}
+    return {key: value for key, value in expectation.items() if value or key not in _OFF_IF_EMPTY}
 
 
-def _asks_something(key: str, value: Any) -> bool:
-    return bool(value) or key not in ("json", "strict", "fields")
+def named(name: str, read: Callable[[Any], Any], value: Any) -> Any:
+    """Reads a value, and puts its name before any complaint about it."""
+    try:
+        return read(value)
+    except ValueError as error:
+        raise ValueError(f"{name} {error}") from None
 
 
 def check_keys(keys: Iterable[str], known: Collection[str], prefix: str = "") -> None:
@@ -86,15 +86,13 @@ def _calls(value: Any) -> Any:
             raise ValueError("must name each tool once")
     if not isinstance(value, dict):
         return _phrases(value)
-    if not value or not all(each is None or isinstance(each, dict) for each in value.values()):
+    if not value or not all(isinstance(arguments, dict | None) for arguments in value.values()):
         raise ValueError("must map tools to some of their arguments, such as {find: {id: 7}}")
     return {tool: arguments or {} for tool, arguments in value.items()}
 
 
 def _rubric(value: Any) -> str:
-    if not isinstance(text := _phrases(value), str):
-        return "\n".join(text)
-    return text
+    return "\n".join(each(_phrases(value)))
 
 
 def _function(value: Any) -> str:
@@ -121,12 +119,7 @@ def _schema(value: Any) -> dict[str, Any]:
 def _tool_schemas(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError("must map each tool's name to the JSON Schema of its arguments")
-    for tool, schema in value.items():
-        try:
-            _schema(schema)
-        except ValueError as error:
-            raise ValueError(f"{tool}: {error}") from None
-    return value
+    return {tool: named(f"{tool}:", _schema, schema) for tool, schema in value.items()}
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {

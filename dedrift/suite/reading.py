@@ -16,6 +16,7 @@ from dedrift.suite.expectation import (
     each,
     flag,
     is_ambiguous_number,
+    named,
     validate_expectation,
 )
 from dedrift.suite.yaml_tree import Mapping, TreeError, Unquoted, parse_tree
@@ -23,17 +24,8 @@ from dedrift.suite.yaml_tree import Mapping, TreeError, Unquoted, parse_tree
 MAX_SUITE_BYTES = 32 << 20
 
 _SUITE_KEYS = ("canaries", "version", "name", "description", "anchors")
-_CANARY_KEYS = (
-    "id",
-    "family",
-    "input",
-    "turns",
-    "tool_results",
-    "called_tools",
-    "expect",
-    "critical",
-    "description",
-)
+_ASKING_KEYS = ("input", "turns", "tool_results", "called_tools")
+_CANARY_KEYS = ("id", "family", *_ASKING_KEYS, "expect", "critical", "description")
 _INPUT_KEYS = ("text", "messages")
 _OLDER_KEYS = ("expected", "rubric_id")  # as dedrift 0.5.0 wrote them
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -43,8 +35,8 @@ def read_suite(path: Path) -> Suite:
     try:
         return _suite(parse_tree(_text(path)))
     except TreeError as error:
-        problem = str(error)
-        raise DedriftError(f"{path}, {problem}{'' if problem[-1] in '.?' else '.'}") from None
+        stop = "" if str(error).endswith((".", "?")) else "."
+        raise DedriftError(f"{path}, {error}{stop}") from None
 
 
 def _text(path: Path) -> str:
@@ -95,7 +87,7 @@ def _canary(entry: Mapping) -> Canary:
         family=_name(entry, "family") if _given(entry, "family") else DEFAULT_FAMILY,
         input=(_turns(entry) if "turns" in entry else _input(entry)) | _tool_results(entry),
         expect=_expectation(entry),
-        critical=_critical(entry),
+        critical=named("`critical`", flag, entry.get("critical", False)),
         called_tools=_called_tools(entry),
     )
     if canary.critical and not canary.expect:
@@ -112,13 +104,6 @@ def _name(entry: Mapping, key: str) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"`{key}` must be given, as text")
     return value.strip()
-
-
-def _critical(entry: Mapping) -> bool:
-    try:
-        return flag(entry.get("critical", False))
-    except ValueError as error:
-        raise ValueError(f"`critical` {error}") from None
 
 
 def _called_tools(entry: Mapping) -> tuple[str, ...]:
@@ -178,7 +163,10 @@ def _expectation(entry: Mapping) -> Expectation:
         return validate_expectation(given)
     if _given(entry, "expected"):
         if "fields" in given or not isinstance(entry["expected"], dict):
-            raise ValueError("`expected` maps JSON fields to values, once. Did you mean 'expect'?")
+            raise ValueError(
+                "`expected` must map JSON fields to values, and cannot stand beside"
+                " `expect.fields`. Did you mean 'expect'?"
+            )
         given = given | {"fields": entry["expected"]}
     readers = dict.fromkeys(TEXT_KEYS, _as_text) | {"fields": _as_field}
     if any(isinstance(call, dict) for call in each(given.get("calls", []))):

@@ -8,13 +8,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from jsonschema import (
-    Draft3Validator,
-    Draft202012Validator,
-    SchemaError,
-    ValidationError,
-    validators,
-)
+from jsonschema import Draft3Validator, Draft202012Validator, validators
+from jsonschema.exceptions import SchemaError, ValidationError
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with

@@ -7,7 +7,7 @@ its type later, from where it stands.
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -37,13 +37,6 @@ class Mapping(dict[str, Any]):
 class TreeError(Exception):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}")
-
-
-class _Anchor(NamedTuple):
-    value: Any
-    values: int
-    characters: int
-    height: int
 
 
 def parse_tree(text: str) -> Any:
@@ -78,8 +71,8 @@ class _Builder:
     def __init__(self, events: Iterator[Any], lines: list[str]) -> None:
         self._lines = lines
         self._events = events
-        self._anchors: dict[str, _Anchor] = {}
-        self._values = self._characters = self._deepest = 0
+        self._anchors: dict[str, Any] = {}
+        self._values = self._characters = 0
 
     def document(self) -> Any:
         documents = []
@@ -92,39 +85,32 @@ class _Builder:
                 raise TreeError(_line(event), "a second document starts. Remove its `---`")
         return documents[0] if documents else None
 
-    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
-        self._values += values
-        self._characters += characters
-        self._deepest = max(self._deepest, depth)
+    def _count(self, event: Any, value: Any, depth: int) -> None:
+        """Counts a value and all that is in it. The limits end the walk through nested aliases."""
+        self._values += 1
+        self._characters += len(value) if isinstance(value, str) else 0
         if depth > MAX_DEPTH:
             raise TreeError(_line(event), f"nested past the limit of {MAX_DEPTH} levels")
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             limits = f"{MAX_VALUES:,} values or {MAX_CHARACTERS >> 20} MiB"
             raise TreeError(_line(event), f"over the limit of {limits}, with aliases written out")
+        if not isinstance(value, str):
+            for part in [*value, *value.values()] if isinstance(value, dict) else value:
+                self._count(event, part, depth + 1)
 
     def _node(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event, depth)
-        if event.anchor is None:
-            return self._value(event, depth)
-        values, characters, deepest = self._values, self._characters, self._deepest
-        self._deepest = depth
+            if event.anchor not in self._anchors:
+                raise TreeError(_line(event), f"*{event.anchor} names no finished anchor above it")
+            self._count(event, self._anchors[event.anchor], depth)
+            return self._anchors[event.anchor]
+        self._count(event, getattr(event, "value", ""), depth)
         value = self._value(event, depth)
-        self._anchors[event.anchor] = _Anchor(
-            value, self._values - values, self._characters - characters, self._deepest - depth
-        )
-        self._deepest = max(self._deepest, deepest)
+        if event.anchor is not None:
+            self._anchors[event.anchor] = value
         return value
 
-    def _alias(self, event: Any, depth: int) -> Any:
-        if event.anchor not in self._anchors:
-            raise TreeError(_line(event), f"*{event.anchor} names no finished anchor above it")
-        anchor = self._anchors[event.anchor]
-        self._count(event, anchor.values, anchor.characters, depth + anchor.height)
-        return anchor.value
-
     def _value(self, event: Any, depth: int) -> Any:
-        self._count(event, 1, len(getattr(event, "value", "")), depth)
         if event.tag not in (None, *_TEXT_TAGS):
             raise TreeError(_line(event), f"the tag {event.tag} is not supported. Use quotes")
         if isinstance(event, yaml.ScalarEvent):

@@ -135,6 +135,7 @@ FAULTS = [
     (one("family: f") + "---\n" + one("family: g"), "a second document"),
     ("canaries: &a [*a]", "no finished anchor"),
     (ALIAS_BOMB, "with aliases written out"),
+    (f"anchors: [&long {{text: {'x' * 100_000}}}{', *long' * 700}]", "64 MiB"),
     (ALIAS_TOWER, "64 levels"),
     ("canaries: " + "[" * 70 + "]" * 70, "64 levels"),
     ("canaries: " + "[" * 100_000, "nest"),
