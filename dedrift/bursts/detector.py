@@ -76,7 +76,8 @@ class BurstDetector:
         self._count = 0.0
         self._last = 0.0
         self._spike: Spike | None = None
-        self._since, self._until, self._room = math.inf, -math.inf, math.inf
+        self._since, self._until = math.inf, -math.inf  # the stamps that belong to that reading
+        self._room = math.inf  # the count past which it starts an episode
 
     def add(self, ts: float, count: float = 1.0) -> tuple[Episode, ...]:
         """Take `count` events at `ts`, and return the episodes that start or end with them.
@@ -162,7 +163,8 @@ class BurstDetector:
 
     def _add_late(self, ts: float, count: float) -> tuple[Episode, ...]:
         if ts < self._since - max(_LATE_SECONDS, 2 * self.interval):
-            self.late += self.per_interval or count > 0
+            if self.per_interval or count:
+                self.late += 1
             return ()
         if not self.per_interval:
             return self.add(self._last, count)
@@ -178,7 +180,8 @@ class BurstDetector:
         news: tuple[Episode, ...] = ()
         opened = ts
         if self._open is not None:
-            steps = int((ts - self._open) / self.interval + self.per_interval / 2) or 1
+            slack = 0.5 if self.per_interval else 0.0  # a count goes to the nearest beat
+            steps = int((ts - self._open) / self.interval + slack) or 1
             news = self._read(self._count, self._open)
             if steps > 1:
                 news += self._pass_silence(self._open, steps - 1)

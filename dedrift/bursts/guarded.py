@@ -63,6 +63,7 @@ class GuardedGauge(Gauge):
         self.before: list[float] = []
         """What `former` would have been when that evidence began."""
         self.missed = 0.0
+        """How many events short of half the raised rate the stream has fallen."""
         # From a reading's variance to the rate's.
         self._noise_gain = self.fast_gain / (2 - self.fast_gain)
         # The Cornish-Fisher term of a decayed Poisson count. It rules where events are rare.
@@ -113,6 +114,7 @@ class GuardedGauge(Gauge):
         self.rate, self.paused_for = min(self.rate, self.background), 0
 
     def _creeps(self, count: float) -> bool:
+        """Whether rare events have risen, and keep coming."""
         if self.creeping or self.former:
             level = min(fmean(self.rising), _CLUMP) if self.creeping else self.background
             self.missed = max(0.0, self.missed + level / 2 - count)
@@ -122,14 +124,7 @@ class GuardedGauge(Gauge):
             self.before = self._learned()
         self.rising.append(count)
         if not self.creeping:
-            del self.rising[: -int(self.longest)]
-            background, variance, _, age = self.before
-            usual = max(background + _UNSEEN / age, _RAREST)
-            self.evidence += min(count, _CLUMP) * math.log(_RISE) - (_RISE - 1) * usual
-            clumping = max(1.0, variance / (usual * self._noise_gain))
-            if self.evidence > (clumping * max(self.z, THRESHOLD)) ** 2 / 2:
-                self._return_to(self.before)
-                self.creeping, self.missed = True, 0.0
+            self._weigh_evidence(count)
         elif count and len(self.rising) > self.longest and self.missed < _MISSED / 2:
             self.opening = self.rising if fmean(self.rising) < _SPARSE else []
             self._shift()
@@ -137,6 +132,17 @@ class GuardedGauge(Gauge):
         if self.evidence <= 0 or (self.creeping and self.missed > _MISSED):
             self._drop_evidence()
         return self.creeping
+
+    def _weigh_evidence(self, count: float) -> None:
+        """One step of Page's sum. Where events come in clumps, it takes more to alarm."""
+        del self.rising[: -int(self.longest)]
+        background, variance, _, age = self.before
+        usual = max(background + _UNSEEN / age, _RAREST)
+        self.evidence += min(count, _CLUMP) * math.log(_RISE) - (_RISE - 1) * usual
+        clumping = max(1.0, variance / (usual * self._noise_gain))
+        if self.evidence > (clumping * max(self.z, THRESHOLD)) ** 2 / 2:
+            self._return_to(self.before)
+            self.creeping, self.missed = True, 0.0
 
     def _drop_evidence(self) -> None:
         self.creeping, self.evidence, self.rising = False, 0.0, []

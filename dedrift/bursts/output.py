@@ -44,19 +44,16 @@ def opening(episode: Episode, detector: BurstDetector) -> str:
 
 def sentence(episode: Episode, detector: BurstDetector) -> str:
     unit = unit_of(detector)
+    ending = ""
     if episode.ongoing:
         ending = ", still going"
-    else:
-        ending = ", then taken as the new level" if _is_adopted(episode, detector) else ""
+    elif episode.kind == "shift" and detector.scale == "guarded":
+        ending = ", then taken as the new level"
     return (
         f"{episode.kind} from {_moment(episode.start)} to {_moment(episode.end)} UTC{ending}:"
         f" peak {spell_rate(episode.peak_rate, unit)},"
         f" background {spell_rate(episode.background_rate, unit)}"
     )
-
-
-def _is_adopted(episode: Episode, detector: BurstDetector) -> bool:
-    return episode.kind == "shift" and detector.scale == "guarded"
 
 
 def summary(episodes: int, rows: int, detector: BurstDetector) -> str:

@@ -1,7 +1,7 @@
-"""A picture of a stream of any length, kept in bounded memory."""
+"""A picture of a stream of any length, and of its episodes."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from dedrift.bursts import BurstDetector, Episode
 from dedrift.bursts.output import unit_of
@@ -25,29 +25,20 @@ class Trace:
         self._unit = unit_of(detector)
         self._width = detector.interval / 2
         self._points: dict[int, _Point] = {}
-        self._spans: dict[tuple[int, str], tuple[float, float]] = {}
+        self.episodes: list[Episode] = []
 
     def add(self, ts: float, rate: float, background: float, threshold: float) -> None:
         self._keep((ts, rate, background, threshold))
         while len(self._points) > _MOST_COLUMNS:
-            points, spans = self._points, self._spans
-            self._width, self._points, self._spans = 2 * self._width, {}, {}
+            points, self._points = self._points, {}
+            self._width *= 2
             for point in points.values():
                 self._keep(point)
-            for (_, kind), (start, end) in spans.items():
-                self._keep_span(kind, start, end)
-
-    def mark(self, episode: Episode) -> None:
-        self._keep_span(episode.kind, episode.start, episode.end)
 
     def _keep(self, point: _Point) -> None:
         column = int(point[0] / self._width)
         if column not in self._points or point[1] > self._points[column][1]:
             self._points[column] = point
-
-    def _keep_span(self, kind: str, start: float, end: float) -> None:
-        key = int(start / self._width), kind
-        self._spans[key] = self._spans.get(key, (start, end))[0], end
 
     def save(self, path: Path, title: str) -> None:
         from matplotlib import rc_context
@@ -81,12 +72,11 @@ class Trace:
         axes.set(xlabel="UTC", ylabel=f"events {unit}")
 
     def _draw_spans(self, axes: "Axes") -> None:
+        across = axes.get_xaxis_transform()
         for kind, colour in _COLOURS.items():
-            spans = [
-                (utc(a), utc(b) - utc(a)) for (_, of), (a, b) in self._spans.items() if of == kind
-            ]
+            of_kind = [episode for episode in self.episodes if episode.kind == kind]
+            spans: Any = [(utc(e.start), utc(e.end) - utc(e.start)) for e in of_kind]
             if spans:
-                across = axes.get_xaxis_transform()
                 axes.broken_barh(
-                    cast(Any, spans), (0, 1), transform=across, color=colour, alpha=0.25, label=kind
+                    spans, (0, 1), transform=across, color=colour, alpha=0.25, label=kind
                 )

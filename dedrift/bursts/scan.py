@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 from dedrift.bursts import BurstDetector, Episode, cadence
-from dedrift.bursts.events import EventOptions, Events
+from dedrift.bursts.events import Events
 from dedrift.errors import DedriftError
 from dedrift.text import counted
 
@@ -16,23 +16,15 @@ _MOST_LATE_SHARE = 0.01
 _PUBLISHED_INTERVAL = 1.0
 
 
-@dataclass(frozen=True)
-class Tuning:
-    """None follows the stream's cadence, or the scale's own default."""
-
-    scale: str = "guarded"
-    interval: float | None = None
-    half_life: float | None = None
-    ratio: float | None = None
-    threshold: float | None = None
-
-
 class Scan:
-    """Iterating gives each episode as it starts and as it ends."""
+    """Iterating gives each episode as it starts and as it ends.
 
-    def __init__(self, path: str, options: EventOptions, tuning: Tuning) -> None:
-        self.events = Events(path, options)
-        self._rest = iter(self.events)
+    `options` are the detector's. None follows the stream's cadence, or the scale's own default.
+    """
+
+    def __init__(self, events: Events, options: dict[str, Any]) -> None:
+        self.events = events
+        self._rest = iter(events)
         # The first stamps give the cadence. Any number of rows may share one.
         self._head: defaultdict[float, float] = defaultdict(float)
         rows_at: Counter[float] = Counter()
@@ -41,8 +33,8 @@ class Scan:
             rows_at[ts] += 1
             if len(rows_at) == cadence.ENOUGH_STAMPS:
                 break
-        self.detector = _detector(rows_at, bool(self.events.count_column), tuning)
-        self.rows = rows_at.total() - len(rows_at)
+        self.detector = _detector(rows_at, bool(events.count_column), **options)
+        self.rows = rows_at.total() - len(rows_at)  # those merged here: iterating counts the rest
 
     def __iter__(self) -> Iterator[Episode]:
         detector, add = self.detector, self.detector.add
@@ -52,8 +44,8 @@ class Scan:
                 if news := add(ts, count):
                     yield from news
                 if detector.late != late:
-                    late, in_a_row = detector.late, in_a_row + 1 if last_late == rows - 1 else 1
-                    last_late = rows
+                    in_a_row = in_a_row + 1 if last_late == rows - 1 else 1
+                    late, last_late = detector.late, rows
                     if in_a_row > _MOST_LATE_IN_A_ROW:
                         raise _unsorted(self.events.place(), in_a_row)
         self.rows += rows
@@ -76,20 +68,14 @@ def _unsorted(place: str, rows: int) -> DedriftError:
     )
 
 
-def _detector(stamps: Counter[float], has_counts: bool, tuning: Tuning) -> BurstDetector:
-    least = cadence.LEAST_INTERVAL if tuning.scale == "guarded" else _PUBLISHED_INTERVAL
-    interval = cadence.counting_interval(stamps)
+def _detector(
+    stamps: Counter[float], has_counts: bool, interval: float | None, **options: Any
+) -> BurstDetector:
+    least = cadence.LEAST_INTERVAL if options["scale"] == "guarded" else _PUBLISHED_INTERVAL
+    beat = cadence.counting_interval(stamps)
     # Counts at quick, uneven stamps are weights of events, and are summed like events.
-    per_interval = has_counts and (cadence.is_regular(stamps) or interval >= least)
-    if not per_interval:
-        interval = cadence.reading_interval(stamps, least)
-        if tuning.half_life:
-            interval = min(interval, tuning.half_life)
-    return BurstDetector(
-        tuning.interval or interval,
-        per_interval=per_interval and (tuning.interval or interval) < 1.5 * interval,
-        scale=tuning.scale,
-        half_life=tuning.half_life,
-        ratio=tuning.ratio,
-        threshold=tuning.threshold,
-    )
+    if has_counts and (cadence.is_regular(stamps) or beat >= least):
+        interval = interval or beat
+        return BurstDetector(interval, per_interval=interval < 1.5 * beat, **options)
+    usual = cadence.reading_interval(stamps, least)
+    return BurstDetector(interval or min(usual, options["half_life"] or usual), **options)

@@ -99,7 +99,7 @@ def study(streams: int, seed: int, progress: Progress = silent) -> Study:
     for setting in SETTINGS:
         rows.append(measure(setting, streams, seed))
         progress(len(rows), len(SETTINGS))
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)  # the oracle's figures depend on the draws before them
     paging = [false_episodes(rate, streams, rng) for rate in PAGING_RATES]
     return Study(streams, oracle_horizons(10 * streams, rng), rows, paging)
 
@@ -151,9 +151,8 @@ def false_episodes(rate: float, days: int, rng: np.random.Generator) -> Paging:
         first_stamps = rng.exponential(1 / rate, ENOUGH_STAMPS).cumsum().tolist()
         interval = reading_interval(Counter(first_stamps))
         detector = BurstDetector(interval)
-        for reading, count in enumerate(
-            rng.poisson(rate * interval, int(_DAY / interval)).tolist()
-        ):
+        counts = rng.poisson(rate * interval, int(_DAY / interval)).tolist()
+        for reading, count in enumerate(counts):
             if count:
                 episodes += sum(news.ongoing for news in detector.add(reading * interval, count))
     return Paging(rate, days, episodes)
@@ -216,10 +215,10 @@ def lines(study: Study) -> list[str]:
 
 
 def _name(setting: Setting) -> list[str]:
-    limit = (
-        "" if setting.scale != "limited" else f" {setting.limit:g} s" if setting.limit else " L*"
-    )
-    return [setting.scale + limit, str(setting.ratio), f"{setting.z:g}"]
+    name = setting.scale
+    if setting.scale == "limited":
+        name += f" {setting.limit:g} s" if setting.limit else " L*"
+    return [name, str(setting.ratio), f"{setting.z:g}"]
 
 
 def _horizons(row: StudyRow) -> list[str]:

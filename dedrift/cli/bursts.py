@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
     try:
-        return None if text is None else parse_duration(text + "s" * text[-1:].isdigit())
+        return parse_duration(f"{text}s" if text[-1:].isdigit() else text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 
@@ -74,43 +76,46 @@ def bursts(
     date_format: str | None,
     plot: Path | None,
     as_json: bool,
-    **tuning: Any,
+    **options: Any,
 ) -> int:
     """Find bursts and shifts in a stream of events.
 
     FILE is CSV or JSONL in time order, or `-` for a live pipe. Exits 2 when there is an episode,
     and 3 when the stream is too short to judge.
     """
-    from dedrift.bursts import output as render
-    from dedrift.bursts.events import EventOptions
+    from dedrift.bursts import output
+    from dedrift.bursts.events import Events
     from dedrift.bursts.plot import Trace
-    from dedrift.bursts.scan import Scan, Tuning
+    from dedrift.bursts.scan import Scan
 
     if count and events:
         raise click.UsageError("Give --count or --events, not both.")
-    scan = Scan(file, EventOptions(time, count, events, where, date_format), Tuning(**tuning))
+    stream = Events(
+        file, time=time, count=count, guess_count=not events, where=where, date_format=date_format
+    )
+    scan = Scan(stream, options)
     detector, trace = scan.detector, Trace(scan.detector)
-    if scan.events.count_column and not count:
-        common.note(f"Reading {scan.events.count_column!r} as the count of each row.")
+    if stream.count_column and not count:
+        common.note(f"Reading {stream.count_column!r} as the count of each row.")
     if plot:
         detector.on_reading = trace.add
     found = 0
     for found, episode in enumerate(_whole_episodes(scan, file, as_json), 1):
         if plot:
-            trace.mark(episode)
+            trace.episodes.append(episode)
         if as_json:
-            click.echo(render.json_item(episode, first=found == 1), nl=False)
+            click.echo(output.json_item(episode, first=found == 1), nl=False)
         else:
-            common.say(render.sentence(episode, detector))
+            common.say(output.sentence(episode, detector))
     if as_json:
-        click.echo(render.json_end(found, scan.rows, detector))
-    common.note(*scan.events.notes)
+        click.echo(output.json_end(found, scan.rows, detector))
+    common.note(*stream.notes)
     if not detector.readings:
-        common.note(render.too_short(scan.rows, detector))
+        common.note(output.too_short(scan.rows, detector))
     elif not as_json:
-        common.say(render.summary(found, scan.rows, detector))
+        common.say(output.summary(found, scan.rows, detector))
     if plot:
-        trace.save(plot, scan.events.name)
+        trace.save(plot, stream.name)
     return common.EXIT_CODES["drift" if found else "ok" if detector.readings else "inconclusive"]
 
 
@@ -119,10 +124,11 @@ def _whole_episodes(scan: "Scan", file: str, as_json: bool) -> Iterator["Episode
     from dedrift.bursts.output import opening
 
     live = file == "-" or not Path(file).is_file()
+    tell = common.note if as_json else common.say
     for episode in scan:
         if not episode.ongoing:
             yield episode
         elif live:
-            (common.note if as_json else common.say)(opening(episode, scan.detector))
+            tell(opening(episode, scan.detector))
     if scan.detector.episode:
         yield scan.detector.episode

@@ -17,12 +17,11 @@ def bursts(streams: int, seed: int, as_json: bool) -> None:
     """Measure the burst detectors' horizons and false alarms."""
     from dataclasses import asdict
 
-    from dedrift.bursts import study as bursts_study
-    from dedrift.bursts.study import study
+    from dedrift.bursts.study import lines, study
 
     with common.progress_bar("Simulating") as progress:
         result = study(streams, seed, progress)
     if as_json:
         common.say_json(asdict(result))
     else:
-        common.say(*bursts_study.lines(result))
+        common.say(*lines(result))
