@@ -17,6 +17,7 @@ from dedrift.config import Inference
 from dedrift.errors import DedriftError
 from dedrift.importers import log
 from dedrift.importers.log import Imported
+from dedrift.importers.export import export
 from dedrift.importers.objects import Objects
 from dedrift.importers.source import ImportOptions, Source
 from dedrift.incidents.incident import Incident
@@ -139,7 +140,7 @@ class Project:
         return log.log(self.directory, [Objects(records)], log.LogOptions(**options), time.time())
 
     def export(self, candidate: str | None = None) -> Iterator[dict[str, Any]]:
-        return log.export(self.directory, candidate)
+        return export(self.directory, candidate)
 
     def set_baseline(
         self,

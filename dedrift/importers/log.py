@@ -9,7 +9,6 @@ from pathlib import Path
 
 from dedrift.errors import DedriftError
 from dedrift.importers import dates, merge
-from dedrift.importers.export import export as export  # for `Project.export`
 from dedrift.importers.mixtures import Mixtures
 from dedrift.importers.origin import CycleMark, Origin
 from dedrift.importers.retries import Retries
