@@ -40,7 +40,7 @@ def total(calls: Iterable[Calls]) -> Calls:
     return Calls(*map(sum, zip(*calls, strict=True)))
 
 
-class Form:
+class TrackRecord:
     """How one canary has done so far, in its cycles and in their retests."""
 
     def __init__(self) -> None:
@@ -94,10 +94,10 @@ class Screen:
         self._failures = cache(self._count_failures)
 
     def passes(self, canary: str, cycles: Sequence[Cycle]) -> bool:
-        form = Form()
+        record = TrackRecord()
         for cycle in cycles:
-            form.add(self.calls(canary, [cycle]), Calls())
-        return form.fit and bool(form.lately.made) and not form.lately.mostly_failed
+            record.add(self.calls(canary, [cycle]), Calls())
+        return record.fit and bool(record.lately.made) and not record.lately.mostly_failed
 
     def calls(self, canary: str, cycles: Iterable[Cycle]) -> Calls:
         counts = self.failures(canary, cycles)

@@ -23,7 +23,7 @@ def lead_of(group: Sequence[Finding]) -> Finding:
     return max(group, key=lambda finding: (finding.log_wealth or 0, -(finding.p_value or 0)))
 
 
-class Grouping:
+class Kinship:
     """Findings belong together if they began together, and share a canary, a theme or a cause."""
 
     def __init__(self, history: History) -> None:

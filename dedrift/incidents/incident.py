@@ -16,25 +16,27 @@ Change = Literal["opened", "widened", "lapsed", "resolved", "accepted", "over"]
 ActionKind = Literal["ack", "accept", "undo ack", "undo accept"]
 
 
-class Move(NamedTuple):
+class Transition(NamedTuple):
     to: IncidentState
     tell: Change | None = None
 
 
-MOVES: dict[tuple[IncidentState, Turn], Move] = {
-    ("open", "ack"): Move("acknowledged"),
-    ("open", "recover"): Move("resolved", "resolved"),
-    ("open", "accept"): Move("accepted", "accepted"),
-    ("open", "undo"): Move("open"),  # of an acceptance that left some of it open
-    ("acknowledged", "ack"): Move("acknowledged"),
-    ("acknowledged", "worsen"): Move("open", "widened"),
-    ("acknowledged", "lapse"): Move("open", "lapsed"),
-    ("acknowledged", "recover"): Move("resolved", "resolved"),
-    ("acknowledged", "accept"): Move("accepted", "accepted"),
-    ("acknowledged", "undo"): Move("open"),
-    ("accepted", "undo"): Move("open", "opened"),
-    ("resolved", "undo"): Move("open", "opened"),  # of such an acceptance, once the rest was well
-    ("resolved", "relapse"): Move("open", "opened"),  # the other mode still sees it
+MOVES: dict[tuple[IncidentState, Turn], Transition] = {
+    ("open", "ack"): Transition("acknowledged"),
+    ("open", "recover"): Transition("resolved", "resolved"),
+    ("open", "accept"): Transition("accepted", "accepted"),
+    ("open", "undo"): Transition("open"),  # of an acceptance that left some of it open
+    ("acknowledged", "ack"): Transition("acknowledged"),
+    ("acknowledged", "worsen"): Transition("open", "widened"),
+    ("acknowledged", "lapse"): Transition("open", "lapsed"),
+    ("acknowledged", "recover"): Transition("resolved", "resolved"),
+    ("acknowledged", "accept"): Transition("accepted", "accepted"),
+    ("acknowledged", "undo"): Transition("open"),
+    ("accepted", "undo"): Transition("open", "opened"),
+    ("resolved", "undo"): Transition(
+        "open", "opened"
+    ),  # of such an acceptance, once the rest was well
+    ("resolved", "relapse"): Transition("open", "opened"),  # the other mode still sees it
 }
 
 

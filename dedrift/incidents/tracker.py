@@ -12,7 +12,7 @@ from dedrift.baseline.reference import History, Reference
 from dedrift.config import Inference
 from dedrift.incidents.acknowledgement import Acknowledged
 from dedrift.incidents.attribution import events_near
-from dedrift.incidents.grouping import Grouping, lead_of, onsets_of
+from dedrift.incidents.grouping import Kinship, lead_of, onsets_of
 from dedrift.incidents.incident import Change, Incident, Turn, Waiver
 from dedrift.records.cycle import Cycle, Position
 
@@ -131,14 +131,14 @@ class Tracker:
             followed = filter(self._follows, incident.standing)
             if own := [new.pop(finding.key) for finding in followed if finding.key in new]:
                 self._add(cycle, own, incident)
-        grouping = Grouping(self.history)
-        for group in grouping.groups(list(new.values())):
+        kinship = Kinship(self.history)
+        for group in kinship.groups(list(new.values())):
             past = self._past(cycle, group)
             if past is None or self._goes_on(past, cycle, group):
-                home = self._home(cycle, group, grouping) or self._revive(past)
+                home = self._home(cycle, group, kinship) or self._revive(past)
                 self._add(cycle, group, home or self._open(cycle, group))
 
-    def _home(self, cycle: Cycle, group: Sequence[Finding], grouping: Grouping) -> Incident | None:
+    def _home(self, cycle: Cycle, group: Sequence[Finding], kinship: Kinship) -> Incident | None:
         """The active incident that has the same footprint or, failing that, the same beginning."""
         touched, onset = footprint(group), self.history.cycle(lead_of(group).onset)
         for incident in self.active:
@@ -150,7 +150,7 @@ class Tracker:
                     return incident
                 if onset.position > self.history.cycle(known.cycle).position:
                     continue
-            if grouping.began_with(group, incident):
+            if kinship.began_with(group, incident):
                 return incident
         return None
 

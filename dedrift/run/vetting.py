@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from dedrift.baseline.reference import WARM_UP_CYCLES, History
-from dedrift.baseline.screen import Form, Screen, total
+from dedrift.baseline.screen import TrackRecord, Screen, total
 from dedrift.records.cycle import Cycle
 
 
@@ -25,26 +25,26 @@ def vet(
     history: History, cycles: Iterable[Cycle], rounds: Callable[[Cycle], Iterable[Cycle]]
 ) -> Vetting:
     """`cycles` come oldest first, and are read only up to the first run that is fit."""
-    forms: defaultdict[str, Form] = defaultdict(Form)
+    records: defaultdict[str, TrackRecord] = defaultdict(TrackRecord)
     found, screen = Vetting(()), Screen(history)
     for cycle in (cycle for cycle in cycles if not cycle.outage):
         extra = list(rounds(cycle))
-        for name in {*forms, *(info.id for info in history.frame(cycle).canaries)}:
-            forms[name].add(screen.calls(name, [cycle]), screen.calls(name, extra))
-        found = _judge((*found.cycles, cycle)[-WARM_UP_CYCLES:], dict(sorted(forms.items())))
+        for name in {*records, *(info.id for info in history.frame(cycle).canaries)}:
+            records[name].add(screen.calls(name, [cycle]), screen.calls(name, extra))
+        found = _judge((*found.cycles, cycle)[-WARM_UP_CYCLES:], dict(sorted(records.items())))
         if found.ready:
             break
     return found
 
 
-def _judge(cycles: tuple[Cycle, ...], forms: dict[str, Form]) -> Vetting:
+def _judge(cycles: tuple[Cycle, ...], records: dict[str, TrackRecord]) -> Vetting:
     if len(cycles) < WARM_UP_CYCLES:
         return Vetting(cycles)
-    if total(form.lately for form in forms.values()).mostly_failed:
-        failing = tuple(name for name, form in forms.items() if form.lately.mostly_failed)
+    if total(record.lately for record in records.values()).mostly_failed:
+        failing = tuple(name for name, record in records.items() if record.lately.mostly_failed)
         return Vetting(
             cycles, failing, failing
         )  # the agent as a whole: nothing need be asked again
-    unfit = tuple(name for name, form in forms.items() if form.lately.made and not form.fit)
-    broken = tuple(name for name in unfit if forms[name].broken)
-    return Vetting(cycles, unfit, broken, tuple(name for name in unfit if forms[name].doubtful))
+    unfit = tuple(name for name, record in records.items() if record.lately.made and not record.fit)
+    broken = tuple(name for name in unfit if records[name].broken)
+    return Vetting(cycles, unfit, broken, tuple(name for name in unfit if records[name].doubtful))

@@ -134,4 +134,6 @@ def test_a_field_that_is_lost_too_seldom_to_be_found_yet_does_not_become_golden(
     dedrift("baseline", "set", "--first", 3)
     dedrift("release", "v2")
     feed(dedrift, range(13, 40), answers)
-    assert "total" in {finding["detail"] for finding in check(dedrift, code=2)["findings"]}
+    assert check(dedrift, code=2)["incidents"][0]["canaries"] == ["faq-1"]
+    covers = Project().baseline().grants[-1].covers
+    assert "fields" in covers["faq-2"] and "fields" not in covers["faq-1"]
