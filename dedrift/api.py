@@ -16,8 +16,8 @@ from dedrift.compare.comparison import Comparison, FailOn, Policy
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
 from dedrift.importers import log
-from dedrift.importers.log import Imported
 from dedrift.importers.export import export
+from dedrift.importers.log import Imported
 from dedrift.importers.objects import Objects
 from dedrift.importers.source import ImportOptions, Source
 from dedrift.incidents.incident import Incident

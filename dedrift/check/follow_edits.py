@@ -51,7 +51,11 @@ def _edits(workspace: Workspace, reference: Reference, newest: Cycle) -> Iterato
     golden = roster_of(grants, lambda name: workspace.frame(workspace.cycle(name)))
     today = {info.id: info for info in workspace.stored_canaries(newest)}
     answered = answering(replace(frame, canaries=tuple(today.values())))
-    changed = [today[n] for n in sorted(answered) if golden.get(n, ())[:3] != today[n][:3]]
+    # A log's failed calls may lack their family and expectation, which is no edit.
+    stated = [
+        name for name in sorted(today) if newest.suite or name in answered or name not in golden
+    ]
+    changed = [today[n] for n in stated if golden.get(n, ())[:3] != today[n][:3]]
     left = [info for info in golden.values() if today.get(info.id, ())[:3] != info[:3]]
     if not (changed and left):
         return

@@ -69,7 +69,7 @@ class Cover:
 
     def _planned(self, findings: Sequence[Finding]) -> list[Finding]:
         """What stood before the release is not its doing."""
-        known = {finding.key for finding in self._tracker.every_standing}
+        known = {finding.key for finding in self._tracker.every_standing if not finding.echo}
         new = [finding for finding in findings if finding.key not in known]
         lengths = (f for f in new if f.entry.unit == "length" and f.aspect == "level")
         longer = max((change_of(finding) for finding in lengths), default=0.0)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from dedrift.baseline.reference import WARM_UP_CYCLES, History
-from dedrift.baseline.screen import TrackRecord, Screen, total
+from dedrift.baseline.screen import Screen, TrackRecord, total
 from dedrift.records.cycle import Cycle
 
 

@@ -50,8 +50,8 @@ def _replayed(reference: Reference, lately: Sequence[Cycle]) -> Iterator[Reason]
 
     def is_replay(name: str, age: int) -> bool:
         own, before = (each.get(name) for each in [*cycles, {}, {}, {}][age : age + 2])
-        ids_differ = len(golden) > 1 and golden[0].get(name) != golden[1].get(name)
-        return own == REPLAYED or bool(own and own == before and ids_differ)
+        always = golden[0].get(name) and golden[0].get(name) == golden[-1].get(name)
+        return own == REPLAYED or bool(own and own == before and not always)
 
     if names := [
         info.id

@@ -4,9 +4,12 @@ import json
 import shutil
 import time
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from dedrift import Project
+from dedrift.incidents.incident import MOVES, IncidentState
 from tests.histories import (
     ANYTIME,
     CANARIES,
@@ -398,3 +401,60 @@ def test_joined_canaries_that_have_long_left_lapse_from_the_baseline(dedrift):
     watched = dedrift("baseline", "show", "--json").json["canaries"]
     assert {"faq-1", "news-0", "news-24"} <= set(watched)
     assert not {f"news-{n}" for n in range(1, 12)} & set(watched)
+
+
+def slower(factor):
+    return lambda record: record.update(latency_ms=factor * record["latency_ms"])
+
+
+@each_mode
+@pytest.mark.parametrize(("factor", "code"), [(5, 0), (8, 2)])
+def test_an_acknowledged_slowdown_pages_when_it_doubles_again(dedrift, mode, factor, code):
+    onboard(dedrift)
+    feed(dedrift, range(9, 21), slower(3))
+    check(dedrift, mode, code=2)
+    dedrift("incident", "ack", "INC-1")
+    feed(dedrift, range(21, 41), slower(factor))
+    check(dedrift, mode, code=code)
+
+
+@each_mode
+@pytest.mark.parametrize(("share", "code"), [(5, 0), (7, 2)])
+def test_an_acknowledged_rate_pages_at_forty_more_points(dedrift, mode, share, code):
+    """From four answers in seven, so that it cannot double."""
+
+    def fails(answers):
+        return lambda r: r.update(passed=r["canary_id"] != "faq-1" or r["repetition"] >= answers)
+
+    feed(dedrift, range(1, 9), fails(0))
+    dedrift("baseline", "set", "--first", 3)
+    feed(dedrift, range(9, 19), fails(4))
+    check(dedrift, mode, code=2)
+    dedrift("incident", "ack", "INC-1")
+    feed(dedrift, range(19, 59), fails(share))
+    check(dedrift, mode, code=code)
+
+
+def test_accept_never_takes_a_critical_canary(dedrift, watched):
+    expecting(dedrift, range(9, 13), wrong("faq-1"), on("faq-1", critical=True), chatty)
+    check(dedrift, code=2)
+    out = dedrift("incident", "accept", "INC-1", "--reason", "x", "--include-failures").out
+    assert "No baseline excuses a critical canary" in out
+    assert [incident.state for incident in Project().incidents()] == ["open"]
+
+
+def test_accept_makes_no_outage_golden(dedrift):
+    onboard(dedrift)
+    feed(dedrift, [9, 10, 12], chatty)
+    feed(dedrift, 11, OUTAGE)
+    check(dedrift, code=2)
+    dedrift("incident", "accept", "INC-1", "--reason", "friendlier")
+    assert Project().baseline().grants[-1].cycles == ("c009", "c010", "c012")
+
+
+def test_every_state_can_be_reached_and_left():
+    states = set(get_args(IncidentState))
+    assert {state for state, _ in MOVES} == {move.to for move in MOVES.values()} == states
+    for (_, turn), move in MOVES.items():
+        assert (move.to == "resolved") == (turn == "recover") == (move.tell == "resolved")
+        assert (move.to == "accepted") == (turn == "accept") == (move.tell == "accepted")
