@@ -38,7 +38,7 @@ def latest(history: History, cycle: Cycle, most: int | None = None) -> Iterator[
 
 
 WARM_UP_CYCLES = 3
-_SCREENED_CYCLES = 16  # of a new canary, whose record must be sound before it joins
+SCREENED_CYCLES = 16  # in which a canary's record must be sound, before its last are golden
 _LONGEST_ABSENCE = 48  # cycles without a new canary, after which its warm-up starts again
 _TABLE_BYTES = 128 << 20  # kept between uses
 _MOST_TABLES = 512
@@ -157,7 +157,7 @@ class Reference:
         strangers = [info.id for info in infos if not self.baseline.knows(info)]
         if not strangers:
             return {}
-        lately = self.sightings(cycle, strangers, _SCREENED_CYCLES)
+        lately = self.sightings(cycle, strangers, SCREENED_CYCLES)
         # An earlier check, in the other mode, may have chosen later cycles for a canary.
         pending = (self.grants[index] for _, index in self._pending)
         promised = {name for g in pending if g.kind == "join" for name in g.covers or ()}
@@ -222,4 +222,4 @@ def _steady(sightings: Sequence[Sighting]) -> Iterator[list[Cycle]]:
         infos = [info for _, info in sightings[end - WARM_UP_CYCLES : end]]
         unchanged = {info.version for info in infos} == {sightings[-1][1].version}
         if unchanged or (infos[-1].version and not settled(infos).version):
-            yield [cycle for cycle, _ in sightings[max(end - _SCREENED_CYCLES, 0) : end]]
+            yield [cycle for cycle, _ in sightings[max(end - SCREENED_CYCLES, 0) : end]]

@@ -22,7 +22,7 @@ from dedrift.stats.arrays import Bools
 
 _PASS, _FAIL = math.log(0.5 / 0.25), math.log(0.5 / 0.75)
 _SOUND, _BROKEN = 3.0, -6.0  # log likelihood ratios. The evidence stops at twice these.
-_OUTRIGHT, _OUTRIGHT_CALLS = 0.85, 6  # so many calls running, or three cycles, are a break
+_OUTRIGHT, _OUTRIGHT_CALLS = 0.85, 5  # so many calls running, or three cycles, are a break
 _MENDED_CALLS = 8
 _ANSWERING = 0.25  # a canary that refuses more often than this may be meant to
 

@@ -61,7 +61,8 @@ def accepting(
         grants.insert(0, Grant("accept", names, covers, *signed, incident.number))
     if left:
         incident.set_status(taken, "accepted")
-        incident.defer({c: themes for c, themes in covers.items() if themes and c in failing}, last)
+        incident.deferred |= {c: themes for c, themes in covers.items() if themes and c in failing}
+        incident.deferred_after = last.id
     else:
         incident.move("accept", last)
     return Acceptance(incident, tuple(taken), tuple(left), tuple(grants))

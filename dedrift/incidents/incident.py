@@ -102,10 +102,6 @@ class Incident:
         self.set_status(findings, "waived")
         self.last_waiver = waiver
 
-    def defer(self, themes: dict[str, tuple[str, ...]], cycle: Cycle) -> None:
-        if themes:
-            self.deferred, self.deferred_after = self.deferred | themes, cycle.id
-
     def lapse(self, now: float) -> Change | None:
         """End an acknowledgement that has run out. No clock can make it last longer."""
         if self.state != "acknowledged" or (known := self.acknowledgement) is None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
@@ -10,7 +11,7 @@ from dedrift.baseline.carriers import STILL_SHOWN, footprint, shown, with_carrie
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Covers, Grant, Release
 from dedrift.baseline.levels import change_of
-from dedrift.baseline.reference import WARM_UP_CYCLES, Reference, latest
+from dedrift.baseline.reference import SCREENED_CYCLES, WARM_UP_CYCLES, Reference, latest
 from dedrift.baseline.screen import Screen
 from dedrift.incidents.grouping import onsets_of
 from dedrift.incidents.tracker import Tracker
@@ -21,7 +22,6 @@ from dedrift.signatures.traits.trait import Trait
 
 COVERED_CYCLES = 3  # a change must begin within so many
 _FOLLOWED_CYCLES = 200  # a faint one may take so long to be found
-_LATENCY = "latency_ms"
 _SLOWER = math.log(1.25)  # than the longer answers explain
 # By the rules of traits: what a new tone may do to a field, and what it may not do to the words.
 _OF_FREE_TEXT = ("length", "holds", "items", "indented")
@@ -42,92 +42,100 @@ def is_style(finding: Finding) -> bool:
 
 
 class Cover:
-    """What one release does with the findings of one cycle."""
+    """What one release does with the findings of one cycle.
+
+    Those of style wait until three cycles show them, which then become golden. A canary that is
+    failing goes on waiting, until it has three sound ones.
+    """
 
     def __init__(
         self, release: Release, reference: Reference, tracker: Tracker, cycle: Cycle
     ) -> None:
         self._release, self._reference, self._tracker = release, reference, tracker
         self._history, self._cycle = reference.history, cycle
-        start = self._history.cycle(release.cycle).position
+        self._start = self._history.cycle(release.cycle)
         lately = latest(self._history, cycle, _FOLLOWED_CYCLES)
-        since = list(takewhile(lambda each: each.position >= start, lately))[::-1]
+        since = list(takewhile(lambda each: each.position >= self._start.position, lately))[::-1]
         followed = since and since[0].id == release.cycle and reference.follows_baseline(since[0])
         self._cycles = [each for each in since if followed and not each.outage]
-        self.made_golden: list[Finding] = []
+        self._stretch = [each.id for each in self._cycles[:COVERED_CYCLES]]
+        self.made_golden: list[Finding] = []  # if this is the cycle at which it takes effect
 
-    def remainder(self, findings: Sequence[Finding]) -> Sequence[Finding]:
-        """Those that it does not cover. The others wait for three cycles, which become golden."""
-        granted = (g for g in self._reference.grants if g.release == self._release.cycle)
-        grant, planned = next(granted, None), self._planned(findings)
-        begun = [finding for finding in planned if self._began_with_it(finding)]
-        if grant and self._history.cycle(grant.cycles[-1]).position < self._cycle.position:
-            return findings
-        if not begun or not (grant or self._holds(begun, planned, findings)):
-            return findings
-        return [finding for finding in findings if finding not in planned]
+    def remainder(self, found: Sequence[Finding]) -> Sequence[Finding]:
+        """Those that it does not cover."""
+        if not self._cycles:
+            return found
+        grants = [g for g in self._reference.grants if g.release == self._release.cycle]
+        begun = any(grant.release == self._release.cycle for grant in self._reference.in_force())
+        raised = with_carriers(found, self._cycle.id, self._reference.baseline)
+        planned = self._planned(raised)
+        if begun:
+            planned = [finding for finding in planned if all(map(self._waits, finding.canaries))]
+        elif not any(finding.onset in self._stretch for finding in planned):
+            return found
+        others = [finding for finding in raised if finding not in planned]
+        # An earlier check, in the other mode, may have made later cycles golden already.
+        promised = any(grant not in self._reference.in_force() for grant in grants)
+        if planned and not promised:
+            cycles = self._cycles[-WARM_UP_CYCLES:] if begun else self._first_showing(planned)
+            covers = self._grant(cycles, planned, others) if len(cycles) == WARM_UP_CYCLES else {}
+            if not begun:
+                self.made_golden = [f for f in planned if not covers.keys().isdisjoint(f.canaries)]
+        return others
 
-    def _planned(self, findings: Sequence[Finding]) -> list[Finding]:
+    def _planned(self, raised: Sequence[Finding]) -> list[Finding]:
         """What stood before the release is not its doing."""
         known = {finding.key for finding in self._tracker.every_standing if not finding.echo}
-        new = [finding for finding in findings if finding.key not in known]
+        new = [finding for finding in raised if finding.key not in known]
         lengths = (f for f in new if f.entry.unit == "length" and f.aspect == "level")
-        longer = max((change_of(finding) for finding in lengths), default=0.0)
-        slower = (f for f in new if theme_of(f.signature) == _LATENCY and f.entry.unit != "rate")
-        explained = [f for f in slower if longer and change_of(f) <= max(longer, 0) + _SLOWER]
+        longer = max(map(change_of, lengths), default=0.0)
+        times = (f for f in new if f.entry.unit == "latency" and longer)
+        explained = (f for f in times if change_of(f) <= max(longer, 0) + _SLOWER)
         return [*filter(is_style, new), *explained]
 
-    def _began_with_it(self, finding: Finding) -> bool:
-        return finding.onset in (cycle.id for cycle in self._cycles[:COVERED_CYCLES])
+    def _waits(self, canary: str) -> bool:
+        return not self._reference.regranted("output_chars", [canary], self._start)
 
-    def _holds(
-        self, begun: Sequence[Finding], planned: Sequence[Finding], every: Sequence[Finding]
-    ) -> bool:
-        """False if no canary can take the change on."""
-        names = [cycle.id for cycle in self._cycles[:COVERED_CYCLES]]
+    def _first_showing(self, planned: Sequence[Finding]) -> list[Cycle]:
+        """From the latest plausible onset. None if the change has gone again."""
+        stretch, baseline = self._stretch, self._reference.baseline
+        begun = [finding for finding in planned if finding.onset in stretch]
+        newest = [self._reference.table(self._cycle)]
+        if not any(shown(finding, baseline, newest) > STILL_SHOWN for finding in begun):
+            return []
         ends = (onsets_of(finding)[1] for finding in begun)
-        first = max(names.index(end) if end in names else len(names) - 1 for end in ends)
-        cycles = self._cycles[first : first + WARM_UP_CYCLES]
-        baseline, newest = self._reference.baseline, [self._reference.table(self._cycle)]
-        lasts = any(shown(finding, baseline, newest) > STILL_SHOWN for finding in begun)
-        if len(cycles) < WARM_UP_CYCLES or not lasts:
-            return True
-        others = [finding for finding in every if finding not in planned]
-        return self._grant(
-            cycles, *(with_carriers(f, self._cycle.id, baseline) for f in (planned, others))
-        )
+        first = max(stretch.index(end) if end in stretch else len(stretch) - 1 for end in ends)
+        return self._cycles[first : first + WARM_UP_CYCLES]
 
     def _grant(
         self, cycles: Sequence[Cycle], planned: Sequence[Finding], others: Sequence[Finding]
-    ) -> bool:
-        """A theme on which something else has moved is left out. A failing canary must wait."""
+    ) -> Covers:
+        """A theme on which something else has moved is left out."""
         baseline, release = self._reference.baseline, self._release
         themes = sorted({TEXT, *(theme_of(finding.signature) for finding in planned)})
         moved = footprint([*others, *self._tracker.every_standing]) | self._broken_traits(cycles)
         known = filter(baseline.knows, self._history.frame(cycles[-1]).canaries)
-        free = {c.id: tuple(t for t in themes if (t, c.id) not in moved) for c in known}
-        failing = self._newly_failing(list(free), cycles)
-        covers: Covers = {name: own for name, own in free.items() if own and name not in failing}
-        if not covers:
-            return False
-        for incident in self._tracker.active:
-            if incident.onset in (cycle.id for cycle in self._cycles):
-                waiting = failing.intersection(incident.canaries)
-                incident.defer(dict.fromkeys(sorted(waiting), tuple(themes)), self._cycle)
-        reason = ": ".join(filter(None, (f"release {release.name}", release.reason)))
-        names = tuple(cycle.id for cycle in cycles)
-        self._reference.add(
-            Grant("accept", names, covers, reason, release.by, release=release.cycle)
-        )
-        self.made_golden = [f for f in planned if not covers.keys().isdisjoint(f.canaries)]
-        return True
+        waiting = [c.id for c in known if (TEXT, c.id) not in moved and self._waits(c.id)]
+        covers: Covers = {
+            name: tuple(theme for theme in themes if (theme, name) not in moved)
+            for name in self._fit(waiting, cycles[-1])
+        }
+        if covers:
+            reason = ": ".join(filter(None, (f"release {release.name}", release.reason)))
+            grant = Grant("accept", tuple(cycle.id for cycle in cycles), covers, reason, release.by)
+            self._reference.add(replace(grant, release=release.cycle))
+        return covers
 
-    def _newly_failing(self, canaries: Sequence[str], cycles: Sequence[Cycle]) -> set[str]:
-        baseline = self._reference.baseline
-        calls = Screen(self._history, baseline).calls
-        golden = [self._history.cycle(table.cycle) for table in baseline.golden.tables]
-        failing = (name for name in canaries if calls(name, cycles).mostly_failed)
-        return {name for name in failing if not calls(name, golden).mostly_failed}
+    def _fit(self, canaries: Sequence[str], last: Cycle) -> list[str]:
+        """Those that pass the screening, or whose failures a person has made golden."""
+        screen = Screen(self._history, self._reference.baseline)
+        golden = [self._history.cycle(t.cycle) for t in self._reference.baseline.golden.tables]
+        lately = list(latest(self._history, last, SCREENED_CYCLES))[::-1]
+        return [
+            name
+            for name in canaries
+            if screen.passes(name, lately) or screen.calls(name, golden).mostly_failed
+        ]
 
     def _broken_traits(self, cycles: Sequence[Cycle]) -> set[tuple[str, str]]:
         """A field that is lost now and then may be no finding yet, and must not become golden."""

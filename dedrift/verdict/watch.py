@@ -116,11 +116,12 @@ class Watch(ABC):
 
     def _unplanned(self, cycle: Cycle, found: Sequence[Finding]) -> Sequence[Finding]:
         for release in reversed(self.releases if found else ()):
-            details = self.details(cycle)
             cover = Cover(release, self.reference, self.tracker, cycle)
             found = cover.remainder(found)
             if cover.made_golden:
-                self._released.append((release, list(map(details.named, cover.made_golden))))
+                self._released.append(
+                    (release, list(map(self.details(cycle).named, cover.made_golden)))
+                )
         return found
 
     def _review_acknowledged(self, newest: Cycle) -> None:

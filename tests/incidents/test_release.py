@@ -5,7 +5,19 @@ import json
 import pytest
 
 from dedrift import Project
-from tests.histories import HOOK, MODES, both, check, configure, events, feed, on, refuses
+from tests.histories import (
+    HOOK,
+    MODES,
+    both,
+    check,
+    configure,
+    cycle,
+    events,
+    feed,
+    on,
+    refuses,
+    write,
+)
 
 each_mode = pytest.mark.parametrize("mode", MODES)
 
@@ -137,3 +149,20 @@ def test_a_field_that_is_lost_too_seldom_to_be_found_yet_does_not_become_golden(
     assert check(dedrift, code=2)["incidents"][0]["canaries"] == ["faq-1"]
     covers = Project().baseline().grants[-1].covers
     assert "fields" in covers["faq-2"] and "fields" not in covers["faq-1"]
+
+
+@each_mode
+def test_flaky_canaries_at_one_repetition_take_a_release_without_a_page(dedrift, mode):
+    def once(numbers, change):
+        for number in numbers:
+            rows = [row for row in cycle(number, change) if row["repetition"] == 0]
+            for place, row in enumerate(rows):
+                row["passed"] = (number + place) % 7 > 0
+            dedrift("log", write(rows))
+
+    once(range(1, 21), USUAL)
+    dedrift("baseline", "set", "--first", 7)
+    dedrift("release", "v2")
+    for number in range(21, 40):
+        once([number], chatty)
+        check(dedrift, mode)
