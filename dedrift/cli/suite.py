@@ -10,7 +10,7 @@ from dedrift.text import counted
 
 @click.group()
 def suite() -> None:
-    """Draft a suite of canaries."""
+    """Draft a suite of canaries, or audit one."""
 
 
 @suite.command("from")
@@ -60,3 +60,22 @@ def from_(
         "The inputs are your users' own words. Secrets are masked, but names and addresses are"
         " not: read the suite before you commit it.",
     )
+
+
+@suite.command()
+@common.project_option
+@common.json_option
+def audit(directory: Path, as_json: bool) -> None:
+    """Name the poor canaries, and say how soon faults would be paged.
+
+    It reads stored answers, plants a handful of faults in them, and runs anytime mode on those.
+    It makes no call and stores nothing.
+    """
+    from dedrift.audit import command, output
+
+    with common.progress_bar("Planting faults") as progress:
+        result = command.audit(directory, progress)
+    if as_json:
+        common.say_json(output.document(result))
+    else:
+        common.say(*output.lines(result))

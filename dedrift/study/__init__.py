@@ -1,1 +1,1 @@
-"""Simulated agents, and the drills and studies that run on them."""
+"""The published study, and the simulated agent of `sim` and `demo`."""

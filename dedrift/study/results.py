@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from statistics import median
 
 from dedrift.config import AnytimeSettings
-from dedrift.render import wording
 from dedrift.render.documents import SCHEMA, Document
 from dedrift.text import counted
 
@@ -50,31 +49,12 @@ class Alerts:
         alerted, runs = len(self.delays), self.runs
         centre = alerted + _Z**2 / 2
         reach = _Z * math.sqrt(alerted * (runs - alerted) / runs + _Z**2 / 4)
-        return max(0.0, (centre - reach) / (runs + _Z**2)), min(
-            1.0, (centre + reach) / (runs + _Z**2)
-        )
+        low, high = (centre - reach) / (runs + _Z**2), (centre + reach) / (runs + _Z**2)
+        return max(0.0, low), min(1.0, high)
 
     @property
     def median_delay(self) -> float | None:
         return median(self.delays) if self.delays else None
-
-
-@dataclass(frozen=True)
-class Outlook:
-    """How one made-up change to a project's agent would be caught."""
-
-    signature: str
-    change: str
-    repetitions: int
-    alerts: Alerts
-
-
-@dataclass(frozen=True)
-class SuiteStudy:
-    settings: AnytimeSettings
-    plan: Plan
-    repetitions: int  # of the baseline
-    outlooks: tuple[Outlook, ...]
 
 
 @dataclass(frozen=True)
@@ -107,28 +87,6 @@ def scenario_lines(study: ScenarioStudy) -> list[str]:
     return lines
 
 
-def suite_lines(study: SuiteStudy) -> list[str]:
-    plan = study.plan
-    tried = sorted({outlook.repetitions for outlook in study.outlooks})
-    heading = [counted(n, "repetition") + " (now)" * (n == study.repetitions) for n in tried]
-    cells: dict[tuple[str, str], list[str]] = {}
-    for outlook in study.outlooks:
-        change = wording.name(outlook.signature), outlook.change
-        cells.setdefault(change, []).append(_outlook(outlook.alerts))
-    rows = [["Change", *heading], *([" ".join(change), *row] for change, row in cells.items())]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        f"{counted(plan.runs, 'agent')} drawn from the baseline, under {_model(study.settings)},"
-        f" changed after {counted(plan.quiet, 'quiet cycle')}; seed {plan.seed}.",
-        f"The share caught within {counted(plan.cycles, 'cycle')} (95% interval), and the median"
-        " delay in cycles:",
-        "",
-        *("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
-        "",
-        "These agents do not wobble between cycles. One that does is caught later.",
-    ]
-
-
 def _model(settings: AnytimeSettings) -> str:
     exact = settings.rate_model == "changepoint" and settings.wobble == "none"
     return f"{settings.rate_model}{' without wobble' * exact} at alpha {settings.alpha:g}"
@@ -140,34 +98,16 @@ def _share(alerts: Alerts) -> str:
     return f"{count}, {alerts.share:.1%} (95% interval {low:.1%} to {high:.1%})"
 
 
-def _outlook(alerts: Alerts) -> str:
-    low, high = alerts.interval
-    delay = "" if alerts.median_delay is None else f" in {alerts.median_delay:g}"
-    return f"{alerts.share:4.0%} ({100 * low:.0f}-{100 * high:.0f}){delay}"
-
-
-def _alerts(alerts: Alerts) -> Document:
+def scenario_document(study: ScenarioStudy) -> Document:
+    alerts = study.alerts
     return {
+        "schema": SCHEMA,
+        **study.settings.in_force(),
+        **asdict(study.plan),
+        **asdict(study.scenario),
         "alerted": len(alerts.delays),
         "share": alerts.share,
         "interval": alerts.interval,
         "median_delay": alerts.median_delay,
+        "alerted_while_quiet": len(study.early.delays),
     }
-
-
-def _document(study: ScenarioStudy | SuiteStudy) -> Document:
-    return {"schema": SCHEMA, **study.settings.in_force(), **asdict(study.plan)}
-
-
-def scenario_document(study: ScenarioStudy) -> Document:
-    early = {"alerted_while_quiet": len(study.early.delays)}
-    return {**_document(study), **asdict(study.scenario), **_alerts(study.alerts), **early}
-
-
-def suite_document(study: SuiteStudy) -> Document:
-    changes = [
-        {"signature": o.signature, "change": o.change, "repetitions": o.repetitions}
-        | _alerts(o.alerts)
-        for o in study.outlooks
-    ]
-    return {**_document(study), "repetitions": study.repetitions, "changes": changes}

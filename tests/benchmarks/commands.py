@@ -1,8 +1,8 @@
 """Times whole commands on generated histories, beside a peer executable that is given by path.
 
-    python tests/benchmarks/commands.py peer --peer /path/to/other/bin/dedrift
-    python tests/benchmarks/commands.py growth
-    python tests/benchmarks/commands.py others
+    python -m tests.benchmarks.commands peer --peer /path/to/other/bin/dedrift
+    python -m tests.benchmarks.commands growth
+    python -m tests.benchmarks.commands others
 
 Each figure is the wall time, the CPU time with that of any helper, and the peak memory of one
 command, start-up included. Linux and macOS only.
@@ -84,7 +84,7 @@ def measure(command, directory, most=CPU_LIMIT, environment=None):
 
 def _lifelike(cycles, canaries, repetitions):
     """Longer answers, of which no two are alike."""
-    from dedrift.study.drill_agent import DrillAgent, records_of
+    from tests.benchmarks.drill_agent import DrillAgent, records_of
 
     agent = DrillAgent(99, repetitions)
     agent.start = 1.75e9

@@ -1,7 +1,7 @@
 """Measures the fixed check through the whole product: false alerts, detection and speed.
 
-    python tests/benchmarks/fixed.py agent scenario drills regressions gate speed
-    python tests/benchmarks/fixed.py real pairs --data DIRECTORY
+    python -m tests.benchmarks.fixed agent scenario drills regressions gate speed
+    python -m tests.benchmarks.fixed real pairs --data DIRECTORY
 
 DIRECTORY holds the public data sets that docs/fixed.md credits.
 """
@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from dedrift import Project
+from dedrift.audit.history import MemoryHistory
 from dedrift.baseline.golden import Baseline
 from dedrift.baseline.grant import Grant
 from dedrift.baseline.reference import Reference
@@ -27,11 +28,10 @@ from dedrift.engines.fixed import HISTORY_CYCLES, battery
 from dedrift.incidents.tracker import Tracker
 from dedrift.signatures.extract import Extractor
 from dedrift.study.agent import BREAKS, REGRESSIONS, simulate
-from dedrift.study.drill_agent import DRILLS, DrillAgent, records_of
-from dedrift.study.drills import MemoryHistory
 from dedrift.study.results import Scenario
 from dedrift.study.scenario import GOLDEN_CYCLES, RECORDS, scenario_cycles
 from dedrift.verdict.watch_fixed import FixedWatch
+from tests.benchmarks.drill_agent import DRILLS, DrillAgent, records_of
 
 SEED = 20_000
 SPANS = {"1-5": slice(5), "6-30": slice(5, 30), "31-60": slice(30, 60)}

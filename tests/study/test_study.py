@@ -114,24 +114,12 @@ def test_the_study_reads_plainly(dedrift):
         ("--shift 99", "outside 0% to 100%"),
         ("--sigma nan", "not a number"),
         ("--model cusum", "changepoint"),
-        ("--repetitions 3", "Add --project"),
-        ("--project . --sigma 0.1", "--sigma varies the published scenario"),
-        ("--project .", "no dedrift project"),
+        ("--repetitions 3 --repetitions 20", "`dedrift suite audit`"),
+        ("--project . --sigma 0.1", "`dedrift suite audit`"),
+        ("drills --runs 3", "`python -m tests.benchmarks.drills`"),
+        ("monitor --help", "`python -m tests.benchmarks.monitor`"),
         ("--seed 1 bursts", "after `bursts`"),
     ],
 )
 def test_the_study_names_bad_options(dedrift, options, message):
     assert message in dedrift("study", *options.split(), code=1).err
-
-
-def test_a_project_learns_what_more_repetitions_would_buy(dedrift):
-    dedrift("sim", "--cycles", 3, "--canaries", 6)
-    assert "no baseline" in dedrift("study", "--project", ".", code=1).err
-    dedrift("baseline", "set", "--first", 3)
-    options = "study", "--project", ".", "--runs", 3, "--quiet", 10, "--cycles", 4
-    changes = dedrift(*options, "--repetitions", 1, "--repetitions", 30, "--json").json["changes"]
-    flips = [
-        c for c in changes if (c["signature"], c["change"]) == ("refusal", "flips on one canary")
-    ]
-    assert [(c["repetitions"], c["share"]) for c in flips] == [(1, 0), (30, 1)]
-    assert "7 repetitions (now)" in dedrift(*options, "--model", "twosample").out

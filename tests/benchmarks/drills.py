@@ -1,4 +1,7 @@
-"""The drills: simulated agents through the whole of anytime mode, under the default settings."""
+"""The drills: simulated agents through anytime mode, in memory and under the default settings.
+
+python -m tests.benchmarks.drills --help
+"""
 
 import json
 import math
@@ -11,21 +14,22 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple, TypeVar
 
+import click
 import numpy as np
 
+from dedrift.audit.history import MemoryHistory
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Grant
 from dedrift.baseline.reference import Reference
+from dedrift.cli import common
 from dedrift.config import Config
-from dedrift.errors import DedriftError, did_you_mean
+from dedrift.errors import did_you_mean
 from dedrift.incidents.tracker import Tracker
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
-from dedrift.signatures.extract import Extractor
-from dedrift.signatures.frame import Frame
-from dedrift.study.drill_agent import DRILLS, GOLDEN_CYCLES
 from dedrift.verdict.watch_anytime import AnytimeWatch
+from tests.benchmarks.drill_agent import DRILLS, GOLDEN_CYCLES
 
 _Job = TypeVar("_Job")
 _Done = TypeVar("_Done")
@@ -39,50 +43,6 @@ _SAMPLED = {
     "int6": ("6-bit weights (a notice counts)", 6, True),
     "prompt": ("One word of the prompt (a notice counts)", 6, True),
 }
-
-
-class MemoryHistory:
-    def __init__(self) -> None:
-        self.cycles: list[Cycle] = []
-        self._frames: dict[str, tuple[Cycle, Frame]] = {}
-        self._records: dict[str, Sequence[Record]] = {}
-        self._extractor = Extractor()
-
-    def add(self, records: Sequence[Record]) -> Cycle:
-        first, number = records[0], len(self.cycles)
-        ts, failed = first.get("ts"), sum("errors" in record for record in records)
-        cycle = Cycle(
-            id=first["cycle_id"],
-            position=(ts or 0.0, number),
-            ts=ts,
-            stored_at=ts or 0.0,
-            state="closed",
-            partial=False,
-            candidate=False,
-            calls=len(records),
-            failed=failed,
-            stack={},
-            suite=first.get("suite_fingerprint", ""),
-        )
-        self.cycles.append(cycle)
-        self._frames[cycle.id] = cycle, self._extractor.frame(records)
-        self._records[cycle.id] = records
-        return cycle
-
-    def records(self, cycle: Cycle) -> Sequence[Record]:
-        return self._records[cycle.id]
-
-    def cycle(self, name: str) -> Cycle:
-        return self._frames[name][0]
-
-    def frame(self, cycle: Cycle) -> Frame:
-        return self._frames[cycle.id][1]
-
-    def suite_ids(self) -> frozenset[str]:
-        return frozenset()
-
-    def before(self, cycle: Cycle) -> Iterator[Cycle]:
-        return (self.cycles[number] for number in reversed(range(cycle.position[1])))
 
 
 def _watched(cycles: Iterable[Sequence[Record]]) -> Iterator[tuple[AnytimeWatch, Cycle]]:
@@ -117,13 +77,15 @@ def _answers(path: Path) -> dict[str, list[str]]:
     try:
         answers = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
-        raise DedriftError(f"Cannot read the sampled answers in {path}: {error}.") from None
+        raise click.ClickException(f"Cannot read the sampled answers in {path}: {error}.") from None
     lists = list(answers.values()) if isinstance(answers, dict) else []
     if not lists or not all(
         isinstance(texts, list) and len(texts) >= _DEALT and all(isinstance(t, str) for t in texts)
         for texts in lists
     ):
-        raise DedriftError(f"{path} must map each prompt to a list of at least {_DEALT} answers.")
+        raise click.ClickException(
+            f"{path} must map each prompt to a list of at least {_DEALT} answers."
+        )
     return dict(answers)
 
 
@@ -132,7 +94,7 @@ def dealt(folder: Path, name: str, seed: int) -> Iterator[list[Record]]:
     rng, before = np.random.default_rng(seed), GOLDEN_CYCLES + _DEALT_QUIET
     base, changed = _answers(folder / "base.json"), _answers(folder / f"{name}.json")
     if base.keys() != changed.keys() or min(map(len, base.values())) < before * _DEALT:
-        raise DedriftError(
+        raise click.ClickException(
             f"{folder / 'base.json'} needs {before * _DEALT} answers to each prompt of {name}.json."
         )
     decks = []
@@ -243,15 +205,74 @@ def run_drills(
     rows |= {name: (happens, _DEALT_QUIET, bar) for name, (happens, bar, _) in _SAMPLED.items()}
     found = [name for name in _SAMPLED if folder and (folder / f"{name}.json").exists()]
     if folder and not found:
-        raise DedriftError(f"{folder} holds none of {'.json, '.join(_SAMPLED)}.json.")
+        raise click.ClickException(f"{folder} holds none of {'.json, '.join(_SAMPLED)}.json.")
     names = list(dict.fromkeys(only or chain(DRILLS, found)))
     for name in names:
         if name not in rows:
-            raise DedriftError(f"No drill is named {name!r}.{did_you_mean(name, list(rows))}")
+            raise click.ClickException(
+                f"No drill is named {name!r}.{did_you_mean(name, list(rows))}"
+            )
         if name in _SAMPLED and not folder:
-            raise DedriftError(f"The drill {name} needs sampled answers. Add --answers DIR.")
+            raise click.ClickException(
+                f"The drill {name} needs sampled answers. Add --answers DIR."
+            )
     work = [_Run(name, seed + run, cycles, folder) for name in names for run in range(runs)]
     with mapped(_Run.page, work, jobs) as pages:
         for done, name in enumerate(names):
             progress(done, len(names))
             yield DrillResult(name, *rows[name], tuple(islice(pages, runs)))
+
+
+@click.command()
+@click.option(
+    "--runs", type=click.IntRange(1, 10_000), default=50, show_default=True, help="Agents a drill."
+)
+@click.option("--only", metavar="NAME", multiple=True, help="Run just this drill. Repeatable.")
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, show_default=True, help="The first run's seed."
+)
+@click.option(
+    "--cycles",
+    type=click.IntRange(1, 10_000),
+    help="Cycles watched after the quiet ones (default: 60 if broken, 720 if stable).",
+)
+@click.option(
+    "--answers",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also deal out a real model's answers: base.json, then larger, int4, temperature, int6 "
+    "or prompt.json. Each maps a prompt to a list of answers.",
+)
+@click.option(
+    "--jobs", type=click.IntRange(1, 61), default=1, show_default=True, help="Processes to use."
+)
+@common.json_option
+def main(
+    runs: int,
+    only: tuple[str, ...],
+    seed: int,
+    cycles: int | None,
+    folder: Path | None,
+    jobs: int,
+    as_json: bool,
+) -> None:
+    """Break a lifelike agent in the ways that real ones break, and time the first page.
+
+    A broken agent's delay is the median over the runs, in cycles, where 1 is the first broken
+    cycle. A stable agent should never page.
+    """
+    documents = []
+    with common.progress_bar("Drilling", streaming=not as_json) as progress:
+        for result in run_drills(
+            only, runs, seed, cycles=cycles, folder=folder, jobs=jobs, progress=progress
+        ):
+            documents.append(result.document())
+            if not as_json:
+                common.say(result.line())
+    if as_json:
+        common.say_json({"seed": seed, "drills": documents})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,7 @@
-"""`monitor` on the agent of the drills: what its slots cost, and how soon they page."""
+"""`monitor` on the agent of the drills: what its slots cost, and how soon they page.
+
+python -m tests.benchmarks.monitor --help
+"""
 
 import math
 from collections import defaultdict
@@ -8,11 +11,14 @@ from functools import partial
 from itertools import count, islice
 from typing import Any, NamedTuple
 
+import click
 import numpy as np
 
+from dedrift.audit.history import MemoryHistory
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Epoch, Grant
 from dedrift.baseline.reference import Reference
+from dedrift.cli import common
 from dedrift.config import Config
 from dedrift.incidents.tracker import Tracker
 from dedrift.progress import Progress, silent
@@ -20,10 +26,10 @@ from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.run.retests import Rounds
 from dedrift.run.vetting import vet
-from dedrift.study.drill_agent import DRILLS, DrillAgent, records_of
-from dedrift.study.drills import MemoryHistory, mapped
 from dedrift.verdict.result import CheckResult
 from dedrift.verdict.watch_anytime import AnytimeWatch
+from tests.benchmarks.drill_agent import DRILLS, DrillAgent, records_of
+from tests.benchmarks.drills import mapped
 
 USUAL_CALLS = 18 * 7
 _BREAKS = {"dead_canary": 30, "fail_7": 60}  # drills, with their quiet slots
@@ -221,3 +227,55 @@ def study_monitor(
         for done, each in enumerate(repetitions):
             progress(done, len(repetitions))
             yield Tradeoff(each, *(tuple(islice(results, agents)) for _, agents, _ in parts))
+
+
+_RUNS = click.IntRange(1, 10_000)
+
+
+@click.command()
+@click.option(
+    "--repetitions",
+    type=click.IntRange(1, 100),
+    multiple=True,
+    default=(1, 2, 3, 7),
+    help="Repetitions to try (default: 1, 2, 3 and 7). Repeatable.",
+)
+@click.option("--runs", type=_RUNS, default=50, show_default=True, help="Agents for each break.")
+@click.option(
+    "--stable", type=click.IntRange(0, 10_000), default=20, show_default=True, help="Stable agents."
+)
+@click.option("--slots", type=_RUNS, default=720, show_default=True, help="Of a stable agent.")
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, show_default=True, help="The first run's seed."
+)
+@click.option(
+    "--jobs", type=click.IntRange(1, 61), default=1, show_default=True, help="Processes to use."
+)
+@common.json_option
+def main(
+    repetitions: tuple[int, ...],
+    runs: int,
+    stable: int,
+    slots: int,
+    seed: int,
+    jobs: int,
+    as_json: bool,
+) -> None:
+    """Set the delay of `monitor` against its calls, on the agent of the drills.
+
+    Stable agents have 0.3% errors, and about weekly 6 to 12 in a row. In the others, a steady
+    canary turns always wrong after 30 slots, or 7% of answers do after 60. A delay is the median
+    over the runs, in slots, where 1 is the first broken slot.
+    """
+    with common.progress_bar("Simulating", streaming=not as_json) as progress:
+        rows = study_monitor(repetitions, runs, stable, slots, seed, jobs, progress)
+        if as_json:
+            common.say_json({"seed": seed, "rows": [row.document() for row in rows]})
+            return
+        common.say(Tradeoff.HEADER)
+        for row in rows:
+            common.say(row.line())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""`suite audit`: whether a suite is any good, from the answers that are stored."""
