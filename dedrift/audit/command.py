@@ -19,9 +19,10 @@ from dedrift.project.workspace import Workspace, open_workspace
 from dedrift.text import counted
 
 _FEWEST_ANSWERS = 3  # of most canaries
-# A large suite gets fewer runs, and then shorter stretches, so that each stretch has so many calls.
-_CALLS, _RUNS, _LONGEST, _SHORTEST = 20_000, (1, 3), 30, 8
+# A large suite gets one run, and then shorter stretches, so that each stretch has so many calls.
+_CALLS, _RUNS, _LONGEST, _SHORTEST = 20_000, 3, 30, 8
 _MOST_GOLDEN = 10  # cycles
+_WATCHED_ANSWERS = 16  # of each canary at least, since a dozen prove that it is always wrong
 _SOON = 2  # cycles. Only a grave fault is paged sooner, however many answers show it.
 
 
@@ -53,7 +54,7 @@ def audit(directory: Path, progress: Progress = silent) -> Audit:
         answered = [each for each in everyone if each.answers]
         _require_answers([len(each.answers) for each in answered])
         repetitions = _repetitions(workspace)
-        runs, stretches = _effort(workspace, reference, repetitions * len(answered))
+        runs, stretches = _effort(workspace, reference, len(answered), repetitions)
     canaries = audited(everyone)
     toothless = {canary.id for canary in canaries if "toothless" in canary.problems}
     faults = list(faults_for(answered, toothless))
@@ -61,7 +62,9 @@ def audit(directory: Path, progress: Progress = silent) -> Audit:
 
     def median_delays(wanted: Sequence[Fault], each: int) -> dict[str, int | None]:
         delays: dict[str, list[int | None]] = {fault.kind: [] for fault in wanted}
-        for seed in range(runs if wanted else 0):
+        for seed in range(runs):
+            if not (wanted := [f for f in wanted if not _has_majority(delays[f.kind], runs)]):
+                break
             next(steps)
             rehearsal = Rehearsal(answered, config, stretches, each, seed)
             for fault in wanted:
@@ -102,19 +105,28 @@ def _repetitions(workspace: Workspace) -> int:
     return median_high(count for by_canary in calls for count in by_canary.values())
 
 
-def _effort(workspace: Workspace, reference: Reference, calls: int) -> tuple[int, Stretches]:
+def _effort(
+    workspace: Workspace, reference: Reference, canaries: int, repetitions: int
+) -> tuple[int, Stretches]:
     """The runs, and a history as long as the project's, as far as cycles of this size allow."""
-    runs = max((runs for runs in _RUNS if runs * _LONGEST * calls <= _CALLS), default=1)
+    calls = canaries * repetitions
+    runs = _RUNS if _RUNS * _LONGEST * calls <= _CALLS else 1
     longest = min(max(_CALLS // calls, _SHORTEST), _LONGEST)
     since = takewhile(reference.follows_baseline, workspace.store.cycles.backwards())
     golden = min(len(reference.grants[0].cycles), _MOST_GOLDEN)
-    return runs, Stretches(golden, len(list(islice(since, longest))), longest)
+    horizon = max(longest, _WATCHED_ANSWERS // repetitions)
+    return runs, Stretches(golden, len(list(islice(since, longest))), horizon)
 
 
 def _steps(progress: Progress, most: int) -> Iterator[None]:
     for done in range(most):
         progress(done, most)
         yield
+
+
+def _has_majority(delays: Sequence[int | None], runs: int) -> bool:
+    """Then the runs that are left cannot move the median."""
+    return any(2 * delays.count(delay) > runs for delay in delays)
 
 
 def _median(delays: Sequence[int | None]) -> int | None:

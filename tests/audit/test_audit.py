@@ -151,7 +151,7 @@ def test_one_repetition_learns_what_more_would_buy(dedrift):
     wrong = result.faults[0]
     assert (result.repetitions, result.more_repetitions) == (1, 3)
     assert wrong.kind == "one_wrong" and wrong.cycles > 2 * wrong.cycles_with_more
-    assert seen == sorted(seen) and 0.5 < seen[-1] < 1
+    assert seen == sorted(seen) and 0 < seen[-1] < 1
     with pytest.raises(FrozenInstanceError):
         result.faults = ()
 
