@@ -24,7 +24,7 @@ _CURRENT_CYCLES = 3  # a logged canary that is in none of them has left
 _OF_ONE_CALL = ("input", "messages", "ts", "id", "replayed", "critical", "suite_fingerprint")
 
 
-class Sample(NamedTuple):
+class StoredCall(NamedTuple):
     """One stored call, under today's expectation. Its `refusal` is filled in."""
 
     record: Record
@@ -34,7 +34,7 @@ class Sample(NamedTuple):
 @dataclass(frozen=True)
 class Sampled:
     canary: Canary
-    samples: list[Sample] = field(default_factory=list)  # oldest first
+    samples: list[StoredCall] = field(default_factory=list)  # oldest first
 
     @property
     def answers(self) -> list[Record]:
@@ -164,7 +164,7 @@ def _sound_cycles(
         yield each, speaks_for[each.id]
 
 
-def _sample(stored: Record, canary: Canary, passed: float, refused: float) -> Sample:
+def _sample(stored: Record, canary: Canary, passed: float, refused: float) -> StoredCall:
     """`passed` and `refused` are its stored signatures."""
     record: Any = {key: value for key, value in stored.items() if key not in _OF_ONE_CALL}
     record |= {"family": canary.family, "expect": canary.expect}
@@ -175,4 +175,4 @@ def _sample(stored: Record, canary: Canary, passed: float, refused: float) -> Sa
         verdict = graded_again(stored, canary.expect, refused == 1)["passed"]
     if verdict is None:
         record.pop("judgements", None)
-    return Sample(record, verdict)
+    return StoredCall(record, verdict)
