@@ -8,7 +8,7 @@ import pytest
 
 from dedrift.baseline.golden import Baseline
 from dedrift.signatures.extract import Extractor
-from dedrift.study.drill_agent import DRILLS
+from tests.benchmarks.drill_agent import DRILLS
 from tests.histories import write
 
 TEXT = (

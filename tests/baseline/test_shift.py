@@ -3,10 +3,11 @@ from random import Random
 
 import pytest
 
+from dedrift.audit.history import MemoryHistory
 from dedrift.baseline.grant import Grant
 from dedrift.baseline.reference import Reference
 from dedrift.baseline.shift import wording_shift
-from dedrift.study.drills import MemoryHistory, dealt
+from tests.benchmarks.drills import dealt
 
 
 def cycles(leanings, canaries=range(8)):

@@ -15,8 +15,8 @@ from dedrift.engines.anytime.lanes import Lane, Lanes
 from dedrift.engines.anytime.looks import View
 from dedrift.engines.anytime.memory import COARSE, FINE, Memory, log_weights
 from dedrift.engines.anytime.tuning import MOST_RETESTS
-from dedrift.study.drill_agent import DRILLS
-from dedrift.study.drills import first_page
+from tests.benchmarks.drill_agent import DRILLS
+from tests.benchmarks.drills import first_page
 from tests.engines.test_lasting import Suite, failing
 
 

@@ -280,10 +280,3 @@ def test_every_outlives_failed_slots_and_stops_on_sigterm(dedrift):
             process.send_signal(signal.SIGTERM)
         assert (verdicts[-1], process.wait(60)) == ("ok", 0)
         assert "Traceback" not in process.stderr.read()
-
-
-def test_the_study_prints_delay_against_calls(dedrift):
-    options = "--repetitions", 2, "--runs", 1, "--stable", 1, "--slots", 24, "--json"
-    (row,) = dedrift("study", "monitor", *options).json["rows"]
-    assert (row["first_slot"], row["stable_paged"], row["paged_early"]) == (1, 0, 0)
-    assert 36 <= row["calls"] < 50 and row["fail_7_delay"] <= 12
