@@ -16,8 +16,8 @@ from dedrift.compare.comparison import Comparison, FailOn, Policy
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
 from dedrift.importers import log
-from dedrift.importers.log import Imported
 from dedrift.importers.export import export
+from dedrift.importers.log import Imported
 from dedrift.importers.objects import Objects
 from dedrift.importers.source import ImportOptions, Source
 from dedrift.incidents.incident import Incident
@@ -30,6 +30,8 @@ from dedrift.signatures.trial import Trial
 from dedrift.study import sim
 from dedrift.upkeep import backup
 from dedrift.upkeep.backup import Copied
+from dedrift.upkeep.forget import Erasure, forget
+from dedrift.upkeep.prune import Pruned, prune
 from dedrift.verdict.result import CheckResult
 
 if TYPE_CHECKING:
@@ -219,6 +221,12 @@ class Project:
 
     def restore(self, file: StrPath, *, if_exists: bool = False) -> Copied | None:
         return backup.restore(self.directory, Path(file), time.time(), if_exists=if_exists)
+
+    def prune(self, older_than: str, *, dry_run: bool = False) -> Pruned:
+        return prune(self.directory, older_than, time.time(), dry_run=dry_run)
+
+    def forget(self, text: str, *, dry_run: bool = False) -> Erasure:
+        return forget(self.directory, text, dry_run=dry_run)
 
     def notify_test(self) -> dict[str, str | None]:
         """By environment variable, what went wrong, or None."""

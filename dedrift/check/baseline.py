@@ -4,7 +4,6 @@ import getpass
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 from dedrift.baseline.golden import Baseline
@@ -13,7 +12,7 @@ from dedrift.check.session import Session
 from dedrift.engines.fixed import odd_cycle
 from dedrift.errors import DedriftError
 from dedrift.incidents.attribution import config_events
-from dedrift.project.workspace import Workspace, open_workspace
+from dedrift.project.workspace import PrunedError, Workspace, open_workspace
 from dedrift.records.cycle import Cycle
 from dedrift.records.secrets import Masker
 from dedrift.render.wording import config_change, finding
@@ -99,15 +98,15 @@ def _choose(workspace: Workspace, choice: Choice) -> list[Cycle]:
     elif wanted < 1:
         raise DedriftError("A baseline needs at least one cycle.")
     else:
-        cycles = (
-            history.history(wanted) if choice.first else list(islice(history.backwards(), wanted))
-        )
+        cycles = history.finished()[:wanted] if choice.first else history.finished()[-wanted:]
     if len(cycles) < wanted:
         raise DedriftError(
             f"The project has {counted(len(cycles), 'finished cycle')}, not {wanted}."
             " Add more with `dedrift canary run` or `dedrift log`."
         )
     for cycle in cycles:
+        if history.is_pruned(cycle):
+            raise PrunedError(cycle)
         _admit(cycle)
     return sorted(cycles, key=lambda cycle: cycle.position)
 

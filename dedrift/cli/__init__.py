@@ -37,6 +37,8 @@ COMMANDS = (
     "notify",
     "backup",
     "restore",
+    "prune",
+    "forget",
     "bursts",
     "study",
 )

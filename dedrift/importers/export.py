@@ -9,7 +9,7 @@ from dedrift.errors import DedriftError
 from dedrift.importers.dates import is_ahead
 from dedrift.importers.origin import MARKS, CycleMark
 from dedrift.progress import Progress, silent
-from dedrift.project.workspace import open_workspace
+from dedrift.project.workspace import PrunedError, open_workspace
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import FIELD_ORDER, Record
 from dedrift.text import counted, listed
@@ -21,7 +21,7 @@ def export(
 ) -> Iterator[dict[str, Any]]:
     """The records of the history and its extra rounds as `log` reads them, or one candidate's.
 
-    A damaged cycle is passed over, and raises an error after the last record.
+    Pruned cycles are left out. So is a damaged one, which raises an error after the last record.
     """
     damaged = []
     with open_workspace(directory) as workspace:
@@ -36,7 +36,10 @@ def export(
                 if "malformed" not in str(error):
                     raise
                 records = []
-            if len(records) < cycle.calls:
+            if workspace.store.cycles.is_pruned(cycle):
+                if candidate:
+                    raise PrunedError(cycle)
+            elif len(records) < cycle.calls:
                 damaged.append(cycle.id)
             yield from (_exported(record, _marks(cycle, in_turn)) for record in records)
     if damaged:

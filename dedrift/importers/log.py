@@ -15,6 +15,7 @@ from dedrift.importers.retries import Retries
 from dedrift.importers.second_core import SecondCore
 from dedrift.progress import Progress, silent
 from dedrift.project.arrival import store_cycle
+from dedrift.project.forgotten import forgetter
 from dedrift.project.suite_file import ProjectSuite
 from dedrift.project.workspace import STORE_FILE, Workspace, open_workspace
 from dedrift.records.cycle import Cycle, CycleState
@@ -83,11 +84,13 @@ class _Import:
         self._spool = workspace.store.spool()
         self._suite = ProjectSuite(workspace.suite_path)
         self._masker = Masker()
+        self._forgetter = forgetter(self._store)
         self._retries = Retries(self._store, self._spool)
         self._mixtures = Mixtures(options.mixed_models)
         self._marks: defaultdict[str, set[CycleMark]] = defaultdict(set)
         self._by_date: set[str] = set()  # the imported cycles that their dates put in order
         self._late: dict[str, int] = {}  # how many records each closed cycle turned away
+        self._pruned: list[str] = []  # the cycles whose rows were passed over
         self._newest_before: Cycle | None = None
         self._result = Imported()
 
@@ -119,7 +122,7 @@ class _Import:
                 progress(done, None)
             self._suite.fill_in(record)
             check_and_mask(record, self._masker)
-            yield place, record
+            yield place, self._forgetter.cleaned(record)  # or a stored call would seem a new one
         for name, marks in source.marks.items():
             self._marks[name] |= marks
 
@@ -129,6 +132,10 @@ class _Import:
     def _take(self, name: str, frame: bytes | None) -> None:
         """`frame` is that of all the rows of the files, if it is known already."""
         cycle, files = self._store.cycles.get(name), self._spool.files(name)
+        if cycle and self._store.cycles.is_pruned(cycle):
+            self._result.known += sum(map(len, files))
+            self._pruned.append(name)
+            return
         closed = cycle is not None and cycle.state not in ("open", "held")
         replacing = self._options.replace and not closed
         stored = self._store.records.of(cycle) if cycle and not replacing else []
@@ -184,4 +191,6 @@ class _Import:
         if self._late:
             late = counted(sum(self._late.values()), "late record")
             notes.append(f"Left out {late} of the closed cycles {listed(self._late)}.")
+        if self._pruned:
+            notes.append(f"Passed over the cycles that were pruned: {listed(self._pruned, 3)}.")
         return notes

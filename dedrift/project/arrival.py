@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from dedrift.project.forgotten import forgetter
 from dedrift.project.releases import release_field
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle, CycleState
@@ -37,6 +38,9 @@ def store_cycle(
     A cycle is placed by its time stamp. One that was `running`, or that comes `in_turn`, goes
     after all the others, whatever the clock said. An extra round stays with its cycle.
     """
+    if forget := forgetter(workspace.store):
+        masked = list(map(forget.cleaned, records))
+        records, frame = masked, frame if masked == records else None
     ts = min((record["ts"] for record in records if "ts" in record), default=None)
     at = cycle.position[0] if ts is None else ts
     last = None if cycle.candidate else workspace.store.cycles.last_but(cycle)

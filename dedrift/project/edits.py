@@ -11,7 +11,7 @@ import numpy as np
 from dedrift.records.record import Record
 from dedrift.signatures.extract import describe
 from dedrift.signatures.frame import CanaryInfo, Frame
-from dedrift.signatures.verdicts import graded_again
+from dedrift.signatures.verdicts import GRADED, graded_again
 from dedrift.store.meta import MetaKey
 from dedrift.suite.expectation import Expectation
 
@@ -37,8 +37,19 @@ def edited_frame(frame: Frame, edits: Sequence[Edit], records: Callable[[], list
     canaries = (own[info.id].applied(info) if info.id in own else info for info in frame.canaries)
     frame = replace(frame, canaries=tuple(canaries))
     if expected := {name: edit.expect for name, edit in own.items() if edit.version != edit.was[1]}:
-        return regraded(frame, records(), expected)
+        stored = records()
+        if stored:
+            return regraded(frame, stored, expected)
+        return _ungraded(frame, {own[name].id for name in expected})
     return frame
+
+
+def _ungraded(frame: Frame, canaries: set[str]) -> Frame:
+    """Answers that were pruned cannot be graded again, and their old verdicts would mislead."""
+    rows = np.array([info.id in canaries for info in frame.canaries])[frame.canary]
+    values = frame.values.copy()
+    values[np.ix_(rows, np.isin(frame.names, list(GRADED)))] = np.nan
+    return replace(frame, values=values)
 
 
 def regraded(frame: Frame, records: Sequence[Record], expected: dict[str, Expectation]) -> Frame:

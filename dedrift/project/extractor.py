@@ -1,6 +1,7 @@
 """The extractor that a project's settings describe. Every check imports this, so it stays light."""
 
 import hashlib
+import json
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -17,7 +18,7 @@ from dedrift.text import shortened
 if TYPE_CHECKING:
     from dedrift.signatures.embedding import Embedder
     from dedrift.signatures.extract import Extractor
-    from dedrift.signatures.refusal import Classifier
+    from dedrift.signatures.refusal import Classifier, Refusals
 
 # Raise these with any change that gives a stored record other values, or another vector. Adding or
 # removing a signature needs neither.
@@ -37,8 +38,23 @@ def identity(config: Config, directory: Path) -> dict[str, str]:
     return {"extractor": extractor, "embedder": f"{config.embeddings.model} v{EMBEDDER_VERSION}"}
 
 
+def differ_only_in_refusals(one: str, other: str) -> bool:
+    """Of two identities, as JSON."""
+
+    def rest(key: str) -> tuple[str, str]:
+        parts = json.loads(key)
+        return parts["extractor"].partition(",")[0], parts["embedder"]
+
+    return rest(one) == rest(other)
+
+
 def build_extractor(config: Config, directory: Path) -> "Extractor":
     from dedrift.signatures.extract import Extractor
+
+    return Extractor(build_refusals(config, directory), _embedder(config.embeddings.model))
+
+
+def build_refusals(config: Config, directory: Path) -> "Refusals":
     from dedrift.signatures.refusal import Refusals
 
     settings = config.signatures
@@ -49,8 +65,7 @@ def build_extractor(config: Config, directory: Path) -> "Extractor":
         except ValueError as error:
             raise DedriftError(f"dedrift.toml: signatures.refusal_patterns: {error}.") from None
     spec = settings.refusal_classifier
-    refusals = Refusals(settings.refusal_patterns, _classifier(spec, directory) if spec else None)
-    return Extractor(refusals, _embedder(config.embeddings.model))
+    return Refusals(settings.refusal_patterns, _classifier(spec, directory) if spec else None)
 
 
 def _classifier(spec: str, directory: Path) -> "Classifier":

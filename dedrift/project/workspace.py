@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from dedrift.baseline.reference import Reference
 from dedrift.config import Config
@@ -14,11 +16,18 @@ from dedrift.errors import DedriftError
 from dedrift.progress import Progress, silent
 from dedrift.project.config_file import read_config
 from dedrift.project.edits import EDITS, Edit, edited_frame, edited_records
-from dedrift.project.extractor import build_extractor, identity
+from dedrift.project.extractor import (
+    build_extractor,
+    build_refusals,
+    differ_only_in_refusals,
+    identity,
+)
+from dedrift.project.forgotten import forgetter
 from dedrift.project.judge_moved import without_moved_verdicts
 from dedrift.project.older_masks import masked_like_the_baseline
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
+from dedrift.signatures.answer import read_answer
 from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.store import Store
 from dedrift.store.database import connect, exists
@@ -26,6 +35,7 @@ from dedrift.store.meta import MetaKey
 
 if TYPE_CHECKING:
     from dedrift.signatures.extract import Extractor
+    from dedrift.signatures.refusal import Refusals
 
 CONFIG_FILE = "dedrift.toml"
 STORE_FILE = ".dedrift/state.db"
@@ -33,6 +43,8 @@ BEGUN_UNASKED = MetaKey("begun beside a config", bool, False)  # so a store may 
 _EXTRACTED_WITH = MetaKey[dict[str, str]]("extractor", dict[str, str], {})
 _FRAMES_KEPT, _ROWS_KEPT = 64, 120_000
 _RECORDS_KEPT = 12  # cycles
+_REFRESHED = 32  # of the newest cycles, which is about as many as a routine check reads
+_PRUNED_ANSWER = "(its answer has been deleted by `dedrift prune`)"
 
 
 class NoStoreError(DedriftError):
@@ -43,6 +55,14 @@ class NoStoreError(DedriftError):
             f"The store {directory.resolve() / STORE_FILE} is missing or empty, so nothing is being"
             " watched. If it was lost, run `dedrift restore FILE`. In a new project, start with"
             " `dedrift monitor`, `dedrift canary run` or `dedrift log`."
+        )
+
+
+class PrunedError(DedriftError):
+    def __init__(self, cycle: Cycle) -> None:
+        super().__init__(
+            f"Cycle {cycle.id!r} was pruned, so its answers are gone. Choose a later cycle, or"
+            " restore a backup that has it."
         )
 
 
@@ -58,12 +78,14 @@ class Workspace:
         self.config = config
         self.store = store
         self.signatures = identity(config, directory)
-        self._extractor_key = json.dumps(self.signatures, sort_keys=True)
+        store.extractor = json.dumps(self.signatures, sort_keys=True)
         self._frames: dict[tuple[str, float], Frame] = {}  # the last used comes last
         self._rows = 0  # of those frames
         self._cycles: dict[str, Cycle] = {}
         self._edits = store.load(EDITS)
         self._records = lru_cache(_RECORDS_KEPT)(self._load_records)
+        if forgetter(store):  # a run stores each answer as it comes, and masks them at its end
+            store.wipe_what_is_deleted()
 
     @property
     def opening_notes(self) -> list[str]:
@@ -86,12 +108,16 @@ class Workspace:
         from dedrift.project.suite_file import ProjectSuite
 
         with suppress(DedriftError):  # a suite that is being edited must not stop a check
-            return ProjectSuite(self.suite_path).ids
+            return frozenset(map(forgetter(self.store).text, ProjectSuite(self.suite_path).ids))
         return frozenset()
 
     @cached_property
     def extractor(self) -> "Extractor":
         return build_extractor(self.config, self.directory)
+
+    @cached_property
+    def _refusals(self) -> "Refusals":
+        return build_refusals(self.config, self.directory)
 
     def cycle(self, name: str) -> Cycle:
         if name not in self._cycles:
@@ -108,7 +134,13 @@ class Workspace:
         return self._records(cycle.id, cycle.stored_at)
 
     def _load_records(self, name: str, stored_at: float) -> Sequence[Record]:
-        return edited_records(self.store.records.of(self.cycle(name)), self._edits)
+        cycle = self.cycle(name)
+        if not self.store.cycles.is_pruned(cycle):
+            return edited_records(self.store.records.of(cycle), self._edits)
+        # Readers pair a frame's rows with records, so each row gets one that says what happened.
+        frame = self.frame(cycle)
+        names = (frame.canaries[number].id for number in frame.canary.tolist())
+        return [{"cycle_id": name, "canary_id": own, "errors": [_PRUNED_ANSWER]} for own in names]
 
     def keep_edits(self, edits: list[Edit]) -> None:
         self.store.keep(EDITS, edits)
@@ -147,26 +179,58 @@ class Workspace:
 
     def _as_stored(self, cycle: Cycle) -> Frame:
         masked = masked_like_the_baseline(self.store, cycle)
-        stored = None if masked else self.store.records.frame(cycle, self._extractor_key)
-        return stored or self.extractor.frame(masked or self.store.records.of(cycle))
+        if masked:
+            return self.extractor.frame(masked)
+        return self.store.records.frame(cycle, self.store.extractor) or self._recomputed(cycle)
+
+    def _recomputed(self, cycle: Cycle) -> Frame:
+        """Its frame is missing or outdated. A command that is writing anyway stores the new one."""
+        store = self.store
+        records = store.records.of(cycle)
+        if store.cycles.is_pruned(cycle):
+            raise PrunedError(cycle)
+        frame = self._still_right(cycle, records) or self.extractor.frame(records)
+        if store.is_writing:
+            store.records.put_frame(cycle, store.extractor, frame)
+        return frame
+
+    def _still_right(self, cycle: Cycle, records: Sequence[Record]) -> Frame | None:
+        """The outdated frame, if only the test for refusals changed, and none of its verdicts."""
+        older = self.store.records.extractor_of(cycle)
+        if not (older and differ_only_in_refusals(older, self.store.extractor)):
+            return None
+        frame, judge = self.store.records.frame(cycle, older), self._refusals.judge
+        refused = [None if r.get("errors") else judge(r, read_answer(r)) for r in records]
+        same = frame and np.array_equal(frame.column("refusal"), np.array(refused, float), True)
+        return frame if same else None
+
+    def keep_frame(self, cycle: Cycle) -> None:
+        """Store its frame as it is read today, so that it can do without its records."""
+        self.store.records.put_frame(cycle, self.store.extractor, self._as_stored(cycle))
 
     def extract(self, cycle: Cycle, records: Sequence[Record], packed: bytes | None = None) -> None:
         """Compute and store the signatures of a cycle's records."""
         frame = packed or self.extractor.frame(records)
-        self.store.records.put_frame(cycle, self._extractor_key, frame)
+        self.store.records.put_frame(cycle, self.store.extractor, frame)
 
     def refresh(self, progress: Progress = silent) -> None:
-        """Recompute what another extractor or embedder stored. An interruption loses one cycle."""
-        if self.store.load(_EXTRACTED_WITH) == self.signatures:
+        """After a change of extractor or embedder, recompute the golden and the newest cycles.
+
+        An interruption loses one cycle. The others are recomputed if and when they are read.
+        """
+        store = self.store
+        if store.load(_EXTRACTED_WITH) == self.signatures:
             return
-        outdated = self.store.records.outdated(self._extractor_key)
-        for done, name in enumerate(outdated, 1):
-            with self.store.writing():
-                cycle = self.cycle(name)
-                self.extract(cycle, self.store.records.of(cycle))
-            progress(done, len(outdated))
-        with self.store.writing():
-            self.store.keep(_EXTRACTED_WITH, self.signatures)
+        golden = (name for grant in store.baselines.current() for name in grant.cycles)
+        newest = (cycle.id for cycle in islice(store.cycles.backwards(), _REFRESHED))
+        cycles = list(map(self.cycle, dict.fromkeys([*golden, *newest])))
+        for done, cycle in enumerate(cycles, 1):
+            if store.records.extractor_of(cycle) != store.extractor:
+                with store.writing(), suppress(PrunedError):
+                    self._recomputed(cycle)
+            progress(done, len(cycles))
+        with store.writing():
+            store.keep(_EXTRACTED_WITH, self.signatures)
 
     def reference(self) -> Reference | None:
         grants = self.store.baselines.current()

@@ -15,6 +15,7 @@ from dedrift.errors import DedriftError
 from dedrift.notify.breakdown import tell_of_breakdown
 from dedrift.progress import Progress, silent
 from dedrift.project.arrival import store_cycle
+from dedrift.project.forgotten import forgetter
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.run.cost import cap_of
@@ -31,6 +32,7 @@ from dedrift.run.retests import Rounds
 from dedrift.store.database import StoreError
 from dedrift.text import counted
 from dedrift.times import parse_duration
+from dedrift.upkeep.prune import apply_retention
 from dedrift.verdict.result import CheckResult
 from dedrift.verdict.watch_anytime import AnytimeWatch
 
@@ -58,6 +60,8 @@ def monitor(directory: Path, request: RunRequest, progress: Progress = silent) -
         except Exception as error:
             failure = error
         result = check(directory, "anytime", time.time(), explain=slot.onboarding.explained)
+        if not failure:
+            slot.prune()
     if isinstance(failure, StoreError) and all(r.kind != "run_failed" for r in result.reasons):
         slot.notes += tell_of_breakdown(directory, failure)  # even the failure could not be stored
     if failure and result.verdict == "ok":
@@ -104,6 +108,14 @@ class _Slot:
             calls = counted(rounds.cap, "call")
             self.remarks.append(f"Another round would pass the cap of {calls}, and was not asked.")
 
+    def prune(self) -> None:
+        """It follows the check, whose verdict it must not cost."""
+        try:
+            if pruned := apply_retention(self._cycles.workspace, time.time()):
+                self.remarks.append(f"Pruned {counted(pruned, 'old cycle')}.")
+        except Exception as error:
+            self.notes.append(f"Warning: old cycles were not pruned. {cause_of(error)}")
+
     def _bet(self) -> AnytimeWatch | None:
         """In memory, so that the check can bet on the cycle with all of its rounds."""
         workspace = self._cycles.workspace
@@ -127,6 +139,9 @@ class _Slot:
         if self.runs[0].cycle.partial or last.seconds * waves[0] / waves[1] > left:
             self.remarks.append("Another round would pass agent.deadline, and was not asked.")
             return None
+        stored_as = forgetter(store).text  # an id may hold a text that was forgotten
+        in_suite = {stored_as(each.id): each.id for each in self._cycles.plan.suite.canaries}
+        canaries = [in_suite.get(canary, canary) for canary in canaries]
         try:
             summary = self._keep(self._cycles.again(name, canaries, each, left).run(self._progress))
         except Exception as error:  # the cycle itself must still be checked

@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,11 +19,16 @@ from dedrift.store.spool import Spool
 if TYPE_CHECKING:
     from dedrift.store.epochs import Epochs
     from dedrift.store.incidents import Incidents
+    from dedrift.store.texts import Texts
 
 
 class Store:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self.is_writing = False
+        self.extractor = ""
+        """Today's, which decides whether the frame that a pruned cycle has kept is of any use."""
+        db.create_function("todays_extractor", 0, lambda: self.extractor)
         self.cycles = Cycles(db)
         self.records = Records(db)
         self.baselines = Baselines(db)
@@ -46,8 +52,30 @@ class Store:
         """One consistent view. Writers wait for it, so it must not wait for a slow consumer."""
         return transaction(self._db, write=False)
 
-    def writing(self) -> AbstractContextManager[None]:
-        return transaction(self._db, write=True)
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with transaction(self._db, write=True):
+            self.is_writing = True
+            try:
+                yield
+            finally:
+                self.is_writing = False
+
+    def wipe_what_is_deleted(self) -> None:
+        """From now until the store is closed."""
+        self._db.execute("PRAGMA secure_delete = ON")
+
+    def has_free_pages(self) -> bool:
+        return bool(self._db.execute("PRAGMA freelist_count").fetchone()[0])
+
+    def compact(self) -> None:
+        """Write the file anew, without what was deleted. It is all or nothing."""
+        self._db.execute("VACUUM")
+
+    def texts(self) -> "Texts":
+        from dedrift.store.texts import Texts
+
+        return Texts(self._db)
 
     def spool(self) -> Spool:
         return Spool(self._db)

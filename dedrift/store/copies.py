@@ -19,6 +19,7 @@ _PACKED = {
     "ledger": "wealth",
     "epochs": "monitor",
 }
+_PIECE, _OVERLAP = 1 << 22, 1 << 10  # bytes
 
 
 def is_store(path: Path) -> bool:
@@ -30,7 +31,7 @@ def is_store(path: Path) -> bool:
 def is_continued_by(earlier: Path, later: Path) -> bool:
     """Whether `later` is the same history, with all that `earlier` has. Neither is written to."""
     try:
-        old, new = _contents(earlier), _contents(later)
+        old, new = _outline(earlier), _outline(later)
     except sqlite3.DatabaseError:
         return False
     if old.cycles and old.history not in (None, new.history):
@@ -47,26 +48,45 @@ def is_continued_by(earlier: Path, later: Path) -> bool:
     return as_long and all(starmap(is_kept, old.cycles.items()))
 
 
-class _Contents(NamedTuple):
+class _Outline(NamedTuple):
     history: tuple[str] | None  # a random name, from format 3 on
     cycles: dict[str, float]  # when each last took records
     closed: set[str]
     decisions: set[float]  # the times of baselines, acknowledgements and the like
 
 
-def _contents(path: Path) -> _Contents:
+def _unchanged(path: Path) -> "closing[sqlite3.Connection]":
     """As `immutable`, since a stray journal must not be played into a backup."""
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as db:
+    return closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True))
+
+
+def _outline(path: Path) -> _Outline:
+    with _unchanged(path) as db:
         format_of(db, path)
         cycles = db.execute(
             "SELECT id, stored_at, state FROM cycles WHERE NOT candidate AND state != 'running'"
         ).fetchall()
-        return _Contents(
+        return _Outline(
             db.execute("SELECT value FROM meta WHERE key = 'history'").fetchone(),
             {name: stored_at for name, stored_at, _ in cycles},
             {name for name, _, state in cycles if state == "closed"},
             {at for (at,) in db.execute("SELECT at FROM grants UNION SELECT at FROM actions")},
         )
+
+
+def contents(path: Path) -> Iterator[bytes]:
+    """All that a copy holds: each packed value, unpacked, and then the file itself in pieces."""
+    with _unchanged(path) as db:
+        yield from _unpacked(db)
+    with path.open("rb") as file:
+        while piece := file.read(_PIECE):
+            yield piece + file.peek(_OVERLAP)[:_OVERLAP]
+
+
+def _unpacked(db: sqlite3.Connection) -> Iterator[bytes]:
+    for table, column in _PACKED.items():
+        for (value,) in db.execute(f"SELECT {column} FROM {table} WHERE {column} NOTNULL"):
+            yield unpack(value)
 
 
 def copy(source: Path, target: Path) -> None:
@@ -104,8 +124,7 @@ def verify(path: Path, name: Path) -> None:
                 raise DedriftError(f"{name} is empty: it is no copy of a store.")
             if db.execute("PRAGMA integrity_check").fetchall() != [("ok",)]:
                 raise sqlite3.DatabaseError("its pages do not add up")
-            for table, column in _PACKED.items():
-                for (value,) in db.execute(f"SELECT {column} FROM {table} WHERE {column} NOTNULL"):
-                    unpack(value)
+            for _ in _unpacked(db):
+                pass
     except sqlite3.DatabaseError as error:
         raise DedriftError(f"{name} is damaged, or is no store ({error}).") from error

@@ -12,7 +12,12 @@ _SELECT = (
     "SELECT id, at, seq, ts, stored_at, state, partial, candidate, calls, failed, stack, suite"
     " FROM cycles"
 )
-_USABLE = "NOT candidate AND state IN ('open', 'closed')"
+_FINISHED = "NOT candidate AND state IN ('open', 'closed')"
+_READABLE = (
+    "(NOT pruned OR EXISTS"
+    " (SELECT 1 FROM frames WHERE frames.cycle = seq AND extractor = todays_extractor()))"
+)
+_USABLE = f"{_FINISHED} AND {_READABLE}"
 _PAGE = 64
 
 
@@ -25,7 +30,11 @@ def _cycle(row: tuple[Any, ...]) -> Cycle:
 
 @dataclass(frozen=True)
 class Cycles:
-    """The history is the usable cycles: not candidates, and neither running nor held."""
+    """The history is the usable cycles: not candidates, and neither running nor held.
+
+    A pruned cycle has lost its answers. It stays in the history while it has a frame that today's
+    extractor made, and after that it is found only by its name.
+    """
 
     db: sqlite3.Connection
 
@@ -40,6 +49,10 @@ class Cycles:
 
     def everything(self) -> list[Cycle]:
         return self._select("ORDER BY at, seq")
+
+    def finished(self) -> list[Cycle]:
+        """The history, with the cycles that pruning has taken out of it."""
+        return self._select(f"WHERE {_FINISHED} ORDER BY at, seq")
 
     def history(self, limit: int = -1) -> list[Cycle]:
         return self._select(f"WHERE {_USABLE} ORDER BY at, seq LIMIT ?", limit)
@@ -97,19 +110,31 @@ class Cycles:
         return self._count(query, *after.position)
 
     def totals(self) -> tuple[int, int]:
-        """The history's cycles and records."""
-        query = f"SELECT count(*), total(calls) FROM cycles WHERE {_USABLE}"
+        """The history's cycles and records, without those that were pruned."""
+        query = f"SELECT count(*), total(calls) FROM cycles WHERE {_FINISHED} AND NOT pruned"
         cycles, records = self.db.execute(query).fetchone()
         return cycles, int(records)
 
     def aside(self) -> list[Cycle]:
-        clause = f"WHERE NOT ({_USABLE}) AND NOT (candidate AND instr(id, ?)) ORDER BY at, seq"
-        return self._select(clause, ROUND)
+        clause = f"WHERE NOT ({_FINISHED}) AND NOT pruned AND NOT (candidate AND instr(id, ?))"
+        return self._select(f"{clause} ORDER BY at, seq", ROUND)
 
     def rounds(self, cycle: Cycle) -> list[Cycle]:
         """Its extra rounds in order, whole or not, by the index of names."""
         start = cycle.id + ROUND
-        return self._select("WHERE id > ? AND id < ? AND candidate ORDER BY id", start, start + ":")
+        clause = f"WHERE id > ? AND id < ? AND candidate AND {_READABLE} ORDER BY id"
+        return self._select(clause, start, start + ":")
+
+    def is_pruned(self, cycle: Cycle) -> bool:
+        return bool(self._count("SELECT total(pruned) FROM cycles WHERE id = ?", cycle.id))
+
+    def prunable(self, before: float) -> list[Cycle]:
+        """The cycles, rounds and candidates from before this time that still hold anything."""
+        return self._select(
+            "WHERE at < ? AND state IN ('open', 'closed')"
+            " AND (NOT pruned OR seq IN (SELECT cycle FROM frames)) ORDER BY at, seq",
+            before,
+        )
 
     def in_state(self, state: CycleState) -> list[Cycle]:
         return self._select("WHERE state != 'closed' AND state = ? ORDER BY at, seq", state)

@@ -125,5 +125,6 @@ MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] =
         )""",
         _upgrade_incidents,
         "ALTER TABLE grants ADD COLUMN release TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE cycles ADD COLUMN pruned INTEGER NOT NULL DEFAULT 0",
     ),
 )

@@ -31,6 +31,12 @@ class Records:
         self.db.execute("DELETE FROM records WHERE cycle = ?", (cycle.position[1],))
         self.append(cycle, records)
 
+    def extractor_of(self, cycle: Cycle) -> str:
+        """What made the cycle's frame. Empty if it has none."""
+        query = "SELECT extractor FROM frames WHERE cycle = ?"
+        row = self.db.execute(query, (cycle.position[1],)).fetchone()
+        return str(row[0]) if row else ""
+
     def frame(self, cycle: Cycle, extractor: str) -> Frame | None:
         """The cycle's frame, if this extractor made it."""
         row = self.db.execute(
@@ -49,11 +55,18 @@ class Records:
             ),
         )
 
-    def outdated(self, extractor: str) -> list[str]:
-        """The cycles whose frame is missing, or was made by another extractor."""
-        rows = self.db.execute(
-            "SELECT id FROM cycles LEFT JOIN frames ON seq = cycle"
-            " WHERE calls AND extractor IS NOT ?",
-            (extractor,),
-        )
-        return [name for (name,) in rows]
+    def size(self, cycle: Cycle, *, frame: bool) -> int:
+        """The bytes of its records, with or without those of its frame."""
+        query = "SELECT total(length(body)) FROM {} WHERE cycle = ?"
+        tables = ("records", "frames") if frame else ("records",)
+        sums = (self.db.execute(query.format(table), (cycle.position[1],)) for table in tables)
+        return int(sum(each.fetchone()[0] for each in sums))
+
+    def prune(self, cycle: Cycle, *, frame: bool) -> None:
+        """Delete its records, with or without its frame. Its row stays, since much refers to it."""
+        key = (cycle.position[1],)
+        self.db.execute("DELETE FROM records WHERE cycle = ?", key)
+        self.db.execute("UPDATE cycles SET pruned = 1, state = 'closed' WHERE seq = ?", key)
+        if frame:
+            self.db.execute("DELETE FROM frames WHERE cycle = ?", key)
+            self.db.execute("UPDATE cycles SET awaiting = 0 WHERE seq = ?", key)

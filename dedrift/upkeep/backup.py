@@ -1,5 +1,7 @@
 """`backup` and `restore`: the whole store, while other commands may run."""
 
+import os
+import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,8 +20,10 @@ from dedrift.project.files import drafting
 from dedrift.project.workspace import STORE_FILE, open_workspace
 from dedrift.store import Store, copies
 from dedrift.store.database import DamagedStoreError, connect, create, exists
+from dedrift.store.meta import MetaKey
 from dedrift.times import utc
 
+BACKUPS = MetaKey[list[str]]("backups written", list[str], [])  # for `forget` to look into
 _COMPANIONS = ("-journal", "-wal", "-shm")
 
 
@@ -33,7 +37,7 @@ class Copied:
 def backup(directory: Path, file: Path, *, replace: bool = False) -> Copied:
     """Once checked, it replaces an earlier backup of this history, or with `replace` of any."""
     store = directory / STORE_FILE
-    with open_workspace(directory):
+    with open_workspace(directory) as workspace:
         _refuse_the_store(store, file)
         if exists(file) and not (file.is_file() and copies.is_store(file)):
             raise DedriftError(f"{file} exists, and is not a backup. Choose another name.")
@@ -48,7 +52,14 @@ def backup(directory: Path, file: Path, *, replace: bool = False) -> Copied:
                 )
             _put_away(file.resolve(), None)
             with connect(draft) as db:
-                return Copied(*Store(db).cycles.totals())
+                totals = Store(db).cycles.totals()
+        with suppress(sqlite3.OperationalError), workspace.store.writing():  # it may be read-only
+            _remember(workspace.store, [str(file.resolve())])
+    return Copied(*totals)
+
+
+def _remember(store: Store, backups: list[str]) -> None:
+    store.keep(BACKUPS, sorted(filter(os.path.exists, {*store.load(BACKUPS), *backups})))
 
 
 def restore(directory: Path, file: Path, now: float, *, if_exists: bool = False) -> Copied | None:
@@ -60,9 +71,12 @@ def restore(directory: Path, file: Path, now: float, *, if_exists: bool = False)
     _refuse_the_store(store, file)
     with _checked_copy(file, store) as draft:
         with connect(draft) as db:  # an older format is upgraded before it reaches the store
-            totals = Store(db).cycles.totals()
+            restored = Store(db)
+            totals = restored.cycles.totals()
+            with restored.writing():
+                _remember(restored, [str(file.resolve())])
         create(store)
-        with _no_run(store):
+        with no_run(store, "nothing was restored"):
             if exists(store):
                 kept = _replace(store, draft, now)
             else:
@@ -90,8 +104,8 @@ def _checked_copy(file: Path, store: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _no_run(store: Path) -> Iterator[None]:
-    """A run writes between its calls, and would go on with a cycle that is no longer there."""
+def no_run(store: Path, otherwise: str) -> Iterator[None]:
+    """A run writes between its calls, and would go on with cycles that have changed under it."""
     from filelock import FileLock, Timeout
 
     try:
@@ -99,7 +113,7 @@ def _no_run(store: Path) -> Iterator[None]:
             yield
     except Timeout:
         raise DedriftError(
-            "`dedrift canary run` is running, so nothing was restored. Try again when it has ended."
+            f"`dedrift canary run` is running, so {otherwise}. Try again when it has ended."
         ) from None
 
 
@@ -141,6 +155,7 @@ def _carry_over(kept: Path, restored: Store) -> None:
             failure, lost = old.load(FAILED_RUN), list(old.load(LOST_BY_RESTORING).incidents)
             lost, findings = lost if after_restoring(old) else [], old.load(LOST_FINDINGS)
             carry_pages_over(old, restored)
+            _remember(restored, old.load(BACKUPS))
     except DedriftError:
         return
     if failure:

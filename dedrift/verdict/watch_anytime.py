@@ -23,7 +23,9 @@ from dedrift.verdict.coverage import NO_BET, THIN_BASELINE
 from dedrift.verdict.result import CheckResult, Coverage, Reason, Verdict
 from dedrift.verdict.watch import Watch
 
-_GATHERED = 256  # of the latest cycles, when the default model's evidence is gathered again
+# When the default model's evidence is gathered again: so many of the latest cycles, and so many
+# around the onset of a standing change.
+GATHERED, BEFORE_ONSET, AFTER_ONSET = 256, 128, 32
 _CAUSES = {
     "suite": "the suite changed",
     "extractor": "the signature extractor changed",
@@ -138,8 +140,8 @@ class AnytimeWatch(Watch):
             return seen
         onsets = {finding.onset for finding in self.tracker.standing}
         oldest = max((age for age, cycle in enumerate(seen) if cycle.id in onsets), default=0)
-        around = range(oldest - _GATHERED // 8, oldest + _GATHERED // 2)
-        return [cycle for age, cycle in enumerate(seen) if age < _GATHERED or age in around]
+        around = range(oldest - AFTER_ONSET, oldest + BEFORE_ONSET)
+        return [cycle for age, cycle in enumerate(seen) if age < GATHERED or age in around]
 
     def _inputs(self, cycle: Cycle) -> tuple[Table, list[Table], float | None]:
         """The cycle's table, those of its rounds, and its time."""

@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dedrift.cli import common
+from dedrift.text import counted, listed
+
+if TYPE_CHECKING:
+    from dedrift.upkeep.forget import Erasure
+
+
+@click.command()
+@click.argument("text")
+@click.option("--dry-run", is_flag=True, help="Say where the text is, and change nothing.")
+@common.project_option
+def forget(text: str, dry_run: bool, directory: Path) -> None:
+    """Remove TEXT, such as a customer's name, from everything in the store.
+
+    It is found in any letter case, and is also masked in the answers that arrive later. This
+    cannot be undone. Backups and the suite are not changed: those that hold it are listed.
+    """
+    from dedrift.upkeep import forget as workflow
+
+    with common.progress_bar("Searching") as progress:
+        done = workflow.forget(directory, text, dry_run=dry_run, progress=progress)
+    common.say(_outcome(done, dry_run), *_what_remains(done))
+
+
+def _outcome(done: "Erasure", dry_run: bool) -> str:
+    places = f"{counted(done.records, 'record')} of {counted(done.cycles, 'cycle')}"
+    if done.others:
+        places += f", and {counted(done.others, 'other place')} in the store"
+    if dry_run:
+        return f"Would remove the text from {places}. Nothing was changed."
+    found = f"Removed the text from {places}."
+    if not (done.records or done.others):
+        found = "The store does not hold the text."
+    return f"{found} It will be masked in new answers too."
+
+
+def _what_remains(done: "Erasure") -> Iterator[str]:
+    if done.words_left:
+        words = listed(map(repr, done.words_left))
+        yield f"These words of it also occur apart from the rest, and stay there: {words}."
+    for file, lines in done.lines.items():
+        yield f"{file} still holds it, on line {listed(map(str, lines), 50)}."
+    for file in done.backups:
+        yield f"The backup {file} still holds it. Delete it, or make it anew."
+    for file in done.unreadable:
+        yield f"{file} could not be read, and may hold it."
+    yield "Logs, exports, reports, sent pages and backups that were moved were not searched."
