@@ -107,7 +107,7 @@ def _of_incidents(history: _Timeline, incidents: Sequence[Incident]) -> Iterator
         findings: list[Finding] = list(incident.findings)
         if incident.active and incident.acknowledgement:
             findings += incident.acknowledgement.findings
-        shown = MOST_ACCEPTED_CYCLES if incident.active else _EXAMPLES
+        shown = _EXAMPLES if incident.state == "resolved" else MOST_ACCEPTED_CYCLES
         for onset in {incident.onset, *(finding.onset for finding in findings)}:
             yield from history.around(onset, _EXAMPLES, _EXAMPLES)
         for seen in {finding.seen for finding in findings}:

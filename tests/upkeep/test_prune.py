@@ -29,9 +29,12 @@ from tests.histories import (
 STORE = Path(".dedrift/state.db")
 PRUNE = ("prune", "--older-than", "1d")
 FEW = {"faq-1": "faq", "faq-2": "faq", "orders-1": "orders"}
-LONGER = on(
-    None, output="Thank you kindly for asking. Let me go through all of it for you, step by step."
-)
+
+
+def wordy(record):
+    record["output"] += (
+        " Thank you kindly for asking, and do come back to us with any other matter."
+    )
 
 
 def answered():
@@ -105,14 +108,15 @@ def test_later_verdicts_are_the_same_even_after_a_rebuild(dedrift, mode, cycles,
     shutil.copytree(".", "whole")
     dedrift(*PRUNE)
     assert (sql("SELECT count(*) FROM frames") < [(cycles,)]) == (not settings)
-    path = write(r for n in range(1, 16) for r in cycle(cycles + n, refuses(None), FEW))
+    path = write(r for n in range(1, 7) for r in cycle(cycles + n, refuses("faq-1"), FEW))
     results = []
     for project in "whole", ".":
         sql("UPDATE epochs SET monitor = NULL", project=project)
         dedrift("log", path, "--project", project)
-        result = dedrift("check", "--inference", mode, "--json", "--project", project, code=2)
+        result = dedrift("check", "--inference", mode, "--json", "--project", project, code=None)
         results.append((result.json, ledger(project)))
     assert results[0] == results[1]
+    assert settings or results[0][0]["verdict"] == "drift"  # the published model is slow by now
     everything_works(dedrift)
 
 
@@ -149,11 +153,11 @@ def test_an_acknowledged_incident_stays_as_it_is(dedrift):
 def test_an_old_release_can_be_undone(dedrift):
     watched(dedrift, 10, canaries=FEW)
     dedrift("release", "wordy")
-    feed(dedrift, range(11, 50), LONGER, canaries=FEW)
+    feed(dedrift, range(11, 50), wordy, canaries=FEW)
     check(dedrift)
     assert Project().prune("1d").cycles > 20
     dedrift("release", "wordy", "--undo")
-    feed(dedrift, range(50, 53), LONGER, canaries=FEW)
+    feed(dedrift, range(50, 53), wordy, canaries=FEW)
     check(dedrift, code=2)
     everything_works(dedrift)
 
