@@ -30,9 +30,12 @@ from dedrift.signatures.trial import Trial
 from dedrift.study import sim
 from dedrift.upkeep import backup
 from dedrift.upkeep.backup import Copied
+from dedrift.upkeep.forget import Erasure, forget
+from dedrift.upkeep.prune import Pruned, prune
 from dedrift.verdict.result import CheckResult
 
 if TYPE_CHECKING:
+    from dedrift.audit.command import Audit
     from dedrift.importers.draft import Draft
     from dedrift.run.monitor import SlotResult
 
@@ -70,6 +73,11 @@ class Project:
             raise DedriftError(f"size is {size!r}. Give 1 to 3,000.")
         reading = ImportOptions(map or {}, where or {}, format=format, questions_only=True)
         return draft([Source(os.fspath(path), reading) for path in files], size)
+
+    def audit_suite(self) -> "Audit":
+        from dedrift.audit.command import audit
+
+        return audit(self.directory)
 
     def sim(
         self, cycles: int, *, canaries: int = 18, change_cycle: int | None = None, seed: int = 0
@@ -219,6 +227,12 @@ class Project:
 
     def restore(self, file: StrPath, *, if_exists: bool = False) -> Copied | None:
         return backup.restore(self.directory, Path(file), time.time(), if_exists=if_exists)
+
+    def prune(self, older_than: str, *, dry_run: bool = False) -> Pruned:
+        return prune(self.directory, older_than, time.time(), dry_run=dry_run)
+
+    def forget(self, text: str, *, dry_run: bool = False) -> Erasure:
+        return forget(self.directory, text, dry_run=dry_run)
 
     def notify_test(self) -> dict[str, str | None]:
         """By environment variable, what went wrong, or None."""

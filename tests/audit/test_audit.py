@@ -8,6 +8,7 @@ from random import Random
 
 import pytest
 
+from dedrift import Project
 from dedrift.audit.command import audit
 from tests.chat_server import chat_server, completion
 from tests.histories import REFUSAL, START, check, configure, sql, write
@@ -119,7 +120,7 @@ def test_what_makes_an_expectation_toothless(dedrift, quick):
         "bowls": {"contains": "bowls", "not_contains": "error"},
     }
     onboard(dedrift, lambda r, _: r.update(expect=expectations.get(r["canary_id"], r["expect"])))
-    assert {each.id: each.why for each in audit(Path()).canaries if each.why} == {
+    assert {each.id: each.why for each in Project().audit_suite().canaries if each.why} == {
         "mugs": ("a blank answer would pass",),
         "plates": ("a refusal would pass",),
         "spoons": ("most other canaries' answers would pass",),
