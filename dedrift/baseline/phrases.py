@@ -10,6 +10,7 @@ from dedrift.signatures.dates import CLOCK_WORDS
 _WORD = re.compile(r"\w+")
 _BREAK = re.compile(r"[.!?:\n\"]")
 _MOST_CHARACTERS, _MOST_WORDS = 20_000, 8
+_ARTICLES = ("a", "an", "the")  # they follow any change, and tell of none
 _AGREE = 0.7  # of the texts with the word
 
 
@@ -23,7 +24,7 @@ def telling_word(these: Sequence[str], those: Sequence[str]) -> tuple[str, float
     gains = {
         word: count / len(these) - 2 * there[word] / max(len(those), 1)
         for word, count in here.items()
-        if word not in CLOCK_WORDS and (word.isalpha() or count > 1)
+        if word not in CLOCK_WORDS and word not in _ARTICLES and (word.isalpha() or count > 1)
     }
     best = max(gains, key=lambda word: (gains[word], len(word), word), default="")
     return (best, gains[best]) if gains.get(best, 0) > 0 else ("", 0.0)

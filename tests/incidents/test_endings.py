@@ -158,3 +158,56 @@ def test_a_canary_in_a_renamed_family_keeps_its_baseline(dedrift):
     onboard(dedrift)
     feed(dedrift, range(9, 15), lambda r: r.update(family="new", passed=r["repetition"] > 2))
     assert check(dedrift, code=2)["coverage"]["warming"] == {}
+
+
+def slow(factor, repetitions=range(7)):
+    def change(record):
+        record["latency_ms"] *= factor if record["repetition"] in repetitions else 1
+
+    return change
+
+
+def test_what_anytime_mode_found_takes_three_well_cycles_in_fixed_mode_too(dedrift):
+    feed(dedrift, range(1, 9), WELL)
+    dedrift("baseline", "set", "--first", 3)
+    feed(dedrift, range(9, 13), BROKEN)
+    check(dedrift, "anytime", code=2)
+    for number, code in (13, 2), (14, 2), (15, 0):
+        feed(dedrift, number, WELL)
+        check(dedrift, "fixed", code=code)
+
+
+def test_a_raised_gate_is_told_as_accepted(dedrift):
+    onboard(dedrift, None)
+    feed(dedrift, range(9, 11), slow(3))
+    check(dedrift, "fixed", code=2)
+    configure("[materiality]\nlatency_percent = 400\n")
+    assert states(check(dedrift, "fixed")) == {"INC-1": "accepted"}
+    assert "gate" in dedrift("incident", "list").out
+
+
+def test_a_wider_spread_does_not_resolve_while_the_other_mode_can_see_it(dedrift):
+    erratic = both(slow(3, range(3)), slow(1 / 3, range(4, 7)))
+    onboard(dedrift, None)
+    feed(dedrift, 9, erratic)
+    assert "spread" in {f["aspect"] for f in check(dedrift, "fixed", code=2)["findings"]}
+    feed(dedrift, range(10, 14), erratic)
+    assert states(check(dedrift, "anytime", code=2)) == {"INC-1": "open"}
+    feed(dedrift, range(14, 18))
+    assert states(check(dedrift, "anytime")) == {"INC-1": "resolved"}
+
+
+@pytest.mark.parametrize(("model", "incidents"), [("m1", 2), ("m2", 1)])
+def test_one_change_of_model_is_one_incident(dedrift, model, incidents):
+    feed(dedrift, range(1, 9), WELL)
+    dedrift("baseline", "set", "--first", 3)
+    feed(dedrift, range(9, 14), both(BROKEN, on("orders-1", tool_calls=["find"])), model=model)
+    assert len(check(dedrift, code=2)["incidents"]) == incidents
+
+
+def test_answers_that_a_cache_says_it_gave_are_not_fresh(dedrift):
+    onboard(dedrift, None)
+    for number, code in (9, 0), (10, 0), (11, 3):
+        feed(dedrift, number, on("faq-1", replayed=True))
+        reasons = check(dedrift, code=code)["reasons"]
+    assert "faq-1 are replays" in reasons[0]
