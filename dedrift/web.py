@@ -1,14 +1,14 @@
 """The one HTTP client: a POST of JSON, with a deadline for the whole exchange."""
 
+import json
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent import futures
+from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    import requests
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -39,77 +39,80 @@ def within(seconds: float, function: Callable[[], T]) -> T:
     return future.result()
 
 
-def connections() -> "requests.Session":
-    """Connections to reuse. They follow no redirect, keep no cookie and ignore ~/.netrc."""
-    from http.cookiejar import DefaultCookiePolicy
-
-    import requests
-
-    settings: dict[object, Any] = {}
-
-    class Session(requests.Session):
-        def get_redirect_target(self, resp: requests.Response) -> None:
-            """Even a redirect that is not followed would have its body read, without a bound."""
-
-        def merge_environment_settings(self, url: str | bytes | None, *given: Any) -> Any:
-            """Once for each address: looking for proxies goes through the whole environment."""
-            if url not in settings:
-                settings[url] = super().merge_environment_settings(url, *given)
-            return settings[url]
-
-    session = Session()
-    session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
-    for scheme in ("http://", "https://"):
-        session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=_MOST_CONNECTIONS))
-    return session
-
-
-def post(
-    url: str,
-    body: object,
-    seconds: float,
-    read: Callable[[Response], T],
-    headers: Mapping[str, str] | None = None,
-) -> T:
+def post(url: str, body: object, seconds: float, read: Callable[[Response], T]) -> T:
     """What `read` makes of the response. Raises `OSError`, whose text may quote the URL."""
-    return within(seconds, lambda: exchange(connections(), url, body, seconds, read, headers))
+    with closing(Endpoint(url, seconds)) as endpoint:
+        return within(seconds, lambda: endpoint.post(body, read))
 
 
-def exchange(
-    session: "requests.Session",
-    url: str,
-    body: object,
-    seconds: float,
-    read: Callable[[Response], T],
-    headers: Mapping[str, str] | None,
-) -> T:
-    """As `post`, for a caller that keeps the deadline itself: trickling headers can outlast it."""
-    import requests
-    from urllib3.exceptions import HTTPError, ReadTimeoutError
+class Endpoint:
+    """One address, and connections to it. No redirect, cookie or ~/.netrc is heeded.
 
-    deadline = time.monotonic() + seconds
-    credentials = requests.utils.get_auth_from_url(url)
+    `requests` works out the proxy, the certificates and the headers, once. Its pool is then used
+    directly, since a session would do that for every call, at twice the cost of the call itself.
+    """
 
-    def chunks(response: requests.Response) -> Iterator[bytes]:
-        while chunk := response.raw.read1(_CHUNK_BYTES, decode_content=True):
-            if time.monotonic() > deadline:
-                raise requests.Timeout
-            yield chunk
+    def __init__(self, url: str, seconds: float, headers: Mapping[str, str] | None = None) -> None:
+        from requests.adapters import HTTPAdapter
 
-    try:
-        with session.post(
-            url,
-            json=body,
-            headers=headers,
-            auth=credentials if any(credentials) else lambda request: request,
-            timeout=seconds,
-            stream=True,
-        ) as response:
-            return read(Response(response.status_code, response.headers, chunks(response)))
-    except (requests.Timeout, ReadTimeoutError):
-        raise TimeoutError(f"no reply in {seconds:g} s") from None
-    except (HTTPError, requests.ConnectionError) as error:
-        root: BaseException = error
-        while inner := root.__cause__ or root.__context__:
-            root = inner
-        raise ConnectionError(str(root)) from None
+        self._url, self._seconds, self._headers = url, seconds, headers or {}
+        self._adapter: Any = HTTPAdapter(pool_maxsize=_MOST_CONNECTIONS)
+
+    def post(self, body: object, read: Callable[[Response], T]) -> T:
+        """For a caller that keeps the deadline itself, since trickling headers can outlast it."""
+        from urllib3 import exceptions
+
+        deadline = time.monotonic() + self._seconds
+        late = TimeoutError(f"no reply in {self._seconds:g} s")
+
+        def chunks() -> Iterator[bytes]:
+            while chunk := response.read1(_CHUNK_BYTES, decode_content=True):
+                if time.monotonic() > deadline:
+                    raise late
+                yield chunk
+
+        try:
+            response = self._send(body=json.dumps(body, allow_nan=False).encode())
+            try:
+                return read(Response(response.status, response.headers, chunks()))
+            finally:
+                response.close()  # and its connection, unless the whole body was read
+                response.release_conn()
+        except exceptions.HTTPError as error:
+            refused = isinstance(error, exceptions.NewConnectionError)  # a timeout, by its class
+            if isinstance(error, exceptions.TimeoutError) and not refused:
+                raise late from None
+            raise ConnectionError(str(_root_cause(error))) from None
+
+    def close(self) -> None:
+        self._adapter.close()
+
+    @cached_property
+    def _send(self) -> Callable[..., Any]:
+        import requests
+
+        headers = requests.utils.default_headers()
+        headers.update({"Content-Type": "application/json", **self._headers})
+        request = requests.Request("POST", self._url, headers).prepare()
+        del request.headers["Content-Length"]
+        found = requests.Session().merge_environment_settings(request.url, {}, None, None, None)
+        proxies, verify = found["proxies"], found["verify"]
+        pool = self._adapter.get_connection_with_tls_context(request, verify, proxies)
+        self._adapter.cert_verify(pool, request.url, verify, None)
+        return partial(
+            pool.urlopen,
+            "POST",
+            self._adapter.request_url(request, proxies),
+            headers=dict(request.headers),
+            timeout=self._seconds,
+            retries=False,
+            redirect=False,
+            assert_same_host=False,  # a proxy is given the whole URL
+            preload_content=False,
+        )
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return error

@@ -1,12 +1,11 @@
 """What the runner needs of an agent, and the simplest one: a Python function, sync or async."""
 
-import asyncio
-import inspect
 import json
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +26,7 @@ _FIELDS = _ANSWER_FIELDS | {
     *("finish_reason", "passed", "format_valid", "metrics", "model", "config"),
 }
 _USAGE = ("usage", "usage_metadata", "usageMetadata", "token_usage")
+_READ = _FIELDS.union(_USAGE, SOURCE_LISTS)
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ class Agent(ABC):
     repeatable = False
 
     @abstractmethod
-    async def ask(self, prompt: Prompt) -> object:
-        """One attempt, and its reply as it came."""
+    def ask(self, prompt: Prompt) -> object:
+        """One attempt, and its reply as it came. It may block, or be `async`."""
 
     def read(self, reply: Any, prompt: Prompt) -> Fields:
         return read_fields(reply, prompt.expect)
@@ -68,9 +68,8 @@ class FunctionAgent(Agent):
     def __init__(self, function: AgentFunction) -> None:
         self._function = function
 
-    async def ask(self, prompt: Prompt) -> object:
-        reply = await asyncio.to_thread(self._function, prompt.question)
-        return await reply if inspect.isawaitable(reply) else reply
+    def ask(self, prompt: Prompt) -> object:
+        return self._function(deepcopy(prompt.question))  # which it may change
 
 
 def check_size(size: int, limit: int = MAX_REPLY_BYTES) -> None:
@@ -106,7 +105,8 @@ def read_fields(reply: object, expect: Mapping[str, Any]) -> Fields:
         detail = "the reply has no `text`, `structured` or `tool_calls`"
         raise CallError("no answer", detail + (f"; it has {listed(ignored)}" if ignored else ""))
     notes = converter.notes("Return the answer itself, or for a service set agent.answer")
-    notes += [f"Ignored these fields of the agent's replies: {listed(ignored)}."] * bool(ignored)
+    if ignored:
+        notes.append(f"Ignored these fields of the agent's replies: {listed(ignored)}.")
     # An agent that ran its own tools reports them beside its answer, or in a transcript.
     said = any(fields.get("output", {}).values())
     stopped = fields.get("finish_reason") in ("tool_calls", "tool_use", "function_call")
@@ -130,14 +130,14 @@ def _as_row(reply: object, wants_json: bool) -> tuple[Fields, list[str]]:
                 return {key: whole.get(key) for key in ("passed", "config")} | {"output": whole}, []
     if wants_json and _ANSWER_FIELDS.isdisjoint(reply):
         return {"output": _plain(dict(reply))}, []
+    given = {key: value for key, value in reply.items() if key in _READ and value is not None}
     # Of sources only the number matters, and a retriever's documents may not be JSON.
-    sources = {key: reply[key] for key in SOURCE_LISTS if reply.get(key) is not None}
-    known = {*_FIELDS, *_USAGE} - {*SOURCE_LISTS}
-    given = _plain({key: reply[key] for key in known if reply.get(key) is not None}) | sources
+    sources = {key: given.pop(key) for key in SOURCE_LISTS if key in given}
+    given = _plain(given) | sources
     raw = read_counts([given]) | given
     if output := {key: raw.pop(key) for key in ("text", "structured") if key in raw}:
         raw["output"] = output
-    return raw, sorted(set(map(str, reply)) - _FIELDS - {*_USAGE, *SOURCE_LISTS})
+    return raw, sorted(set(map(str, reply)) - _READ)
 
 
 def _is_wrapped(reply: Any, wants_json: bool) -> bool:

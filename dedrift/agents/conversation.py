@@ -8,6 +8,7 @@ from typing import Any
 
 from dedrift.agents.agent import Prompt
 from dedrift.agents.runner import Outcome
+from dedrift.agents.setup import Setup
 from dedrift.records.failures import CallError
 from dedrift.records.messages import tool_call
 from dedrift.records.plain import items, members
@@ -28,9 +29,8 @@ def chat_messages(question: dict[str, Any]) -> list[Any]:
     return messages
 
 
-def converse(
-    canary: Canary, system: str | None, max_steps: int, ask: Callable[[Prompt], Outcome]
-) -> Outcome:
+def converse(canary: Canary, setup: Setup, ask: Callable[[Prompt], Outcome]) -> Outcome:
+    system, max_steps = setup.system_prompt, setup.settings.max_steps
     given = {key: value for key, value in canary.input.items() if key != "turns"}
     if "turns" not in canary.input and "tool_results" not in given:
         return ask(Prompt(given, chat_messages(given), system, canary.expect))

@@ -206,23 +206,27 @@ class Judges(ExitStack):
             return kind == "rubric" and PROBE_CALLS <= len(errors) == len(records) - len(left)
 
         jobs = [partial(grader.ask, record) for record in shown]
-        with closing(grader.runner.outcomes(jobs, hopeless)) as outcomes:
-            for index, outcome in outcomes:
-                judgement: Judgement = outcome.fields.get("verdict", {})
-                if outcome.failure:
-                    said = self._masker.error(str(outcome.failure))
-                else:
-                    said = self._masker.data(judgement["reason"], speech=True)
-                said = shortened(said, _LONGEST_REASON)
-                if shown[index] != records[index]:
-                    said = without_quotes_of(shown[index], records[index], said)
-                if outcome.failure:
-                    errors.append(said)
-                    judgement["error"] = said
-                else:
-                    judgement["reason"] = said
-                judgement["judge"] = self._masker.error(outcome.fields["judge"])
-                yield left.pop(index), judgement
+        with closing(grader.runner.outcomes(jobs, hopeless)) as arriving:
+            for outcomes in arriving:
+                for index, outcome in outcomes.items():
+                    judgement = self._judgement(outcome, shown[index], records[index])
+                    if outcome.failure:
+                        errors.append(judgement["error"])
+                    yield left.pop(index), judgement
         error = errors[-1] if hopeless() else "the judge's deadline passed"
         for record in left.values():
             yield record, {"error": error}
+
+    def _judgement(self, outcome: Outcome, shown: Record, stored: Record) -> Judgement:
+        """As it may be stored: the judge's words can quote a secret that it was shown."""
+        judgement: Judgement = outcome.fields.get("verdict", {})
+        if outcome.failure:
+            said = self._masker.error(str(outcome.failure))
+        else:
+            said = self._masker.data(judgement["reason"], speech=True)
+        said = shortened(said, _LONGEST_REASON)
+        if shown != stored:
+            said = without_quotes_of(shown, stored, said)
+        judgement["error" if outcome.failure else "reason"] = said
+        judgement["judge"] = self._masker.error(outcome.fields["judge"])
+        return judgement

@@ -8,24 +8,26 @@ from dedrift.agents.setup import Setup
 from dedrift.records.record import FIELD_ORDER, Record
 from dedrift.records.secrets import holds_mask
 from dedrift.signatures.verdicts import awaits_judge, check_and_mask
+from dedrift.suite.canary import Canary
 from dedrift.text import shortened
 
 _LONGEST_ERROR = 600
+_SERVED = {"served_model": "model", "system_fingerprint": "system_fingerprint"}
 
 
 class Recorder:
-    """`judges` is what the stack's identity says of them."""
+    """`config` is what each record says of the stack, beyond the agent's own settings."""
 
-    def __init__(self, setup: Setup, judges: dict[str, str]) -> None:
+    def __init__(self, setup: Setup, config: dict[str, str]) -> None:
         self._masker = setup.masker
         self._model = setup.settings.model
-        self._identity = setup.identity() | judges
+        self._identity = setup.identity() | config
         self.notes: dict[str, None] = {}
         self.real: dict[CallKey, Record] = {}
         """The records that held a secret, as they were. For the judges, and never stored."""
 
-    def record(self, outcome: Outcome, call: dict[str, Any]) -> Record:
-        """`call` holds the fields that say which call this was."""
+    def record(self, outcome: Outcome, canary: Canary, **call: Any) -> Record:
+        """`call` holds the fields that say which of the canary's calls this was."""
         fields = dict(outcome.fields)
         self.notes |= dict.fromkeys(map(self._masker.error, fields.get("notes", ())))
         if outcome.failure:
@@ -35,18 +37,15 @@ class Recorder:
             fields["errors"] = [shortened(error, _LONGEST_ERROR)]
         if fields.get("tool_calls") and fields.get("output") == {"text": ""}:
             del fields["output"]
-        config = fields.get("config", {}) | {
-            key: value
-            for key, name in (("served_model", "model"), ("system_fingerprint",) * 2)
-            if (value := fields.get(name))
-        }
+        served = {key: fields[name] for key, name in _SERVED.items() if fields.get(name)}
         fields |= {
+            **canary.record_fields(),
             **call,
             "id": fields.get("id", fields.get("response_id")),
             "replayed": fields.get("cached") or None,
             "ts": round(outcome.ts, 6),
             "retries": fields.get("retries", 0) + outcome.retries,
-            "config": config | self._identity,
+            "config": fields.get("config", {}) | served | self._identity,
             "model": self._model,
         }
         real = cast(Record, {k: fields[k] for k in FIELD_ORDER if fields.get(k) is not None})

@@ -1,23 +1,24 @@
 """Making many calls at once, with a rate limit, retries, timeouts and a deadline.
 
-Agents run on an event loop in a background thread. All waiting and timing out happens on other
-threads, so an agent that blocks that loop, or ignores cancellation, cannot hold up the run.
+An agent is called on a thread, and what it leaves to await runs on an event loop. All waiting and
+timing out happens on other threads, so an agent that hangs, blocks that loop or ignores
+cancellation cannot hold up the run.
 """
 
 import asyncio
+import inspect
 import random
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from concurrent import futures
-from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import count, islice
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from dedrift.agents.agent import Agent, Prompt, read_fields
-from dedrift.agents.loop import agent_loop, in_background
+from dedrift.agents.loop import DaemonThreads, agent_loop
 from dedrift.config.agent import AgentSettings
 from dedrift.records.failures import CallError, from_exception
 from dedrift.records.replies import Fields
@@ -47,6 +48,8 @@ class Runner:
     def __init__(self, agent: Agent, settings: AgentSettings) -> None:
         self._agent = agent
         self._settings = settings
+        self._timeout = parse_duration(settings.timeout)
+        self._threads = DaemonThreads()
         self._loop = agent_loop()
         self._tasks: set[asyncio.Task[Any]] = set()  # touched only on the loop
         self._pace = threading.Lock()
@@ -56,16 +59,17 @@ class Runner:
     def outcomes(
         self,
         jobs: Sequence[Callable[[], Outcome]],
-        enough: Callable[[], bool] = bool,
+        enough: Callable[[], bool] = lambda: False,
         seconds: float | None = None,
-    ) -> Generator[tuple[int, Outcome], None, None]:
-        """Runs jobs that call `ask`, and gives each one's index and outcome, until the deadline.
+    ) -> Generator[dict[int, Outcome], None, None]:
+        """Runs jobs that call `ask`, until the deadline, and gives their outcomes by their index.
 
-        A job's place is refilled only when the consumer comes back for more, so no more than
-        `concurrency` are ever begun but not yet saved. None begins while the consumer has `enough`.
+        Those that have arrived come together, so that one transaction can save them. A job's place
+        is refilled only when the consumer comes back for more, so no more than `concurrency` are
+        ever begun but not yet saved. None begins while the consumer has `enough`.
         """
         deadline = time.monotonic() + (seconds or parse_duration(self._settings.deadline))
-        finished: SimpleQueue[tuple[int, Outcome] | BaseException] = SimpleQueue()
+        finished: SimpleQueue[tuple[int, Outcome | BaseException]] = SimpleQueue()
         over = threading.Event()
 
         def work(index: int) -> None:
@@ -73,7 +77,7 @@ class Runner:
             try:
                 finished.put((index, jobs[index]()))
             except BaseException as error:
-                finished.put(error)
+                finished.put((index, error))
 
         waiting, running = iter(range(len(jobs))), 0
         try:
@@ -81,15 +85,17 @@ class Runner:
                 left = max(0.0, deadline - time.monotonic())
                 free = self._settings.concurrency - running if left and not enough() else 0
                 for index in islice(waiting, free):
-                    in_background(work, index)
+                    self._threads.submit(work, index)
                     running += 1
                 if not running:
                     return
-                arrived = finished.get(timeout=left)
-                running -= 1
-                if isinstance(arrived, BaseException):
-                    raise arrived
-                yield arrived
+                arrived = [finished.get(timeout=left)]
+                arrived += [finished.get() for _ in range(finished.qsize())]
+                running -= len(arrived)
+                yield {index: each for index, each in arrived if isinstance(each, Outcome)}
+                for _, each in arrived:
+                    if isinstance(each, BaseException):
+                        raise each
         except Empty:
             return
         finally:
@@ -98,9 +104,11 @@ class Runner:
 
     def close(self) -> None:
         """Give cancelled calls a moment to clean up, as by ending their processes."""
-        closing = asyncio.run_coroutine_threadsafe(self._close(), self._loop)
+        closing = asyncio.run_coroutine_threadsafe(self._finished(), self._loop)
         if futures.wait([closing], _GRACE_SECONDS).not_done:
             agent_loop.cache_clear()  # an agent may be blocking this loop for good
+        self._threads.shutdown()
+        self._agent.close()
 
     def ask(self, prompt: Prompt) -> Outcome:
         """Attempts until one is final. For a job to call."""
@@ -108,7 +116,7 @@ class Runner:
         for retries in count():
             if over.wait(self._turn()):
                 break
-            outcome = self._attempt(Outcome(retries), deepcopy(prompt), over)
+            outcome = self._attempt(Outcome(retries), prompt)
             failure = outcome.failure
             if failure is None or not failure.transient or retries == self._settings.retries:
                 return outcome
@@ -142,41 +150,48 @@ class Runner:
             self._next_turn = turn + 60 / self._settings.calls_per_minute
         return turn - now
 
-    def _attempt(self, outcome: Outcome, prompt: Prompt, over: threading.Event) -> Outcome:
-        timeout = self._settings.timeout
-        asked = asyncio.run_coroutine_threadsafe(self._ask(prompt, over), self._loop)
-        try:
-            reply, outcome.fields["latency_ms"] = asked.result(parse_duration(timeout))
-        except futures.TimeoutError:
-            asked.cancel()
-            again = self._agent.repeatable
-            reply = CallError("timeout", f"no answer in {timeout}", "service", transient=again)
-        except futures.CancelledError as error:
-            reply = error
+    def _attempt(self, outcome: Outcome, prompt: Prompt) -> Outcome:
+        start = time.perf_counter()
+        reply = self._wait(self._threads.submit(self._agent.ask, prompt), start)
+        if inspect.isawaitable(reply):
+            awaited = self._awaited(reply, self._job.over)
+            reply = self._wait(asyncio.run_coroutine_threadsafe(awaited, self._loop), start)
         if isinstance(reply, KeyboardInterrupt):
             raise reply
+        outcome.fields["latency_ms"] = round(1000 * (time.perf_counter() - start), 1)
         outcome.reply = reply
         return self.read(outcome, prompt)
 
-    async def _ask(self, prompt: Prompt, over: threading.Event) -> tuple[object, float]:
+    def _wait(self, asked: futures.Future[object], start: float) -> object:
+        """The agent's reply, or the exception in its place."""
+        try:
+            error = asked.exception(start + self._timeout - time.perf_counter())
+        except futures.TimeoutError:
+            asked.cancel()
+            detail = f"no answer in {self._settings.timeout}"
+            return CallError("timeout", detail, "service", transient=self._agent.repeatable)
+        except futures.CancelledError as cancelled:
+            return cancelled
+        return asked.result() if error is None else error
+
+    async def _awaited(self, reply: Awaitable[object], over: threading.Event) -> object:
         """An exception is returned, since `sys.exit` in an agent would stop the loop."""
         if over.is_set():
+            if inspect.iscoroutine(reply):
+                reply.close()
             raise asyncio.CancelledError
         task = asyncio.current_task()
         assert task
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        start = time.perf_counter()
         try:
-            reply = await self._agent.ask(prompt)
+            return await reply
         except (Exception, SystemExit, KeyboardInterrupt) as error:
-            reply = error
-        return reply, round(1000 * (time.perf_counter() - start), 1)
+            return error
 
     def _cancel(self) -> None:
         for task in self._tasks:
             task.cancel()
 
-    async def _close(self) -> None:
+    async def _finished(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        self._agent.close()

@@ -1,6 +1,5 @@
 """An agent behind HTTP: a chat endpoint, or any service that takes JSON."""
 
-import asyncio
 import json
 import re
 from contextlib import suppress
@@ -18,7 +17,7 @@ from dedrift.agents.agent import (
     from_text,
     read_fields,
 )
-from dedrift.agents.converse import converse_request
+from dedrift.agents.bedrock import converse_request
 from dedrift.agents.responses import responses_input, responses_request, responses_tools
 from dedrift.config.agent import PLACEHOLDER, AgentSettings
 from dedrift.records import replies
@@ -35,6 +34,7 @@ _CHAT = "/chat/completions"
 _MAX_STREAM_BYTES = 32 << 20  # each token comes in its own envelope
 _PIECES = ("delta", "token", "text", "content", "answer")  # of a stream, without agent.answer
 _WANTS_RESPONSES = re.compile(r"HTTP 4.*(v1/responses|Responses API)", re.IGNORECASE).match
+_IS_LATIN = re.compile(r'charset="?(iso-8859-1|latin-?1|windows-1252)').search
 _BESIDE = ("tool_calls", "finish_reason", "model", *COUNTS)
 _UNKNOWN_SHAPE = (
     "Warning: the service's replies have an unknown shape, so their whole JSON is counted as the"
@@ -57,38 +57,33 @@ class ServiceAgent(Agent):
 
     def __init__(self, settings: AgentSettings, access: Access, tools: list[Any]) -> None:
         self._settings, self._access, self._tools = settings, access, tools
-        self._session = web.connections()
-
-    async def ask(self, prompt: Prompt) -> Received:
-        settings, access = self._settings, self._access
-        path, body = ("", self._body(prompt)) if settings.url else self._request(prompt)
-        url = access.url + path + (access.query and f"?{access.query}")
+        self._path = "" if settings.url else _model_path(settings)
+        url = access.url + self._path + (access.query and f"?{access.query}")
         seconds = parse_duration(settings.timeout) + 1  # the runner's own limit comes first
+        self._endpoint = web.Endpoint(url, seconds, access.headers)
+
+    def ask(self, prompt: Prompt) -> Received:
+        body = self._service_body(prompt) if self._settings.url else self._model_body(prompt)
         try:
-            return await asyncio.to_thread(
-                web.exchange, self._session, url, body, seconds, _receive, access.headers
-            )
+            return self._endpoint.post(body, _receive)
         except CallError as error:
-            if path == _CHAT and error.blame == "setup" and _WANTS_RESPONSES(str(error)):
+            if self._path == _CHAT and error.blame == "setup" and _WANTS_RESPONSES(str(error)):
                 raise CallError('this may need api = "responses"', str(error), "setup") from None
             raise
 
     def close(self) -> None:
-        self._session.close()
+        self._endpoint.close()
 
-    def _request(self, prompt: Prompt) -> tuple[str, Any]:
-        """The path and the body for a model's endpoint."""
+    def _model_body(self, prompt: Prompt) -> Any:
         model, parameters, tools = self._settings.model, self._settings.parameters, self._tools
         if self._settings.provider == "bedrock":
-            path = f"/model/{quote(model or '', safe='')}/converse"
-            return path, converse_request(prompt, tools, parameters)
+            return converse_request(prompt, tools, parameters)
         if self._settings.api == "responses":
-            return "/responses", responses_request(model, prompt, tools, parameters)
+            return responses_request(model, prompt, tools, parameters)
         body = {"model": model, "messages": [*prompt.preamble, *prompt.messages], **parameters}
-        return _CHAT, body | ({"tools": tools} if tools else {})
+        return body | ({"tools": tools} if tools else {})
 
-    def _body(self, prompt: Prompt) -> Any:
-        """For a service."""
+    def _service_body(self, prompt: Prompt) -> Any:
         settings, messages, tools = self._settings, prompt.messages, self._tools
         if settings.body is None:
             return prompt.question | settings.parameters
@@ -114,12 +109,10 @@ class ServiceAgent(Agent):
         settings = self._settings
         events = streams.events_of(reply.text, reply.content_type)
         body = _json(reply) if events is None else streams.joined(events)
-        row: Any
         if not settings.url:
-            row = {"output": body}
-            if not _known(body):
-                raise replies.malformed("it is no chat completion", reply.text)
-        elif events is not None:
+            return _completion(body, reply.text, prompt) | {"cached": reply.cached}
+        row: Any
+        if events is not None:
             row = {"output": body} if body else self._streamed(events, reply.text)
         elif settings.answer is not None or settings.tool_calls:
             row = self._picked(body, reply.text)
@@ -169,6 +162,12 @@ class ServiceAgent(Agent):
         return NoAnswerAtPath("no answer", f"{problem}. The reply: {' '.join(text.split())}")
 
 
+def _model_path(settings: AgentSettings) -> str:
+    if settings.provider == "bedrock":
+        return f"/model/{quote(settings.model or '', safe='')}/converse"
+    return "/responses" if settings.api == "responses" else _CHAT
+
+
 def _receive(response: web.Response) -> Received:
     kind = response.headers.get("content-type", "").lower()
     streamed = "event-stream" in kind or "ndjson" in kind
@@ -178,10 +177,7 @@ def _receive(response: web.Response) -> Received:
         check_size(len(body), _MAX_STREAM_BYTES if streamed else MAX_REPLY_BYTES)
         if streamed and body[-32:].rstrip().endswith(b"data: [DONE]"):
             break  # some servers then keep the connection open
-    charset = (
-        "cp1252" if re.search(r"charset=\"?(iso-8859-1|latin-?1|windows-1252)", kind) else None
-    )
-    text = body.decode(charset or "utf-8-sig", errors="replace")
+    text = body.decode("cp1252" if _IS_LATIN(kind) else "utf-8-sig", errors="replace")
     if not 200 <= response.status < 300:
         raise from_status(response.status, text, response.headers)
     cached = any(_is_cache_hit(name.lower(), value) for name, value in response.headers.items())
@@ -205,6 +201,16 @@ def _json(reply: Received) -> Any:
     if "json" in reply.content_type or page or not reply.text:
         raise replies.malformed("it is not JSON", reply.text)
     return reply.text
+
+
+def _completion(body: Any, text: str, prompt: Prompt) -> Fields:
+    """A model's reply must be in a known envelope. The usual ones show that as they are read."""
+    with suppress(CallError):
+        if "verbatim" in (fields := read_fields({"output": body}, prompt.expect)):
+            return fields
+    if not _known(body):
+        raise replies.malformed("it is no chat completion", text)
+    return read_fields({"output": body}, prompt.expect)
 
 
 def _known(body: Any) -> Fields | None:

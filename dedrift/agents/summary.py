@@ -9,6 +9,10 @@ from dedrift.records.record import Record
 from dedrift.signatures.verdicts import awaits_judge
 from dedrift.text import counted, listed
 
+_MOST_CAUSES = 5
+# Some servers draw ids from only a thousand values, so a few repeat by chance.
+_REPLAYED_SHARE = 0.05
+
 
 @dataclass(frozen=True)
 class RunSummary:
@@ -23,10 +27,6 @@ class RunSummary:
     notes: tuple[str, ...]
     problem: str | None = None  # why the run ends in an error, although the cycle is stored
     unused_results: tuple[str, ...] = ()  # the canaries whose canned results nothing asked for
-
-
-# Some servers draw ids from only a thousand values, so a few repeat by chance.
-_REPLAYED_SHARE = 0.05
 
 
 def total(records: Sequence[Record], field: str) -> int | None:
@@ -82,9 +82,6 @@ def problem(cycle: Cycle, records: Sequence[Record]) -> str | None:
             " Check [judge] in dedrift.toml, or the function that expect.python names."
         )
     return None
-
-
-_MOST_CAUSES = 5
 
 
 def summary(run: RunSummary) -> list[str]:

@@ -9,6 +9,7 @@ import click
 
 from dedrift.cli import common
 from dedrift.errors import DedriftError
+from dedrift.progress import Progress
 
 suite_option = click.option(
     "--suite",
@@ -57,7 +58,7 @@ def run(
     request = workflow.RunRequest(suite, agent, model, cycles, candidate)
     finished = []
     try:
-        with common.progress_bar("Calling") as progress, stdout_to_stderr(), sigterm_interrupts():
+        with sigterm_interrupts(), calling() as progress:
             for summary in workflow.run(directory, request, progress, common.note):
                 finished.append(summary)
     except KeyboardInterrupt:
@@ -66,7 +67,8 @@ def run(
     finally:
         for summary in finished:
             common.note(*summary.notes)
-            common.say(*([] if quiet else render.summary(summary)))
+            if not quiet:
+                common.say(*render.summary(summary))
 
 
 @canary.command("try")
@@ -93,7 +95,7 @@ def try_(
     from dedrift.run.trial import try_canaries
 
     try:
-        with common.progress_bar("Calling") as progress, stdout_to_stderr(), sigterm_interrupts():
+        with sigterm_interrupts(), calling() as progress:
             trials = try_canaries(directory, ids, suite, agent, model, progress, common.note)
     except KeyboardInterrupt:
         raise DedriftError("Interrupted.") from None
@@ -107,7 +109,13 @@ def try_(
 
 
 @contextmanager
-def stdout_to_stderr() -> Iterator[None]:
+def calling() -> Iterator[Progress]:
+    with common.progress_bar("Calling") as progress, _stdout_to_stderr():
+        yield progress
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
     """What the agent prints, from Python, C or a child process, is no result of ours."""
     original = os.dup(1)
     os.dup2(2, 1)

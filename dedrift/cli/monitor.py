@@ -58,7 +58,10 @@ def monitor(
         from dedrift.run.cost import forecast
 
         found = forecast(directory, suite, repetitions, every)
-        common.say_json(found.document()) if as_json else common.say(*found.lines())
+        if as_json:
+            common.say_json(found.document())
+        else:
+            common.say(*found.lines())
         return 0
     from dedrift.agents.summary import summary
     from dedrift.run import monitor as workflow
@@ -66,7 +69,7 @@ def monitor(
 
     def slot() -> int:
         request = RunRequest(suite, agent, model, repetitions=repetitions)
-        with common.progress_bar("Calling") as progress, canary.stdout_to_stderr():
+        with canary.calling() as progress:
             result = workflow.monitor(directory, request, progress)
         common.note(*result.notes)
         if not quiet:
@@ -82,7 +85,8 @@ def monitor(
     except KeyboardInterrupt:
         if not every:
             raise DedriftError("Interrupted. The answers so far are saved.") from None
-        common.note(*([] if quiet else ["Stopped."]))
+        if not quiet:
+            common.note("Stopped.")
         return 0
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import islice
@@ -61,28 +62,35 @@ class Forecast:
 
     def lines(self) -> list[str]:
         suite = f"{counted(self.canaries, 'canary')} x {self.repetitions}"
+        every = spell_duration(self.every_seconds)
+        heading = f"No call was made. A slot asks {suite}, every {every}."
+        return [heading, *self._table(), *self._notes()]
+
+    def _table(self) -> Iterator[str]:
         priced = self.expected["slot"].cost is not None
-        rows = [["", "calls", "tokens in", "tokens out", *["cost"] * priced]]
+        rows = [["", "calls", "tokens in", "tokens out", *(["cost"] if priced else [])]]
         for label, spends in (("Expected", self.expected), ("At the cap", self.at_most)):
             for period, spend in spends.items():
                 counts = (f"{n:,}" for n in (spend.calls, spend.tokens_in, spend.tokens_out))
                 cost = [f"{spend.cost:,.{4 if period == 'slot' else 2}f}"] if priced else []
                 rows.append([f"{label}, per {period}", *counts, *cost])
-        widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
-        guess = f"one in for {_CHARACTERS_A_TOKEN} characters, and {_GUESSED_ANSWER} out"
+        first, *widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+        for label, *cells in rows:
+            yield label.ljust(first) + "".join(map(str.rjust, cells, widths))
+
+    def _notes(self) -> Iterator[str]:
         slot = self.expected["slot"]
-        notes = {
-            f"A slot reads {slot.tokens_cached:,} tokens in from the cache.": slot.tokens_cached,
-            f"A slot reasons in {slot.tokens_reasoning:,} tokens out.": slot.tokens_reasoning,
-            f"Tokens that the agent has not reported are a guess: {guess}.": self.tokens_guessed,
-            f"The judge adds {counted(self.judge_calls, 'call')} a cycle.": self.judge_calls,
-            "For the cost, set price_in and price_out (a million tokens) in [monitor].": not priced,
-        }
-        return [
-            f"No call was made. A slot asks {suite}, every {spell_duration(self.every_seconds)}.",
-            *(r[0].ljust(widths[0]) + "".join(map(str.rjust, r[1:], widths[1:])) for r in rows),
-            *(note for note, applies in notes.items() if applies),
-        ]
+        if slot.tokens_cached:
+            yield f"A slot reads {slot.tokens_cached:,} tokens in from the cache."
+        if slot.tokens_reasoning:
+            yield f"A slot reasons in {slot.tokens_reasoning:,} tokens out."
+        if self.tokens_guessed:
+            guess = f"one in for {_CHARACTERS_A_TOKEN} characters, and {_GUESSED_ANSWER} out"
+            yield f"Tokens that the agent has not reported are a guess: {guess}."
+        if self.judge_calls:
+            yield f"The judge adds {counted(self.judge_calls, 'call')} a cycle."
+        if slot.cost is None:
+            yield "For the cost, set price_in and price_out (a million tokens) in [monitor]."
 
 
 def forecast(
@@ -108,9 +116,12 @@ def forecast(
         totals = {"slot": calls, "month": calls * _MONTH / every, "year": calls * _YEAR / every}
         return {
             period: Spend(
-                *(round(n), round(n * tokens_in), round(n * tokens_out)),
-                *(round(n * cached), round(n * reasoning)),
-                None if cost is None else round(n * cost, 6),
+                calls=round(n),
+                tokens_in=round(n * tokens_in),
+                tokens_out=round(n * tokens_out),
+                tokens_cached=round(n * cached),
+                tokens_reasoning=round(n * reasoning),
+                cost=None if cost is None else round(n * cost, 6),
             )
             for period, n in totals.items()
         }

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from dedrift.agents import summary as run_summary
-from dedrift.agents.agent import AgentFunction, Prompt
+from dedrift.agents.agent import AgentFunction
 from dedrift.agents.conversation import converse
 from dedrift.agents.judge import Judges
 from dedrift.agents.probe import PROBE_CALLS, Probe
 from dedrift.agents.recording import Recorder
 from dedrift.agents.runner import Outcome, Runner
-from dedrift.agents.service import NoAnswerAtPath, Received
 from dedrift.agents.setup import Setup
 from dedrift.agents.side_effects import unused_results
 from dedrift.agents.summary import RunSummary
@@ -28,9 +27,10 @@ from dedrift.records.cycle import BASELINE, Cycle
 from dedrift.records.failures import causes
 from dedrift.records.record import Record
 from dedrift.records.secrets import Masker
+from dedrift.run.commits import commit_fields
 from dedrift.run.journal import Journal, sole_run
-from dedrift.run.plan import RunPlan
-from dedrift.suite.canary import Canary
+from dedrift.run.plan import PlannedCall, RunPlan
+from dedrift.run.unread import UnreadReplies
 from dedrift.suite.reading import read_suite
 from dedrift.text import counted
 
@@ -118,11 +118,11 @@ def remembering_failure(workspace: Workspace, request: RunRequest) -> Iterator[N
 def prepared(workspace: Workspace, request: RunRequest) -> Iterator["CycleRunner"]:
     """Every mistake in the suite or the settings shows here, before a call is paid for."""
     config, directory = workspace.config, workspace.directory
-    suite = read_suite(request.suite or directory / config.project.suite)
+    suite = read_suite(request.suite or workspace.suite_path)
     setup = Setup(config.agent, directory, request.agent, request.model)
     repetitions = request.repetitions or config.project.canary_repetitions
     plan = RunPlan(suite, repetitions, setup)
-    _ = workspace.extractor
+    _ = workspace.extractor  # which loads the embedder and the refusal classifier
     with (
         Judges(suite, config.judge, directory) as judges,
         closing(Runner(setup.connect(), setup.settings)) as runner,
@@ -151,8 +151,9 @@ class CycleRunner:
         """One cycle: its answers, then their verdicts, each saved as it arrives."""
         start, store = time.monotonic(), self.workspace.store
         journal = Journal(self.workspace, self.plan, self.candidate)
-        recorder = Recorder(self.setup, self.judges.identity)
         notes = journal.resume()
+        commits = commit_fields(self.workspace, self.setup, candidate=bool(self.candidate))
+        recorder = Recorder(self.setup, self.judges.identity | commits)
         resumed = len(journal.records)
         previous = next((c for c in store.cycles.backwards() if not c.outage), None)
         earlier = store.records.of(previous) if previous else []
@@ -190,50 +191,46 @@ class CycleRunner:
         self, journal: Journal, recorder: Recorder, earlier: list[Record], progress: Progress
     ) -> None:
         pending = self.plan.pending(journal.records)
-        # A canary that has already failed in this cycle says nothing about the setup.
-        failing = {record["canary_id"] for record in journal.records if "errors" in record}
-        first = [index for index, call in enumerate(pending) if call.canary.id not in failing]
-        first *= self.round_seconds is None  # nor does a round, whose cycle has just worked
-        addresses = {_address(record.get("config", {})) for record in (*earlier, *journal.records)}
-        probe = Probe(first[:PROBE_CALLS], worked=_address(self.setup.identity()) in addresses)
-        paid = journal.take_unread()
-        unread: dict[str, list[object]] = {}
-        jobs = [partial(self._call, call.canary, paid.get(call.key)) for call in pending]
+        probe = self._probe(pending, journal.records, earlier)
+        unread = UnreadReplies(self.workspace.store, self.plan, self.setup)
+        jobs = [
+            partial(converse, call.canary, self.setup, unread.asker(call, self.runner))
+            for call in pending
+        ]
+
+        def admitted(index: int, outcome: Outcome) -> list[Record]:
+            call, suite = pending[index], self.plan.suite.fingerprint
+            unread.note(call, outcome)
+            record = recorder.record(
+                outcome, call.canary, repetition=call.repetition, suite_fingerprint=suite
+            )
+            return probe.admit(index, record, outcome.failure)
+
         progress(len(journal.records), None)
-        outcomes = self.runner.outcomes(jobs, lambda: probe.mistaken, self.round_seconds)
-        with closing(outcomes):
-            for index, outcome in outcomes:
-                if isinstance(outcome.failure, NoAnswerAtPath) and outcome.reply:
-                    unread |= self._unread(pending[index].key, outcome)
-                record = recorder.record(outcome, self.plan.fields(pending[index]))
-                journal.save(probe.admit(index, record, outcome.failure))
+        arriving = self.runner.outcomes(jobs, lambda: probe.mistaken, self.round_seconds)
+        with closing(arriving):
+            for outcomes in arriving:
+                journal.save([record for each in outcomes.items() for record in admitted(*each)])
                 progress(len(journal.records), None)
-                if probe.mistaken and not unread:  # else the calls in flight are worth the wait
+                if probe.mistaken and not unread.new:  # else the calls in flight are worth the wait
                     break
         remark = " The replies are kept, and will be read again once agent.answer is changed."
         try:
-            journal.save(probe.release(remark if unread else ""))
+            journal.save(probe.release(remark if unread.new else ""))
         except DedriftError:
-            journal.keep_unread(unread)
+            unread.keep()
             raise
 
-    def _unread(self, key: str, outcome: Outcome) -> dict[str, list[object]]:
-        """A reply that holds a secret can be neither stored nor graded masked: it is asked anew."""
-        reply = list(outcome.reply)
-        if self.setup.masker.data(reply, speech=True) != reply:
-            return {}
-        return {key: [outcome.ts, outcome.fields["latency_ms"], *reply]}
-
-    def _call(self, canary: Canary, paid: list[Any] | None) -> Outcome:
-        def ask(prompt: Prompt) -> Outcome:
-            nonlocal paid
-            if paid is None:
-                return self.runner.ask(prompt)
-            (ts, latency, *reply), paid = paid, None
-            outcome = Outcome(0, ts, {"latency_ms": latency}, reply=Received(*reply))
-            return self.runner.read(outcome, prompt)
-
-        return converse(canary, self.setup.system_prompt, self.setup.settings.max_steps, ask)
+    def _probe(
+        self, pending: list[PlannedCall], saved: list[Record], earlier: list[Record]
+    ) -> Probe:
+        if self.round_seconds is not None:  # its cycle has just shown that the setup is sound
+            return Probe([], worked=True)
+        # A canary that has already failed in this cycle says nothing about the setup.
+        failing = {record["canary_id"] for record in saved if "errors" in record}
+        first = [index for index, call in enumerate(pending) if call.canary.id not in failing]
+        addresses = {_address(record.get("config", {})) for record in (*earlier, *saved)}
+        return Probe(first[:PROBE_CALLS], worked=_address(self.setup.identity()) in addresses)
 
     def _warnings(self, cycle: Cycle) -> Iterator[str]:
         if cycle.partial:

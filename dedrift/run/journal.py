@@ -33,16 +33,8 @@ class _Judged(NamedTuple):
     judgements: Any = None
 
 
-class _Unread(NamedTuple):
-    requests: str
-    terms: str
-    since: float
-    replies: dict[str, Any]
-
-
 _RUNS = MetaKey("cycles run", int, 0)
 _PLAN = MetaKey("plan of the running cycle", _Plan, _Plan())
-_UNREAD = MetaKey[_Unread | None]("replies that agent.answer could not read", _Unread | None, None)
 
 
 def _judged(record: Record) -> MetaKey[_Judged]:
@@ -88,29 +80,7 @@ class Journal:
                 return []
             running = self._store.cycles.in_state("running")
             cycle = next((cycle for cycle in running if not cycle.candidate), None)
-            if cycle is None:
-                return []
-            records = self._store.records.of(cycle)
-            for record in records:
-                name, judgements = self._store.load(_judged(record))
-                if name == cycle.id:
-                    record["judgements"] = judgements
-            terms, planned = self._store.load(_PLAN)
-            obstacle = self._obstacle(records, terms)
-            if obstacle is None:
-                self.records = self._still_gradable(cycle, records)
-                if not self.records:
-                    self._store.cycles.remove(cycle)
-                    return []
-                self._cycle = cycle
-                return [
-                    f"Resumed {cycle.id}, which had {counted(len(self.records), 'call')} saved."
-                ]
-            closed = self._close(cycle, records, planned, max(r["ts"] for r in records))
-            return [
-                f"Closed the interrupted cycle {cycle.id}{' as partial' * closed.partial}, with"
-                f" {len(records):,} of its {counted(planned, 'call')}: {obstacle}."
-            ]
+            return self._take_up(cycle) if cycle else []
 
     def save(self, records: Sequence[Record]) -> None:
         if not records:
@@ -129,24 +99,31 @@ class Journal:
             with self._store.writing():
                 self._store.keep(_judged(record), _Judged(record["cycle_id"], record["judgements"]))
 
-    def keep_unread(self, replies: dict[str, Any]) -> None:
-        kept = _Unread(self._plan.requests, self._plan.terms, time.time(), replies)
-        with self._store.writing():
-            self._store.keep(_UNREAD, kept if replies else None)
-
-    def take_unread(self) -> dict[str, Any]:
-        """Replies that were paid for, if only the way to read them has changed since."""
-        if not (kept := self._store.load(_UNREAD)):
-            return {}
-        self.keep_unread({})
-        requests, terms, since, replies = kept
-        usable = requests == self._plan.requests and terms != self._plan.terms
-        return replies if usable and self._is_recent(since) else {}
-
     def close(self) -> Cycle:
         assert self._cycle, "a cycle is closed only once it has a record"
         with self._store.writing():
             return self._close(self._cycle, self.records, len(self._plan.calls), time.time())
+
+    def _take_up(self, cycle: Cycle) -> list[str]:
+        records = self._store.records.of(cycle)
+        for record in records:
+            name, judgements = self._store.load(_judged(record))
+            if name == cycle.id:
+                record["judgements"] = judgements
+        terms, planned = self._store.load(_PLAN)
+        if obstacle := self._obstacle(records, terms):
+            closed = self._close(cycle, records, planned, max(r["ts"] for r in records))
+            how = " as partial" if closed.partial else ""
+            return [
+                f"Closed the interrupted cycle {cycle.id}{how}, with {len(records):,} of its"
+                f" {counted(planned, 'call')}: {obstacle}."
+            ]
+        self.records = self._still_gradable(cycle, records)
+        if not self.records:
+            self._store.cycles.remove(cycle)
+            return []
+        self._cycle = cycle
+        return [f"Resumed {cycle.id}, which had {counted(len(self.records), 'call')} saved."]
 
     def _still_gradable(self, cycle: Cycle, records: list[Record]) -> list[Record]:
         """An answer that awaits a judge is asked again if only its masked form has survived."""
@@ -174,15 +151,12 @@ class Journal:
         """Why the cycle cannot be resumed, if it cannot."""
         if terms != self._plan.terms:
             return "the suite or the agent's settings have changed since it began"
-        began = min(record["ts"] for record in records)
-        if self._is_recent(began):
-            return None
-        if (age := time.time() - began) < 0:
+        age = time.time() - min(record["ts"] for record in records)
+        if age < 0:
             return "the clock has been set back since it began"
-        return f"it began {spell_duration(age)} ago, which is beyond agent.resume_within"
-
-    def _is_recent(self, ts: float) -> bool:
-        return 0 <= time.time() - ts <= parse_duration(self._workspace.config.agent.resume_within)
+        if age > parse_duration(self._workspace.config.agent.resume_within):
+            return f"it began {spell_duration(age)} ago, which is beyond agent.resume_within"
+        return None
 
     def _begin(self) -> Cycle:
         if self._candidate:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from dedrift.agents.setup import Setup
 from dedrift.agents.side_effects import refuse_side_effects
@@ -27,7 +26,7 @@ class RunPlan:
     ) -> None:
         self.suite, self.repetitions = suite, repetitions
         # Every canary once before any twice, so that a cycle cut short still covers the suite.
-        # Within a round the order is mixed, so that the first calls are not all of one family.
+        # Within a pass the order is mixed, so that the first calls are not all of one family.
         asked = [canary for canary in suite.canaries if only is None or canary.id in only]
         if not asked:
             raise DedriftError("The suite holds none of the canaries that were to be asked.")
@@ -45,10 +44,6 @@ class RunPlan:
     def pending(self, saved: Sequence[Record]) -> list[PlannedCall]:
         done = {(record["canary_id"], record["repetition"]) for record in saved}
         return [call for call in self.calls if (call.canary.id, call.repetition) not in done]
-
-    def fields(self, call: PlannedCall) -> dict[str, Any]:
-        own = {"repetition": call.repetition, "suite_fingerprint": self.suite.fingerprint}
-        return {**call.canary.record_fields(), **own}
 
     def in_order(self, records: Sequence[Record]) -> list[Record]:
         """In the suite's order, so that nothing downstream depends on the order of arrival."""

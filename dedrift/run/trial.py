@@ -60,18 +60,16 @@ def _ask(
     canaries: Sequence[Canary], setup: Setup, recorder: Recorder, progress: Progress
 ) -> list[Record]:
     settings = setup.settings
-    late = CallError("timeout", f"no answer within agent.deadline ({settings.deadline})")
-    outcomes = [Outcome(0, failure=late)] * len(canaries)
+    detail = f"no answer within agent.deadline ({settings.deadline})"
+    late = Outcome(0, failure=CallError("timeout", detail))
+    outcomes: dict[int, Outcome] = {}
     with closing(Runner(setup.connect(), settings)) as runner:
-        jobs = [
-            partial(converse, canary, setup.system_prompt, settings.max_steps, runner.ask)
-            for canary in canaries
-        ]
+        jobs = [partial(converse, canary, setup, runner.ask) for canary in canaries]
         with closing(runner.outcomes(jobs)) as arriving:
-            for done, (index, outcome) in enumerate(arriving, 1):
-                outcomes[index] = outcome
-                progress(done, len(jobs))
+            for arrived in arriving:
+                outcomes |= arrived
+                progress(len(outcomes), len(jobs))
     return [
-        recorder.record(outcome, {**canary.record_fields(), "cycle_id": "try", "repetition": 1})
-        for canary, outcome in zip(canaries, outcomes, strict=True)
+        recorder.record(outcomes.get(index, late), canary, cycle_id="try", repetition=1)
+        for index, canary in enumerate(canaries)
     ]

@@ -3,9 +3,11 @@
     python -m tests.benchmarks.runner
 
 The figures are wall times: of the cycle, from its first call until it is closed, and of the whole
-command, which adds Python's start-up and imports.
+command, which adds Python's start-up and imports. Then comes the CPU time of a routine slot of
+`monitor`, in dedrift's own process, on agents that answer at once.
 """
 
+import resource
 import subprocess
 import tempfile
 import time
@@ -20,6 +22,9 @@ import asyncio, time
 
 def sync(question):
     time.sleep({CALL_SECONDS})
+    return "Hello."
+
+def instant(question):
     return "Hello."
 
 async def concurrent(question):
@@ -43,7 +48,30 @@ def seconds(**agent):
         return float(printed.split()[-2]), time.perf_counter() - start
 
 
-def main():
+def slot_cpu(canaries, repetitions, **agent):
+    """Of the fifth slot: the first three become the baseline."""
+    with tempfile.TemporaryDirectory() as directory:
+        Path(directory, "sleepy.py").write_text(AGENTS)
+        project(canaries, repetitions, directory, **agent)
+        for _ in range(5):
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            slot = subprocess.run([*DEDRIFT, "monitor"], cwd=directory, capture_output=True)
+        assert slot.returncode == 0, slot
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def slots():
+    with chat_server() as server:
+        ways = {
+            "function": {"callable": "sleepy:instant"},
+            "endpoint": {"base_url": server.url, "model": "small"},
+        }
+        for name, agent in ways.items():
+            for size in ((18, 7), (500, 5)):
+                print(f"{name}, {size[0]} x {size[1]}: {slot_cpu(*size, **agent):.2f} s of CPU")
+
+
+def cycles():
     with chat_server(slowly) as server:
         ways = {
             "sync function": {"callable": "sleepy:sync"},
@@ -58,4 +86,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    cycles()
+    slots()
