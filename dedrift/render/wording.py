@@ -1,6 +1,5 @@
 """Findings and incidents as plain sentences. Each output format escapes them for itself."""
 
-import re
 from collections.abc import Sequence
 
 from dedrift.baseline.finding import SCOPES, Finding, causes
@@ -17,7 +16,6 @@ _SUBJECTS = {
     "tail": "the 90th percentile of {}",
 }
 _LONGEST_NAME = 60
-_NAMES_A_CHANGE = re.compile("release|commit").search
 
 
 def name(text: str) -> str:
@@ -132,11 +130,20 @@ def timing(incident: Incident) -> str:
         return f"{since}; the records carry no model or config to compare"
     if not events:
         return f"{since}, with no config change near then, which suggests a change at the provider"
-    if any(_NAMES_A_CHANGE(event.field) for event in events):  # which says more than two hashes
-        named = (event for event in events if not event.field.endswith("_hash"))
-        events = tuple(sorted(named, key=lambda event: event.field != RELEASE)) or events
+    named = (event for event in events if not any(_explains(each, event) for each in events))
+    events = tuple(sorted(named, key=lambda event: event.field != RELEASE))
     when = "when" if all(event.cycle == incident.onset for event in events) else "around when"
     return f"{since}, {when} {listed(map(config_change, events), 3)}"
+
+
+def _explains(named: ConfigEvent, hashed: ConfigEvent) -> bool:
+    """A release or a commit says more than the two hashes of a text that changed with it."""
+    if not hashed.field.endswith("_hash") or named.field.endswith("_hash"):
+        return False
+    if named.field in ("prompt_commit", "tools_commit"):
+        own = hashed.field.replace("_hash", "_commit")
+        return (named.field, named.cycle) == (own, hashed.cycle)
+    return named.field == RELEASE or ("commit" in named.field and named.cycle == hashed.cycle)
 
 
 def headline(incident: Incident, *, plain: bool = False) -> str:

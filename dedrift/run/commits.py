@@ -22,17 +22,14 @@ def commit_fields(workspace: Workspace, setup: Setup, *, candidate: bool) -> dic
     changed, so no upgrade, rebase or later commit can pass for a change of the agent.
     """
     identity, cycles = setup.identity(), workspace.store.cycles
-    fields, unexplained = {}, False
+    fields = {}
     for part, key in _FILE_KEYS.items():
         field = f"{part}_hash"
         if field in identity and _is_new(field, identity[field], cycles.backwards(), candidate):
             if commit := _commit(workspace.directory, key, getattr(setup.settings, key)):
                 masked = printable(setup.masker.error(commit))
                 fields[f"{part}_commit"] = shortened(masked, _LONGEST)
-            else:
-                unexplained = True
-    # A finding that names a commit leaves out the hashes, and would blame it for both changes.
-    return {} if unexplained and cycles.newest() else fields
+    return fields
 
 
 def _is_new(field: str, value: str, newest_first: Iterable[Cycle], candidate: bool) -> bool:

@@ -74,9 +74,9 @@ def test_an_uncommitted_edit_is_blamed_on_no_commit(named):
     assert named() == {}
     commit("Commit what has been running")
     assert named() == {}
-    commit("Change the tools", tools_json='[{"type": "file_search"}]')
+    tools = commit("Change the tools", tools_json='[{"type": "file_search"}]')
     Path("prompt.txt").write_text("Be rude.")
-    assert named() == {}
+    assert named() == {"tools_commit": tools}
     python_agent(AGENT, **FILES | {"system_prompt_file": "spare.txt"})
     assert named() == {}
 
