@@ -25,10 +25,13 @@ def commit_fields(workspace: Workspace, setup: Setup, *, candidate: bool) -> dic
     fields = {}
     for part, key in _FILE_KEYS.items():
         field = f"{part}_hash"
-        if field in identity and _is_new(field, identity[field], cycles.backwards(), candidate):
-            if commit := _commit(workspace.directory, key, getattr(setup.settings, key)):
-                masked = printable(setup.masker.error(commit))
-                fields[f"{part}_commit"] = shortened(masked, _LONGEST)
+        if field not in identity or not _is_new(
+            field, identity[field], cycles.backwards(), candidate
+        ):
+            continue
+        if commit := _commit(workspace.directory, key, getattr(setup.settings, key)):
+            masked = printable(setup.masker.error(commit))
+            fields[f"{part}_commit"] = shortened(masked, _LONGEST)
     return fields
 
 

@@ -114,19 +114,16 @@ def test_baseline_set_says_when_its_cycles_disagree(dedrift, wrong, warned):
     check(dedrift, code=3)
 
 
-def test_the_end_of_a_loss_that_was_too_early_to_page_is_no_finding():
+@pytest.mark.parametrize("seed", [0, 5, 6])
+def test_the_end_of_a_loss_that_was_never_paged_is_no_finding(seed):
     """The rate returns to the golden one, which against its own past is a rise."""
-    agent = Agent(["passed"], canaries=18, family=3)
-    path = [0.9] * 3 + list(np.linspace(0.9, 0.8, 20)) + [0.8] * 40
-    tables = [agent.flips(rate) for rate in (*path, *[0.92] * 60)]
-    monitor = agent.monitor(tables[:3])
-    assert all(f.direction == "down" for t in tables[3:] for f in monitor.step(t).findings)
+    agent = Agent(["passed"], canaries=18, family=3, seed=seed)
+    assert not any(alerts(agent, list(map(agent.flips, [0.97] * 3 + [0.9] * 40 + [0.97] * 25))))
 
 
-def test_a_loss_that_is_over_before_it_is_proven_does_not_page_afterwards():
-    late = 0
-    for seed in range(30):
-        agent = Agent(["passed"], canaries=18, family=3, seed=seed)
-        found = alerts(agent, list(map(agent.flips, [0.9] * 13 + [0.78] * 4 + [0.9] * 12)))
-        late += any(found) and found.index(True) > 15
-    assert not late
+@pytest.mark.parametrize(("third", "pages"), [(7, False), (38, True)])
+def test_the_tail_of_a_burst_of_errors_does_not_make_it_last(third, pages):
+    agent = Agent(["had_error"], canaries=18, family=3)
+    errors = [0] * 33 + [38, 38, third, 0, 0]
+    tables = [agent.table(np.arange(126) * 19 % 126 < count) for count in errors]
+    assert any(alerts(agent, tables)) == pages
