@@ -123,7 +123,6 @@ def test_the_end_of_a_loss_that_was_never_paged_is_no_finding(seed):
 
 @pytest.mark.parametrize(("third", "pages"), [(7, False), (38, True)])
 def test_the_tail_of_a_burst_of_errors_does_not_make_it_last(third, pages):
-    agent = Agent(["had_error"], canaries=18, family=3)
-    errors = [0] * 33 + [38, 38, third, 0, 0]
-    tables = [agent.table(np.arange(126) * 19 % 126 < count) for count in errors]
+    agent = Agent(["had_error"], canaries=1, repetitions=126)
+    tables = [agent.table(np.arange(126) < errors) for errors in [0] * 33 + [38, 38, third, 0, 0]]
     assert any(alerts(agent, tables)) == pages

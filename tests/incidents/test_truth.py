@@ -177,7 +177,8 @@ class World:
         self.count_afresh()
 
     def loses_the_store(self):
-        self.dedrift("backup", "late.db", *["--replace"] * Path("late.db").exists())
+        Path("late.db").unlink(missing_ok=True)
+        self.dedrift("backup", "late.db")
         shutil.rmtree(".dedrift")
         self.dedrift("check", code=1)
         self.dedrift("restore", "late.db")
@@ -194,19 +195,21 @@ class World:
         self.save()
         ran = self.dedrift("check", "--inference", self.rng.choice(MODES), "--json", code=None)
         assert ran.code in (0, 2, 3), ran.err
-        if ran.code == 0:
-            self.ok_means_seen_and_well()
+        self.what_is_not_said_is_seen_and_well(ran.json)
         for incident in ran.json["incidents"]:
             self.it_ends_by_recovery_or_by_a_person(incident)
         self.what_is_golden_was_chosen_or_screened()
         self.pages_are_true_and_delivered(ran)
         return ran.json
 
-    def ok_means_seen_and_well(self):
-        for question in self.questions:
+    def what_is_not_said_is_seen_and_well(self, said):
+        """This is more than exit 0 promises, since one incident must not hide another."""
+        named = {name for i in said["incidents"] if not i["ended"] for name in i["canaries"]}
+        for question in () if said["reasons"] else self.questions:
             unwatched = self.ignored and question.trouble in ("wrong", "ungraded")
             if question.trouble and not (question.removed or question.taken_on or unwatched):
-                assert question.cycles < SURE_AFTER, question
+                told = question.trouble in FAULTS and question.name in named
+                assert told or question.cycles < SURE_AFTER, question
 
     def it_ends_by_recovery_or_by_a_person(self, incident):
         assert incident["state"] != "accepted" or self.person_acted, incident
