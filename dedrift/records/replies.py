@@ -61,10 +61,11 @@ _MAY_BE_WRAPPED = re.compile(
     rf"""|text|toolUse|function_?[cC]all|{"|".join(sorted(_MARKS))})\\?["']"""
 ).search
 
+_IN_ENVELOPE = r"""(chat\.completion|(choices|candidates)["']: ?\[\s*\{|role["']: ?["']assistant)"""
 # An envelope that was cut off, a stream as it came, or a client's object as Python prints it
 _UNPARSED = re.compile(
-    r"""[{\[].{0,400}?["'](chat\.completion|(choices|candidates)["']: ?\[\s*\{"""
-    r"""|role["']: ?["']assistant)|data: ?\{"|(ChatCompletion\w*|\w*Message|\w*Response)\(\w+="""
+    rf"""[{{\[](.{{0,400}}"|.{{0,400}}'){_IN_ENVELOPE}"""  # quicker for each quote by itself
+    r"""|data: ?\{"|(ChatCompletion\w*|\w*Message|\w*Response)\(\w+="""
     r"""|content=["'].* (additional_kwargs|response_metadata)=\{""",
     re.DOTALL,
 ).match

@@ -9,8 +9,9 @@ from dedrift.signatures.json_text import Json, find_json, parse_json
 from dedrift.suite.expectation import Expectation
 
 _NAMES = "think|thinking|thought|reasoning|seed:think"
-_TAG = re.compile(rf"(?<!`)(?:<(/?)(?:{_NAMES})>|\[(/?)THINK\])", re.IGNORECASE)
-_ID = re.compile(r"(?=\D*\d)\S{1,60}").fullmatch
+# Not after a backtick. A pattern is found sooner if its first character comes before that test.
+_TAG = re.compile(rf"<(?<!`<)(/?)(?i:{_NAMES})>|\[(?<!`\[)(/?)(?i:THINK)\]")
+_ID = re.compile(r"(?=\S{1,60}\Z)\D*\d").match
 _FINAL_CHANNEL = "<|channel|>final<|message|>"  # the harmony format, where a server leaves it raw
 _dump = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
@@ -42,7 +43,7 @@ def _worded(value: Any) -> Any:
     return {
         key: _worded(member)
         for key, member in value.items()
-        if isinstance(member, dict | list | bool) or (isinstance(member, str) and not _ID(member))
+        if (not _ID(member) if isinstance(member, str) else isinstance(member, (dict, list, bool)))
     }
 
 

@@ -64,8 +64,7 @@ class Batch:
         suspect[:-1] |= first[1:] - end[:-1] == 1
         names: dict[int, set[str]] = {i: set() for i in tokens.text[numbers[suspect]].tolist()}
         named = np.flatnonzero(among(tokens, dates.NAMES))
-        spelled = tokens.spelled(named)[0].split(" ")[:-1] if len(named) else []
-        for index, name in zip(tokens.text[named].tolist(), spelled, strict=True):
+        for index, name in zip(tokens.text[named].tolist(), tokens.spelled(named), strict=True):
             names.setdefault(index, set()).add(name)
         for index, found in names.items():
             text = dates.undated(self.texts[index], found)

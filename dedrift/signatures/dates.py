@@ -47,6 +47,8 @@ _IN_DIGITS = re.compile(
     rf"\d(?<![\d.]\d)(?:(?:(?<=2)0[2-9]\d(?:[-/.年]\d\d?[-/.月]\d\d?日?|[01]\d[0-3]\d)"
     rf"|\d?(?:[-/.]\d\d?[-/.]20|/\d\d?/)[2-9]\d)(?!\d){_THEN_CLOCK}|(?=\d?:\d\d:\d\d)\d?{_CLOCK[5:]})"
 )
+# Each such date holds one of these, and a pattern that opens with a fixed character is quick.
+_SIGNS_OF_DIGITS = tuple(map(re.compile, (r"20[2-9]\d", r"/\d\d?/", r":\d\d:")))
 _MARK = "date"
 _BEFORE_NAME, _AFTER_NAME = 16, 48  # characters that can belong to the same date
 
@@ -78,7 +80,7 @@ def without_dates(text: str) -> str:
 def undated(text: str, words: Iterable[str]) -> str:
     """The text with one word in place of each date. `words` include any `NAMES` that it holds."""
     names = NAMES.intersection(words)
-    if "20" in text or "/" in text or ":" in text:
+    if any(sign.search(text) for sign in _SIGNS_OF_DIGITS):
         text = _IN_DIGITS.sub(_MARK, text)
     if not names:
         return text

@@ -74,8 +74,8 @@ class Tokens:
         self.hashes = _mix(_span_hashes(codes, self.first, self.end))
         self.numeric: Bools = np.maximum(kinds.take(self.first), kinds.take(self.end - 1)) == _DIGIT
         """Whether it starts or ends with a digit."""
-        self.edge: Bools = codes.take(self.first) == 0
         first = codes.take(self.first)
+        self.edge: Bools = first == 0
         self.symbol: Bools = (first < ord("0")) | ((first > ord("9")) & (first < ord("a")))
         self.symbol |= ((first > 0x2000) & (first < 0x2E80)) | (first > 0x1F000)
         """Whether it is a sign, a picture or an edge, rather than a word."""
@@ -87,15 +87,15 @@ class Tokens:
         words = np.searchsorted(self.end, np.flatnonzero(self._kinds == _DIGIT), side="right")
         return np.bincount(words, minlength=len(self.end))
 
-    def spelled(self, words: Ints) -> tuple[str, Ints]:
-        """These words with a space after each, and where each starts and the last one ends."""
+    def spelled(self, words: Ints) -> list[str]:
+        """The words at these places."""
         sizes = self.end[words] - self.first[words] + 1
         starts = np.append(0, np.cumsum(sizes))
         codes = self._codes.take(
             np.repeat(self.first[words] - starts[:-1], sizes) + np.arange(starts[-1])
         )
         codes[starts[1:] - 1] = ord(" ")
-        return codes.tobytes().decode("utf-32-le", "surrogatepass"), starts
+        return codes.tobytes().decode("utf-32-le", "surrogatepass").split(" ")[:-1]
 
     @cached_property
     def features(self) -> Ints:

@@ -17,8 +17,10 @@ def _is_gibberish(call: Call) -> bool | None:
     if call.answer is None:
         return None
     text = call.answer.text[:_MOST_CHARACTERS].encode(errors="replace")
+    if b"`" in text:
+        return False
     clusters = text.translate(_SHAPES).count(_CLUSTER)
-    if clusters < _FEWEST or clusters * _CHARACTERS_A_CLUSTER < len(text) or b"`" in text:
+    if clusters < _FEWEST or clusters * _CHARACTERS_A_CLUSTER < len(text):
         return False
     words = set(_WORD.findall(text.lower()))
     odd = [word for word in words if word.isalpha() and _CLUSTER in word.translate(_SHAPES)]

@@ -30,6 +30,7 @@ _SCALAR = re.compile(r'["\d-]|(?:true|false|null)$')
 _FENCE = re.compile(
     r"```+[ \t]*(\w*)(.*?)(?:\n[ \t]*```+|(?<!`)```+[ \t]*\r?(?:\n|$)|$)", re.DOTALL
 )
+_MAY_FENCE_JSON = re.compile(r"```\s*(?:(?i:json)|[{\[])").search  # far quicker than `_FENCE`
 
 
 def _refuse(constant: str) -> NoReturn:
@@ -63,7 +64,7 @@ def find_json(text: str) -> Json:
     whole = parse_json(text) if opens or text[:1] == "[" or _SCALAR.match(text) else PROSE
     if whole.valid or opens:
         return whole
-    for fence in _FENCE.finditer(text) if "```" in text else ():
+    for fence in _FENCE.finditer(text) if "`" in text and _MAY_FENCE_JSON(text) else ():
         language, body = fence[1].lower(), fence[2].strip()
         if language == "json" or (not language and body[:1] in ("{", "[")):
             block = parse_json(body, "fenced")

@@ -3,10 +3,9 @@
 import math
 import re
 import zlib
-from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import filterfalse, islice
+from itertools import filterfalse, islice, repeat, starmap
 from typing import Any
 
 from dedrift.signatures.dates import CLOCK_WORDS, without_dates
@@ -16,6 +15,7 @@ _MOST_VALUES, _MOST_KEYS, _MOST_ITEMS, _DEEPEST = 2000, 300, 20, 8
 _LONGEST_KEY, _SHORT, _LONGEST_PATTERN = 40, 60, 32
 _MOST_PARTS, _ENDS = 30, 400  # characters at each end, for the parts
 _SENTENCE_SPACES = 3
+_LONGEST_REMEMBERED = 200  # characters of a string
 _ID_KEY = re.compile(r"\d{3}|^[\d\W]+$|^(?=.*\d)[0-9a-f-]{6,}$|(?:\d+[A-Za-z]+){2}\d|@.+\.").search
 # Names whose value may hold still for a few hours, and then move on.
 _PASSING = re.compile(
@@ -33,83 +33,105 @@ _MARKUP = re.compile(r"[\n\\<&*`\ufffd]|^\s|\s$")
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", dict: "object"}
 
 
-def read_json(value: Any, tool: str | None, found: dict[str, None]) -> list[str]:
-    """Adds its traits to `found`, and returns its free text. `tool` is None for an answer.
+class _Place:
+    """A path in the JSON of answers, or of one tool's arguments.
+
+    Documents repeat their paths and most of their values, so traits are remembered by place.
+    """
+
+    def __init__(self, tool: str | None, parent: str = "", path: str = "", depth: int = 0) -> None:
+        self.tool, self.parent, self.path, self.depth = tool, parent, path, depth
+        self.is_argument = tool is not None
+        self.is_passing = bool(_PASSING(path))
+
+    def trait(self, rule: str, value: object = "") -> str:
+        prefix = ARGUMENT if self.is_argument else ""
+        return named(prefix + rule, self.tool or "", self.path, value)
+
+    def inner(self, path: str) -> "_Place":
+        return _place(self.tool, self.path, path, self.depth + 1)
+
+
+_Within = list[tuple[_Place, Any]]  # the values in an object or a list
+_place = lru_cache(maxsize=1 << 12)(_Place)
+
+
+def read_json(value: Any, tool: str | None) -> tuple[dict[str, None], list[str]]:
+    """Its traits, in order, and its free text. `tool` is None for an answer.
 
     The walk is by levels and bounded, so that one huge part hides none of its neighbours.
     """
-    prefix, tool = ("", "") if tool is None else (ARGUMENT, tool)
-    found[named(prefix + "json", tool)] = None
-    waiting, sentences = deque([("", "", value, 0)]), []
-    for _ in range(_MOST_VALUES):
-        if not waiting:
-            break
-        parent, path, value, depth = waiting.popleft()
+    root = _place(tool)
+    found, sentences, waiting = [root.trait("json")], [], [(root, value)]
+    for place, value in islice(waiting, _MOST_VALUES):  # it grows on the way
         kind = value.__class__
-        if kind is not dict and kind is not list:
-            if kind is str and len(value) > _SHORT:
-                found.update(_of_value.__wrapped__(prefix, tool, parent, path, value))
-            else:
-                found.update(_of_value(prefix, tool, parent, path, value))
-            if kind is str and _is_sentence(value):
+        if kind is dict or kind is list:
+            found += _of_type(place, _TYPES.get(kind, "list"))
+            if value and place.depth < _DEEPEST:
+                traits, within = (_of_object if kind is dict else _of_list)(place, value)
+                found += traits
+                waiting += within
+        elif kind is str:
+            is_long = len(value) > _LONGEST_REMEMBERED
+            found += (_of_value.__wrapped__ if is_long else _of_value)(place, value)
+            if " " in value and _is_sentence(value):
                 sentences.append(value)
-            continue
-        found.update(_of_type(prefix, tool, parent, path, _TYPES.get(kind, "list")))
-        if depth == _DEEPEST:
-            continue
-        if kind is dict:
-            members = _members(path, value)
-            waiting += [(path, inner, member, depth + 1) for inner, member in members]
-            for pair in _copies(members):
-                found[named(prefix + "copy", tool, *pair)] = None
-        elif items := value[:_MOST_ITEMS]:
-            waiting += [(path, path + ITEMS, item, depth + 1) for item in items]
-            found[named(prefix + "items", tool, path, min(len(value).bit_length(), 5))] = None
-            found.update((named(prefix + r, tool, path, v), None) for r, v in _of_items(items))
-    return sentences
+        else:
+            found += _of_value(place, value)
+    return dict.fromkeys(found), sentences
 
 
-def _members(path: str, value: dict[str, Any]) -> list[tuple[str, Any]]:
-    """Keys that are ids share one path. Of very many other keys, the first and last are read."""
-    if len(value) <= _MOST_KEYS:
-        return [(_path(path, key), member) for key, member in value.items()]
-    ids, names = (
-        [*islice(filter(_ID_KEY, value), _MOST_ITEMS)],
-        [k for k in value if not _ID_KEY(k)],
-    )
-    keys = names[: _MOST_KEYS // 2] + names[_MOST_KEYS // 2 :][-_MOST_KEYS // 2 :] + ids
-    return [(_path(path, key), value[key]) for key in keys]
+def _of_object(place: _Place, value: dict[str, Any]) -> tuple[list[str], _Within]:
+    """Of very many keys, the first and last are read, and a few of those that are ids."""
+    if len(value) > _MOST_KEYS:
+        ids, names = list(filter(_ID_KEY, value)), list(filterfalse(_ID_KEY, value))
+        half = _MOST_KEYS // 2
+        value = {key: value[key] for key in names[:half] + names[half:][-half:] + ids[:_MOST_ITEMS]}
+    members = list(zip(map(_member, repeat(place), value), value.values(), strict=True))
+    return _copies(members), members
+
+
+def _of_list(place: _Place, value: list[Any]) -> tuple[list[str], _Within]:
+    items, inner = value[:_MOST_ITEMS], place.inner(place.path + ITEMS)
+    found = [place.trait("items", min(len(value).bit_length(), 5))]
+    if len(items) > 1:
+        found += starmap(place.trait, _of_items(items))
+    return found, [(inner, item) for item in items]
 
 
 @lru_cache(maxsize=1 << 14)
-def _path(parent: str, key: str) -> str:
-    name = ANY_KEY if _ID_KEY(key) else key[:_LONGEST_KEY].replace("|", "¦").replace(ITEMS, "")
-    return f"{parent}.{name}" if parent else name or '""'
+def _member(place: _Place, key: str) -> _Place:
+    return place.inner(f"{place.path}.{_step(key)}" if place.path else _step(key) or '""')
 
 
-def _copies(members: list[tuple[str, Any]]) -> list[tuple[str, str]]:
-    """The fields that hold the same text as a neighbour, each with that one."""
-    first: dict[str, str] = {}
-    pairs = [
-        (other, path)
-        for path, text in members
-        if text.__class__ is str
-        and len(text) > 3
-        and (other := first.setdefault(text, path)) != path
-    ]
-    return pairs[:_MOST_ITEMS]
+def _step(key: str) -> str:
+    """Keys that are ids share one path."""
+    return ANY_KEY if _ID_KEY(key) else key[:_LONGEST_KEY].replace("|", "¦").replace(ITEMS, "")
+
+
+def _copies(members: _Within) -> list[str]:
+    """The fields that hold the same text as a neighbour."""
+    first: dict[str, _Place] = {}
+    found = []
+    for place, text in members:
+        if text.__class__ is str and len(text) > 3:
+            other = first.setdefault(text, place)
+            if other.path != place.path:
+                found.append(other.trait("copy", place.path))
+    return found[:_MOST_ITEMS]
 
 
 def _of_items(items: list[Any]) -> Iterator[tuple[str, str]]:
     """Whether a list repeats itself, or is sorted: by its items, or by one of their first keys."""
     columns = {"": items}
-    if len(items) > 1 and all(item.__class__ is dict for item in items):
-        keys = filterfalse(_ID_KEY, islice(items[0], _MOST_ITEMS))
-        columns |= {f" by {_path('', key)}": [item.get(key) for item in items] for key in keys}
+    if set(map(type, items)) == {dict}:
+        for key in islice(items[0], _MOST_ITEMS):
+            if by := _by(key):
+                columns[by] = [item.get(key) for item in items]
     for by, column in columns.items():
-        kinds = {item.__class__ for item in column}
-        if any(item in column[:place] for place, item in enumerate(column)):
+        if max(map(column.count, column)) > 1:
             yield "twice", by
+        kinds = set(map(type, column))
         if (kinds <= {int, float} or kinds == {str}) and column[0] != column[-1]:
             falls = column[0] > column[-1]
             if column == sorted(column, reverse=falls):
@@ -117,30 +139,38 @@ def _of_items(items: list[Any]) -> Iterator[tuple[str, str]]:
 
 
 @lru_cache(maxsize=1 << 12)
-def _of_type(prefix: str, tool: str, parent: str, path: str, kind: str | None) -> dict[str, None]:
-    facts = [("null", parent)] if kind is None else [("given", ""), ("type", kind)]
-    return dict.fromkeys(named(prefix + r, tool, path, v) for r, v in [("has", parent), *facts])
+def _by(key: str) -> str:
+    """How a finding names the column of a list's items under this key. One of ids is not read."""
+    return "" if _ID_KEY(key) else " by " + (_step(key) or '""')
+
+
+@lru_cache(maxsize=1 << 12)
+def _of_type(place: _Place, kind: str | None) -> tuple[str, ...]:
+    has = place.trait("has", place.parent)
+    if kind is None:
+        return has, place.trait("null", place.parent)
+    return has, place.trait("given"), place.trait("type", kind)
 
 
 @lru_cache(maxsize=1 << 14, typed=True)
-def _of_value(prefix: str, tool: str, parent: str, path: str, value: Any) -> dict[str, None]:
-    kind = _TYPES.get(value.__class__)
+def _of_value(place: _Place, value: Any) -> tuple[str, ...]:
+    kind, is_argument = _TYPES.get(value.__class__), place.is_argument
     facts: list[tuple[str, object]] = []
     if kind == "string":
-        facts, lasting = _of_string(value), _lasting(value, whole=bool(prefix))
-        if lasting and not prefix and _CHOICE(value) and not _PASSING(path):
+        facts = _of_string(value)
+        lasting = "" if place.is_passing else _lasting(value, whole=is_argument)
+        if lasting and not is_argument and _CHOICE(value):
             facts.append(("choice", value))
-        elif (prefix or not _is_sentence(value)) and not _PASSING(path):
-            facts += [("part", hidden(part) if prefix else part) for part in _parts(value)]
+        elif not place.is_passing and (is_argument or not _is_sentence(value)):
+            facts += [("part", hidden(part) if is_argument else part) for part in _parts(value)]
     elif kind == "number":
         facts = _of_number(value)
         lasting = repr(int(value) if abs(value) < 1e15 and value == int(value) else value)[:_SHORT]
     else:
         lasting = str(value).lower() if kind else ""
-    if lasting and not _EPOCH(lasting) and not (kind != "boolean" and _PASSING(path)):
+    if lasting and not _EPOCH(lasting) and (kind == "boolean" or not place.is_passing):
         facts.append(("is", f"{kind} {lasting}"))
-    own = dict.fromkeys(named(prefix + rule, tool, path, detail) for rule, detail in facts)
-    return _of_type(prefix, tool, parent, path, kind) | own
+    return *_of_type(place, kind), *starmap(place.trait, facts)
 
 
 def _is_sentence(text: str) -> bool:

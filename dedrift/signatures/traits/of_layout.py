@@ -1,7 +1,9 @@
 """The traits of a text's layout: its marks, its lines, its edges, and whether it repeats itself."""
 
 import unicodedata
-from functools import lru_cache
+from string import ascii_lowercase, ascii_uppercase, digits
+
+import numpy as np
 
 from dedrift.signatures.traits.trait import named
 
@@ -18,6 +20,11 @@ _UNFINISHED, _REPEATS = named("unfinished"), named("repeats")
 _MOST_CHARACTERS, _MOST_MARKS = 20_000, 100
 _PROBE, _SHORTEST_PROBE = 40, 10  # characters
 _SENTENCE_SPACES = 4
+_DOUBLED = {ord(mark): named("mark", value=mark * 2) for mark in "*_`#-.!?~=\\\n "}
+_ASCII = bytes(range(128))
+_ONE_OF_EACH_KIND = bytes.maketrans(
+    (ascii_lowercase + ascii_uppercase + digits).encode(), b"a" * 26 + b"A" * 26 + b"0" * 10
+)
 
 
 def _kind(character: str) -> str:
@@ -46,19 +53,12 @@ class _Names(dict[str, str]):
 _MARKS, _LINES, _STARTS, _ENDS = map(_Names, ("mark", "line", "start", "end"))
 
 
-@lru_cache(maxsize=1024)
-def _doubled(character: str) -> tuple[str, str]:
-    return character * 2, named("mark", value=character * 2)
-
-
 def read_layout(text: str) -> set[str]:
     """Of a text that is trimmed, and not empty."""
     found, head = {PROSE, _STARTS[text[0]], _ENDS[text[-1]]}, text[:_MOST_CHARACTERS]
-    characters = set(head)
-    found.update(map(_MARKS.__getitem__, characters))
-    marks = characters.intersection("*_`#-.!?~=\\\n ")
-    found.update([name for pair, name in map(_doubled, marks) if pair in head])
-    if "\n" in characters:
+    encoded = head.encode(errors="surrogatepass")
+    found.update(map(_MARKS.__getitem__, _characters(encoded)), _doubled_marks(encoded))
+    if "\n" in head:
         found.update([_LINES[line.lstrip()[:1]] for line in head.split("\n")[1:] if line])
     if len(found) > _MOST_MARKS:
         found = {PROSE, *sorted(found)[:_MOST_MARKS]}
@@ -67,6 +67,19 @@ def read_layout(text: str) -> set[str]:
     if _repeats(text):
         found.add(_REPEATS)
     return found
+
+
+def _characters(text: bytes) -> set[str]:
+    """Those that it holds, with `a`, `A` and `0` for their kinds. `set(text)` is far slower."""
+    absent = _ASCII.translate(None, text.translate(_ONE_OF_EACH_KIND))
+    present = _ASCII.translate(None, absent) + text.translate(None, _ASCII)
+    return set(present.decode(errors="surrogatepass"))
+
+
+def _doubled_marks(text: bytes) -> list[str]:
+    codes = np.frombuffer(text, np.uint8)
+    doubled = codes[1:][codes[1:] == codes[:-1]].tobytes()
+    return [name for code, name in _DOUBLED.items() if code in doubled]
 
 
 def _is_unfinished(text: str) -> bool:

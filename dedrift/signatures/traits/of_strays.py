@@ -8,7 +8,7 @@ from dedrift.signatures.answer import Answer
 
 _MOST_CHARACTERS, _MOST_TERMS = 20_000, 8  # of an answer
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
-_CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`", re.DOTALL)
+_CODE = re.compile(r"```[^`]*.*?(?:```|$)|`[^`\n]*`", re.DOTALL)  # `[^`]*` is only for speed
 _QUOTED = re.compile(r'"[^"\n]{1,300}"|“[^“”\n]{1,300}”|«[^«»\n]{1,300}»|「[^「」\n]{1,300}」')
 _TOKEN = re.compile(
     r"<(?:[|｜][^\s<>]{1,40}[|｜]>|</?SYS>>|0x[0-9A-F]{2}>"

@@ -32,18 +32,14 @@ def read_words(tokens: Tokens, canary: Ints, copies: Ints) -> Iterator[Counted]:
     once = another_word | _changed(text)
     word, text, another_word = np.cumsum(another_word)[once] - 1, text[once], another_word[once]
     cells = np.flatnonzero(another_word | _changed(canary[text]))
-    spelled = _spelled(tokens, places[once][another_word])
+    spelled = tokens.spelled(places[once][another_word])
     names = [_NUMBER + each if each[-1].isdigit() else _WORD + each for each in spelled]
     yield names, word[cells], canary[text[cells]], np.add.reduceat(copies[text], cells)
 
     first = words[tokens.edge[words - 1] & ~tokens.numeric[words]]
-    openings, text = _spelled(tokens, first), tokens.text[first]
+    openings, text = tokens.spelled(first), tokens.text[first]
     names = [named("verdict" if each in _VERDICTS else "opening", value=each) for each in openings]
     yield names, np.arange(len(names)), canary[text], copies[text]
-
-
-def _spelled(tokens: Tokens, words: Ints) -> list[str]:
-    return tokens.spelled(words)[0].split(" ")[:-1] if len(words) else []
 
 
 def _lasting(tokens: Tokens) -> Ints:

@@ -21,7 +21,7 @@ from dedrift.stats.arrays import Ints
 _MOST_CALLS, _MOST_ORDERED, _LONGEST_NAME = 100, 6, 80
 _CUT_OFF = ("length", "max_", "model_length", "model_context")  # these are `truncated`
 _REPLY, _CALLS, _FINISHED, _WORDINGS = map(named, ("reply", "calls", "finished", "wordings"))
-_OF_ANY_TEXT = dict.fromkeys(map(named, ("text", "tokens")))
+_OF_ANY_TEXT = (named("text"), named("tokens"))
 
 
 class TraitReader:
@@ -30,34 +30,24 @@ class TraitReader:
         self._cells: list[tuple[Ints, Ints, Ints]] = []
 
     def read(self, batch: Batch) -> None:
-        counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        known: dict[tuple[int, str], tuple[dict[str, None], str]] = {}
+        seen: defaultdict[int, list[str]] = defaultdict(list)  # by canary, once for each call
+        known: dict[tuple[int, str], tuple[list[str], str]] = {}
         in_prose = np.zeros(len(batch.texts), int)
         in_json: Counter[tuple[int, str]] = Counter()
         for row, canary, call in batch.calls:
-            counts[canary].update(iter(_of_call(call)))
+            seen[canary] += _of_call(call)
             if not (call.answer and call.answer.text) or call.refused:
                 continue
             if (key := (canary, call.answer.text)) not in known:
                 known[key] = _of_answer(call.answer)
-                counts[canary][_WORDINGS] += 1
+                seen[canary].append(_WORDINGS)
             found, prose = known[key]
-            counts[canary].update(iter(found))
+            seen[canary] += found
             if prose is call.answer.text:
                 in_prose[batch.text_of[row]] += 1
             elif prose:
                 in_json[canary, prose] += 1
-        for canary, own in counts.items():
-            self._add(
-                [
-                    (
-                        list(own),
-                        np.arange(len(own)),
-                        np.full(len(own), canary),
-                        np.array([*own.values()]),
-                    )
-                ]
-            )
+        self._add([_counted(seen)])
         if in_prose.any():
             self._add(read_words(batch.tokens, batch.owner, in_prose))
         if in_json:
@@ -76,6 +66,16 @@ class TraitReader:
             return NO_TRAITS
         trait, canary, count = (np.concatenate(part) for part in zip(*self._cells, strict=True))
         return Tally(list(self._index), trait, canary, count.astype(int))
+
+
+def _counted(seen: dict[int, list[str]]) -> Counted:
+    names, canaries, counts = list[str](), list[int](), list[int]()
+    for canary, traits in seen.items():
+        own = Counter(traits)
+        names += own
+        canaries += [canary] * len(own)
+        counts += own.values()
+    return names, np.arange(len(names)), np.array(canaries, int), np.array(counts, int)
 
 
 def _of_call(call: Call) -> dict[str, None]:
@@ -100,7 +100,7 @@ def _of_call(call: Call) -> dict[str, None]:
         if isinstance(arguments, str):
             arguments = parse_json(arguments.strip() or "{}").value
         if isinstance(arguments, dict):
-            read_json(arguments, name, found)
+            found |= read_json(arguments, name)[0]
         used.setdefault(name)
     for pair in combinations(islice(used, _MOST_ORDERED), 2):
         found |= dict.fromkeys((named("with", *pair), named("with", *pair[::-1])))
@@ -108,19 +108,20 @@ def _of_call(call: Call) -> dict[str, None]:
     return found
 
 
-def _of_answer(answer: Answer) -> tuple[dict[str, None], str]:
+def _of_answer(answer: Answer) -> tuple[list[str], str]:
     """Its traits but for its words, and its prose. In JSON, that is the sentences that it holds."""
-    found, prose = dict(_OF_ANY_TEXT), answer.text
-    found |= {named("script", value=script): None for script in scripts(answer)}
-    found |= {named("token", value=token): None for token in template_tokens(answer)}
+    found, prose = list(_OF_ANY_TEXT), answer.text
+    found += [named("script", value=script) for script in scripts(answer)]
+    found += [named("token", value=token) for token in template_tokens(answer)]
     if answer.is_data and answer.json.valid:
-        sentences = read_json(answer.json.value, None, found)
+        of_fields, sentences = read_json(answer.json.value, None)
+        found += of_fields
         if answer.json.form == "fenced":
-            found[named("wrapped")] = None
+            found.append(named("wrapped"))
         elif "\n" in answer.text:
-            found[named("indented")] = None
+            found.append(named("indented"))
         if answer.is_only_json:
             prose = "\n".join(sentences).strip()
     if prose:
-        found.update(dict.fromkeys(sorted(read_layout(prose))))
+        found += sorted(read_layout(prose))
     return found, prose
