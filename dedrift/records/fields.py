@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from dedrift.records.messages import tool_call
-from dedrift.records.plain import name, plain, whole
+from dedrift.records.plain import name, plain, spelled, whole
 from dedrift.records.record import ToolCall
 from dedrift.tabular.values import (
     MISSING_WORDS,
@@ -237,7 +237,7 @@ def _error(value: Any) -> str | None:
     value = plain(value)
     if not value or (isinstance(value, dict) and not any(value.values())):
         return None
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = value if isinstance(value, str) else spelled(value)
     return None if text.strip().lower() in _NO_FAILURE else text
 
 

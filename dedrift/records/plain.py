@@ -1,5 +1,6 @@
 """Names and free-form values, in the form that the store can keep."""
 
+import json
 import math
 from typing import Any
 
@@ -69,8 +70,13 @@ def _from_python(value: Any) -> Any:
         raise ValueError(f"a {type(value).__name__} cannot be stored as JSON") from None
 
 
+def spelled(value: Any) -> str:
+    """As JSON, with its letters left as they are."""
+    return json.dumps(value, ensure_ascii=False)
+
+
 def dig(value: Any, *keys: str) -> Any:
-    """What lies under these keys, or None if the data has another shape."""
+    """What lies under exactly these keys, or None if the data has another shape."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

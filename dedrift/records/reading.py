@@ -1,12 +1,11 @@
 """From a mapping with the record format's field names to the record that is stored."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, cast
 
 from dedrift.records import fields, replies
 from dedrift.records.failures import CallError, from_finish_reason, from_message
-from dedrift.records.plain import dig, items, plain, whole
+from dedrift.records.plain import dig, items, plain, spelled, whole
 from dedrift.records.record import Record
 from dedrift.records.usage import read_counts
 from dedrift.suite.expectation import JSON_KEYS
@@ -159,7 +158,7 @@ def _from_output(found: dict[str, Any]) -> dict[str, Any] | None:
         own = (
             {"text": output}
             if isinstance(output, str)
-            else {"text": _json(output), "structured": output}
+            else {"text": spelled(output), "structured": output}
         )
         found["output"] = plain(own)
         if wants_json or not replies.is_unread_envelope(value):
@@ -172,7 +171,7 @@ def _from_output(found: dict[str, Any]) -> dict[str, Any] | None:
 
 def _from_answer(output: dict[str, Any]) -> dict[str, Any]:
     text, structured = output.get("text"), output.get("structured")
-    answer = {} if text is None else {"text": text if isinstance(text, str) else _json(text)}
+    answer = {} if text is None else {"text": text if isinstance(text, str) else spelled(text)}
     answer |= {} if structured is None else {"structured": structured}
     signals = {key: output.get(key) for key in ("tool_calls", "finish_reason")}
     if not output.keys() <= _ANSWER:
@@ -202,10 +201,6 @@ def _from_input(found: dict[str, Any]) -> dict[str, Any] | None:
 def _from_config(found: dict[str, Any]) -> dict[str, Any] | None:
     model = found["config"].get("model")
     return {"model": model} if isinstance(model, str) and "model" not in found else None
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 _IMPLYING = (

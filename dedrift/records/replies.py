@@ -3,7 +3,6 @@
 Each envelope is reduced to one message and the objects that describe it.
 """
 
-import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -31,7 +30,7 @@ from dedrift.records.messages import (
     unserialized,
 )
 from dedrift.records.messages import tool_call as tool_call
-from dedrift.records.plain import items, members, plain
+from dedrift.records.plain import items, members, plain, spelled
 from dedrift.records.record import ToolCall
 from dedrift.records.spelling import every, first, get
 from dedrift.records.usage import COUNTS, read_counts, summed
@@ -129,7 +128,7 @@ def read_batch_row(row: dict[str, Any]) -> Fields | None:
         return None
     match row:
         case {"status_code": int(status), "body": body} if not 200 <= status < 300:
-            text = body if isinstance(body, str) else _json(body)
+            text = body if isinstance(body, str) else spelled(body)
             raise from_status(status, text) if status else malformed("its status is 0", body)
         case {"status_code": int(), "body": body} | {"recordId": _, "modelOutput": body} if body:
             return read_reply(body)
@@ -319,15 +318,11 @@ def _holds_content(message: dict[str, Any]) -> bool:
 
 
 def malformed(problem: str, body: Any) -> CallError:
-    quote = " ".join(body.split()) if isinstance(body, str) else _json(body)
+    quote = " ".join(body.split()) if isinstance(body, str) else spelled(body)
     return CallError("malformed response", f"{problem}: {quote}", transient=True)
 
 
 def error_within(error: Any) -> CallError:
     """The failure that a body tells of, whatever its HTTP status said."""
-    text = error if isinstance(error, str) else _json(error)
+    text = error if isinstance(error, str) else spelled(error)
     return from_message("error in the reply", text, transient=True)
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, cast
 from urllib.parse import quote
 
+from dedrift.records.plain import spelled
 from dedrift.records.record import Record
 from dedrift.records.secret_names import MAYBE, SURE, Rule, is_secret
 from dedrift.records.secret_names import secrecy as secrecy
@@ -166,7 +167,7 @@ def holds_mask(record: Record) -> bool:
 
 def without_quotes_of(real: Record, masked: Record, text: str) -> str:
     """Masks the words that repeat any part of what was taken out of a record."""
-    whole, kept = (json.dumps(record, ensure_ascii=False) for record in (real, masked))
+    whole, kept = spelled(real), spelled(masked)
 
     def unquoted(word: re.Match[str]) -> str:
         parts = (word[0][n : n + _QUOTED] for n in range(len(word[0]) - _QUOTED + 1))

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from dedrift.records.record import Record
+from dedrift.records.record import Record, ToolCall
 from dedrift.signatures.json_text import Json, find_json, parse_json
 from dedrift.suite.expectation import Expectation
 
@@ -84,6 +84,18 @@ def without_reasoning(text: str) -> str:
         position, opened = tag.end(), None
     cut_off = opened is not None and not text[position:opened].rpartition("\n")[2].strip()
     return "".join([*kept, text[position : opened if cut_off else None]])
+
+
+def tools_of(record: Record) -> tuple[str, ...]:
+    """The names of the tools that it called, in order."""
+    return tuple([tool["name"] for tool in record.get("tool_calls", ())])
+
+
+def arguments_of(tool: ToolCall) -> Any:
+    arguments = tool.get("arguments")
+    if isinstance(arguments, str):
+        return parse_json(arguments.strip() or "{}").value  # a tool may take no arguments
+    return arguments
 
 
 class Call(NamedTuple):

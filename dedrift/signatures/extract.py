@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dedrift.records.record import Record
-from dedrift.signatures.answer import Call, read_answer
+from dedrift.signatures.answer import Call, read_answer, tools_of
 from dedrift.signatures.batch import Batch
 from dedrift.signatures.embedding import BATCH, Embedder, Vectors, hash_vectors
 from dedrift.signatures.formats import prose_as_invalid
@@ -68,10 +68,8 @@ class Extractor:
 
     def _read(self, record: Record) -> Call:
         answer = read_answer(record)
-        called = record.get("tool_calls")
-        tools = tuple([tool["name"] for tool in called]) if called else ()
         refused = self._refusals.judge(record, answer)
-        return Call(record, record.get("expect", {}), answer, tools, refused)
+        return Call(record, record.get("expect", {}), answer, tools_of(record), refused)
 
 
 def _numbered(items: Iterable[_Item | None]) -> tuple[tuple[_Item, ...], Ints]:

@@ -23,11 +23,8 @@ _SENTENCE = 40  # characters
 _OFF_TOPIC_SHARE, _OFF_TOPIC_GAP = 0.4, 0.25  # of the golden answers' likeness to each other
 _ENOUGH_LONE = 10  # canaries
 _MOST_SKETCHES = 64  # canaries
-_ZERO, _LEVELS, _MOST_STEPS = (
-    ord("?"),
-    28,
-    12,
-)  # so a sketch is spelled from # to [, with no escapes
+_ZERO, _LEVELS = ord("?"), 28  # so a sketch is spelled from # to [, with no escapes
+_MOST_STEPS = 12
 
 
 def _note(batch: Batch) -> Iterator[tuple[int, tuple[int, str]]]:

@@ -1,17 +1,13 @@
 """How an answer falls short of one key of its expectation, in words. `verdicts` says whether."""
 
-import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from dedrift.records.plain import spelled as spelled
 from dedrift.records.record import Record
-from dedrift.signatures.answer import Answer, Call
-from dedrift.signatures.verdicts import arguments_of, has_fields, meets
+from dedrift.signatures.answer import Answer, Call, arguments_of
+from dedrift.signatures.verdicts import has_fields, meets
 from dedrift.suite.expectation import each
-
-
-def spelled(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def tool_calls(record: Record) -> list[str]:

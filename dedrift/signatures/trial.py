@@ -6,7 +6,7 @@ from typing import Any
 
 from dedrift.records.record import Record
 from dedrift.records.secrets import Masker
-from dedrift.signatures.answer import Call, answer_text, read_answer
+from dedrift.signatures.answer import Call, answer_text, read_answer, tools_of
 from dedrift.signatures.frame import Frame
 from dedrift.signatures.registry import entry_of
 from dedrift.signatures.shortfall import shortfall, tool_calls
@@ -51,9 +51,8 @@ def trial(record: Record, frame: Frame, row: int, masker: Masker) -> Trial:
     if "errors" in record:
         return Trial(record["canary_id"], error=record["errors"][0])
     values = dict(zip(frame.names, frame.values[row].tolist(), strict=True))
-    tools = tuple(tool["name"] for tool in record.get("tool_calls", ()))
     refused = values.get("refusal") == 1
-    call = Call(record, record.get("expect", {}), read_answer(record), tools, refused)
+    call = Call(record, record.get("expect", {}), read_answer(record), tools_of(record), refused)
     # A record keeps its patterns as they were typed, and they may spell out a secret.
     checks = tuple(
         Checked(key, masker.data(wanted, speech=True), passed, masker.data(why, speech=True))

@@ -5,8 +5,7 @@ from typing import Any
 
 from dedrift.records.record import Record, ToolCall
 from dedrift.records.secrets import Masker
-from dedrift.signatures.answer import Answer, Call, read_answer
-from dedrift.signatures.json_text import parse_json
+from dedrift.signatures.answer import Answer, Call, arguments_of, read_answer, tools_of
 from dedrift.suite.expectation import FLAGS, JSON_KEYS, JUDGED_KEYS, each, is_ambiguous_number
 from dedrift.suite.pattern import found
 from dedrift.suite.phrases import equals, holds
@@ -55,8 +54,7 @@ def graded_again(record: Record, expect: dict[str, Any], refused: bool) -> dict[
     """Under another expectation. A verdict that only a judge or the real answer gave is lost."""
     old, judgements = record.get("expect", {}), record.get("judgements", {})
     changed = {key for key in {*old, *expect} if old.get(key) != expect.get(key)}
-    tools = tuple(tool["name"] for tool in record.get("tool_calls", ()))
-    call = Call(record, expect, read_answer(record), tools, refused)
+    call = Call(record, expect, read_answer(record), tools_of(record), refused)
     verdicts = {name: measure(call) for name, measure in GRADED.items()}
     unknown = {*JUDGED_KEYS, *(LITERAL_KEYS if UNMASKED in judgements else ())}
     if "passed" in record or not unknown.isdisjoint(changed & expect.keys()):
@@ -110,13 +108,6 @@ def _called(call: Call, answer: Answer, wanted: Any) -> bool:
         )
         for name, arguments in wanted.items()
     )
-
-
-def arguments_of(tool: ToolCall) -> Any:
-    arguments = tool.get("arguments")
-    if isinstance(arguments, str):
-        return parse_json(arguments.strip() or "{}").value  # a tool may take no arguments
-    return arguments
 
 
 def _accepts(schema: Any, value: Any) -> bool:

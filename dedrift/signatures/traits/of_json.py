@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import filterfalse, islice, repeat, starmap
+from itertools import filterfalse, islice, starmap
 from typing import Any
 
 from dedrift.signatures.dates import CLOCK_WORDS, without_dates
@@ -74,7 +74,7 @@ def read_json(value: Any, tool: str | None) -> tuple[dict[str, None], list[str]]
         elif kind is str:
             is_long = len(value) > _LONGEST_REMEMBERED
             found += (_of_value.__wrapped__ if is_long else _of_value)(place, value)
-            if " " in value and _is_sentence(value):
+            if _is_sentence(value):
                 sentences.append(value)
         else:
             found += _of_value(place, value)
@@ -87,7 +87,7 @@ def _of_object(place: _Place, value: dict[str, Any]) -> tuple[list[str], _Within
         ids, names = list(filter(_ID_KEY, value)), list(filterfalse(_ID_KEY, value))
         half = _MOST_KEYS // 2
         value = {key: value[key] for key in names[:half] + names[half:][-half:] + ids[:_MOST_ITEMS]}
-    members = list(zip(map(_member, repeat(place), value), value.values(), strict=True))
+    members = [(_member(place, key), member) for key, member in value.items()]
     return _copies(members), members
 
 

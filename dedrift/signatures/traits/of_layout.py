@@ -8,14 +8,8 @@ import numpy as np
 from dedrift.signatures.traits.trait import named
 
 PROSE = named("prose")
-CAPITAL, SMALL, DIGIT, ACCENT, EMOJI, LETTER = (
-    "capital",
-    "small",
-    "digit",
-    "accent",
-    "emoji",
-    "letter",
-)
+CAPITAL, SMALL, LETTER = "capital", "small", "letter"
+DIGIT, ACCENT, EMOJI = "digit", "accent", "emoji"
 _UNFINISHED, _REPEATS = named("unfinished"), named("repeats")
 _MOST_CHARACTERS, _MOST_MARKS = 20_000, 100
 _PROBE, _SHORTEST_PROBE = 40, 10  # characters

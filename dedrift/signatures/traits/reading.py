@@ -6,10 +6,9 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from dedrift.signatures.answer import Answer, Call, without_reasoning
+from dedrift.signatures.answer import Answer, Call, arguments_of, without_reasoning
 from dedrift.signatures.batch import Batch
 from dedrift.signatures.embedding import Tokens
-from dedrift.signatures.json_text import parse_json
 from dedrift.signatures.traits.of_json import read_json
 from dedrift.signatures.traits.of_layout import read_layout
 from dedrift.signatures.traits.of_strays import scripts, template_tokens
@@ -95,10 +94,8 @@ def _of_call(call: Call) -> dict[str, None]:
         found |= {_FINISHED: None, named("finish", value=reason[:_LONGEST_NAME]): None}
     used: dict[str, None] = {}
     for tool in record.get("tool_calls", ())[:_MOST_CALLS]:
-        name, arguments = tool["name"][:_LONGEST_NAME], tool.get("arguments")
+        name, arguments = tool["name"][:_LONGEST_NAME], arguments_of(tool)
         found[named("again" if named("called", name) in found else "called", name)] = None
-        if isinstance(arguments, str):
-            arguments = parse_json(arguments.strip() or "{}").value
         if isinstance(arguments, dict):
             found |= read_json(arguments, name)[0]
         used.setdefault(name)
