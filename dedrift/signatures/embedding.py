@@ -95,7 +95,8 @@ class Tokens:
             np.repeat(self.first[words] - starts[:-1], sizes) + np.arange(starts[-1])
         )
         codes[starts[1:] - 1] = ord(" ")
-        return codes.tobytes().decode("utf-32-le", "surrogatepass").split(" ")[:-1]
+        spaced: str = codes.tobytes().decode("utf-32-le", "surrogatepass")
+        return spaced.split(" ")[:-1]
 
     @cached_property
     def features(self) -> Ints:
