@@ -298,3 +298,26 @@ def test_no_text_takes_quadratic_time(piece):
 def test_a_key_that_follows_a_colour_code_is_masked(colour):
     key = "ghp_" + "a1B2c3" * 6
     assert key not in Masker().data(f"It is {colour}{key}", speech=True)
+
+
+def test_a_key_that_follows_a_unicode_escape_is_masked(dedrift):
+    key = "ghp_" + noise(36)
+    answer = json.dumps({"note": f"Use “{key}”"})
+    assert logged(dedrift, [answer]) == [answer.replace(key, MASK)]
+
+
+def test_a_known_secret_that_begins_with_another_goes_whole(dedrift, monkeypatch):
+    monkeypatch.setenv("SHOP_PASSWORD", "open sesame please")
+    monkeypatch.setenv("BANK_PASSWORD", "open sesame please and hurry")
+    assert logged(dedrift, ["Say open sesame please and hurry now"]) == [f"Say {MASK} now"]
+
+
+def test_a_password_that_is_a_number_goes_from_the_config(dedrift):
+    config = {"db_password": 48151623, "max_tokens": 1_000_000}
+    dedrift("log", write([{"cycle_id": "c", "canary_id": "q", "output": "Hi", "config": config}]))
+    assert records(dedrift)[0]["config"] == {"db_password": MASK, "max_tokens": 1_000_000}
+
+
+def test_the_signature_of_a_signed_link_is_masked(dedrift):
+    link = "Get it at https://files.example/a.pdf?X-Amz-Expires=300&X-Amz-Signature={} today"
+    assert logged(dedrift, [link.format(noise(64, "0123456789abcdef"))]) == [link.format(MASK)]
