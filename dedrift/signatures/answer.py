@@ -4,13 +4,14 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from dedrift.records.record import Record
+from dedrift.records.record import Record, ToolCall
 from dedrift.signatures.json_text import Json, find_json, parse_json
 from dedrift.suite.expectation import Expectation
 
 _NAMES = "think|thinking|thought|reasoning|seed:think"
-_TAG = re.compile(rf"(?<!`)(?:<(/?)(?:{_NAMES})>|\[(/?)THINK\])", re.IGNORECASE)
-_ID = re.compile(r"(?=\D*\d)\S{1,60}").fullmatch
+# Not after a backtick. A pattern is found sooner if its first character comes before that test.
+_TAG = re.compile(rf"<(?<!`<)(/?)(?i:{_NAMES})>|\[(?<!`\[)(/?)(?i:THINK)\]")
+_ID = re.compile(r"(?=\S{1,60}\Z)\D*\d").match
 _FINAL_CHANNEL = "<|channel|>final<|message|>"  # the harmony format, where a server leaves it raw
 _dump = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
@@ -42,7 +43,7 @@ def _worded(value: Any) -> Any:
     return {
         key: _worded(member)
         for key, member in value.items()
-        if isinstance(member, dict | list | bool) or (isinstance(member, str) and not _ID(member))
+        if (not _ID(member) if isinstance(member, str) else isinstance(member, (dict, list, bool)))
     }
 
 
@@ -83,6 +84,18 @@ def without_reasoning(text: str) -> str:
         position, opened = tag.end(), None
     cut_off = opened is not None and not text[position:opened].rpartition("\n")[2].strip()
     return "".join([*kept, text[position : opened if cut_off else None]])
+
+
+def tools_of(record: Record) -> tuple[str, ...]:
+    """The names of the tools that it called, in order."""
+    return tuple([tool["name"] for tool in record.get("tool_calls", ())])
+
+
+def arguments_of(tool: ToolCall) -> Any:
+    arguments = tool.get("arguments")
+    if isinstance(arguments, str):
+        return parse_json(arguments.strip() or "{}").value  # a tool may take no arguments
+    return arguments
 
 
 class Call(NamedTuple):
