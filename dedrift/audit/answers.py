@@ -12,8 +12,8 @@ from dedrift.project.start import starter
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle, Position
 from dedrift.records.questions import id_in_traces
-from dedrift.records.record import Record
-from dedrift.signatures.extract import describe
+from dedrift.records.record import Record, by_canary
+from dedrift.signatures.extract import describe, question_of
 from dedrift.signatures.verdicts import graded_again
 from dedrift.suite.canary import Canary, input_mapping
 from dedrift.suite.reading import read_suite
@@ -57,7 +57,7 @@ def sampled_canaries(workspace: Workspace, reference: Reference) -> list[Sampled
     asked = _last_asked(workspace, latest[:_CURRENT_CYCLES] or [reference.last_golden])
     canaries, reworded = _with_suite_file(workspace, asked)
     found = {name: Sampled(canary) for name, canary in canaries.items()}
-    questions = {name: _question(records) for name, records in asked.items()}
+    questions = {name: question_of(records) for name, records in asked.items()}
     for name, info in reference.baseline.canaries.items():
         if not info.version:  # its input differs from call to call
             questions[name] = ""
@@ -67,7 +67,7 @@ def sampled_canaries(workspace: Workspace, reference: Reference) -> list[Sampled
         for name, rows in _rows_by_canary(records).items():
             if name not in names or name not in found:
                 continue
-            question = _question([records[row] for row in rows])
+            question = question_of([records[row] for row in rows])
             if question == questions[name] or not (question and questions[name]):
                 found[name].samples.extend(
                     _sample(records[row], canaries[name], passed[row], refused[row]) for row in rows
@@ -97,15 +97,8 @@ def _last_asked(workspace: Workspace, cycles: Sequence[Cycle]) -> dict[str, list
     """Each canary's records in the newest of these cycles that has it."""
     asked: dict[str, list[Record]] = {}
     for cycle in cycles:
-        records = workspace.records(cycle)
-        for name, rows in _rows_by_canary(records).items():
-            asked.setdefault(name, [records[row] for row in rows])
+        asked |= by_canary(workspace.records(cycle)) | asked
     return asked
-
-
-def _question(records: Sequence[Record]) -> str:
-    """Empty if the records do not agree on one."""
-    return describe([{**record, "expect": {}} for record in records]).version
 
 
 def _as_recorded(records: Sequence[Record]) -> Canary:

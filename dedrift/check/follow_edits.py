@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from dedrift.incidents.incident import Incident, Waiver
 from dedrift.project.edits import EDITS, Edit, regraded
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
-from dedrift.records.record import Record
-from dedrift.signatures.extract import describe
+from dedrift.records.record import by_canary
+from dedrift.signatures.extract import question_of
 from dedrift.signatures.frame import CanaryInfo
 from dedrift.signatures.verdicts import GRADED
 from dedrift.suite.expectation import Expectation
@@ -65,14 +66,15 @@ def _edits(workspace: Workspace, reference: Reference, newest: Cycle) -> Iterato
         for info in left
         if grant.kind != "accept" and (grant.covers is None or info.id in grant.covers)
     }
+    grouped = cache(lambda name: by_canary(workspace.records(workspace.cycle(name))))
     asked: dict[str, list[CanaryInfo]] = {}
     for info in left:
-        records = _own(info, [r for cycle in cycles[info.id] for r in workspace.records(cycle)])
-        asked.setdefault(_question(records), []).append(info)
-    answers = workspace.store.records.of(newest)
+        records = [r for cycle in cycles[info.id] for r in grouped(cycle.id).get(info.id, ())]
+        asked.setdefault(question_of(records), []).append(info)
+    answers = by_canary(workspace.store.records.of(newest))
     for new in changed:
-        records = _own(new, answers)
-        question = _question(records)
+        records = answers[new.id]
+        question = question_of(records)
         alike = [old for old in asked.get(question, ()) if question or old.id == new.id]
         # Of several with one question, the likeliest has its id, or else its expectation.
         if old := max(
@@ -85,15 +87,6 @@ def _edits(workspace: Workspace, reference: Reference, newest: Cycle) -> Iterato
                 version = new.version if regrade else old.version
                 if (new.id, new.family, version) != old[:3]:
                     yield Edit((old.id, old.version), new.id, new.family, version, expect)
-
-
-def _own(info: CanaryInfo, records: Sequence[Record]) -> list[Record]:
-    return [record for record in records if record["canary_id"] == info.id]
-
-
-def _question(records: Sequence[Record]) -> str:
-    """Empty if the records do not agree on one."""
-    return describe([{**record, "expect": {}} for record in records]).version
 
 
 def _still_pass(

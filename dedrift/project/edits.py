@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dedrift.records.record import Record
+from dedrift.records.record import Record, by_canary
 from dedrift.signatures.extract import describe
 from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.signatures.verdicts import GRADED, graded_again
@@ -69,10 +69,7 @@ def regraded(frame: Frame, records: Sequence[Record], expected: dict[str, Expect
 def edited_records(records: list[Record], edits: Sequence[Edit]) -> list[Record]:
     if not edits:
         return records
-    groups: dict[str, list[Record]] = {}
-    for record in records:
-        groups.setdefault(record["canary_id"], []).append(record)
-    own = _concerning([describe(group) for group in groups.values()], edits)
+    own = _concerning(map(describe, by_canary(records).values()), edits)
     return [
         {**record, "canary_id": edit.id, "family": edit.family, "expect": edit.expect}
         if (edit := own.get(record["canary_id"]))

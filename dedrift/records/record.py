@@ -1,5 +1,6 @@
 """One call to the agent, in the form that is stored and exported."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from typing_extensions import Required, TypedDict
@@ -62,3 +63,10 @@ class Record(TypedDict, total=False):
 
 
 FIELD_ORDER = tuple(Record.__annotations__)
+
+
+def by_canary(records: Iterable[Record]) -> dict[str, list[Record]]:
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        groups.setdefault(record["canary_id"], []).append(record)
+    return groups

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dedrift.records.record import Record
+from dedrift.records.record import Record, by_canary
 from dedrift.signatures.answer import Call, read_answer, tools_of
 from dedrift.signatures.batch import Batch
 from dedrift.signatures.embedding import BATCH, Embedder, Vectors, hash_vectors
@@ -97,11 +97,8 @@ def _batches(calls: Sequence[Call | None], canary: Ints, canaries: int) -> Itera
 
 
 def _canaries(records: Sequence[Record], calls: Sequence[Call | None]) -> tuple[CanaryInfo, ...]:
-    groups = defaultdict(list)
-    for record in records:
-        groups[record["canary_id"]].append(record)
     in_json = {c.record["canary_id"] for c in calls if c and c.answer and c.answer.is_data}
-    return tuple(describe(group, name in in_json) for name, group in groups.items())
+    return tuple(describe(group, name in in_json) for name, group in by_canary(records).items())
 
 
 def _columns(calls: Sequence[Call | None]) -> dict[str, Floats]:
@@ -133,6 +130,11 @@ def describe(records: Sequence[Record], answers_json: bool = False) -> CanaryInf
     return CanaryInfo(
         records[0]["canary_id"], family, version, critical, answers_json, _calls(records)
     )
+
+
+def question_of(records: Sequence[Record]) -> str:
+    """A digest of what one canary's records ask. Empty if they do not agree."""
+    return describe([{**record, "expect": {}} for record in records]).version
 
 
 def _calls(records: Sequence[Record]) -> str:

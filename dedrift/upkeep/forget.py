@@ -3,7 +3,6 @@
 import json
 import re
 import secrets
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from dedrift.project.edits import EDITS
 from dedrift.project.forgotten import FORGOTTEN, Forgetter, Forgotten, folded, forgetter, plain
 from dedrift.project.workspace import CONFIG_FILE, STORE_FILE, Workspace, open_workspace
 from dedrift.records.cycle import RELEASE, Cycle
-from dedrift.records.record import Record
+from dedrift.records.record import Record, by_canary
 from dedrift.records.stack import stack_of
 from dedrift.signatures.extract import describe
 from dedrift.store import copies
@@ -205,10 +204,7 @@ class _WithWords(Forgetter):
 
 
 def _versions(records: Sequence[Record]) -> list[str]:
-    groups = defaultdict(list)
-    for record in records:
-        groups[record["canary_id"]].append(record)
-    return [describe(group).version for group in groups.values()]
+    return [describe(group).version for group in by_canary(records).values()]
 
 
 def _look_outside(
