@@ -1,6 +1,6 @@
 """Recognising golden canaries in the newest cycle, under another id, family or expectation."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -8,100 +8,106 @@ import numpy as np
 
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.golden import answering, roster_of
-from dedrift.baseline.reference import Reference
+from dedrift.baseline.grant import Grant
 from dedrift.incidents.incident import Incident, Waiver
-from dedrift.project.edits import EDITS, Edit, regraded
+from dedrift.project.edits import EDITS, Edit, without_collisions
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
-from dedrift.records.record import by_canary
+from dedrift.records.record import Record, by_canary
 from dedrift.signatures.extract import question_of
 from dedrift.signatures.frame import CanaryInfo
-from dedrift.signatures.verdicts import GRADED
-from dedrift.suite.expectation import Expectation
+from dedrift.signatures.verdicts import GRADED, graded_again
 
 
 def follow_edits(workspace: Workspace) -> None:
     """The baseline, the incidents and the evidence go on under the new names."""
     store = workspace.store
     with store.writing():
-        newest, reference = store.cycles.newest(), workspace.reference()
-        if newest is None or reference is None:
+        newest = store.cycles.newest()
+        if newest is None or workspace.reference() is None:
             return
-        reference.reach(newest)
-        found, known = list(_edits(workspace, reference, newest)), store.load(EDITS)
-        edits = _merged(known, found, workspace.stored_canaries(newest))
+        found, known = _recognised(workspace, newest), store.load(EDITS)
+        edits = _merged(known, list(found.values()), workspace.stored_canaries(newest))
         if edits == known and not found:
             return
         active = store.incidents.active()
-        failed = [_failures(workspace, f) for incident in active for f in incident.standing]
+        failed = [[_failures(workspace, f) for f in incident.standing] for incident in active]
         workspace.keep_edits(edits)
-        store.baselines.rename({edit.was[0]: edit.id for edit in found})
+        store.baselines.rename({name: edit.id for name, edit in found.items()})
         store.epochs.drop_monitor()
-        before = iter(failed)
-        for incident in active:
-            _rename(incident, {edit.was[0]: edit for edit in found}, workspace, newest)
-            if excused := [
-                f for f in incident.standing if next(before) > 2 * _failures(workspace, f)
-            ]:
+        for incident, before in zip(active, failed, strict=True):
+            _rename(incident, found, workspace, newest)
+            pairs = zip(incident.standing, before, strict=True)
+            if excused := [f for f, failures in pairs if 2 * _failures(workspace, f) < failures]:
                 incident.waive(excused, Waiver("its expectation was edited"))
         store.incidents.save(active)
 
 
-def _edits(workspace: Workspace, reference: Reference, newest: Cycle) -> Iterator[Edit]:
-    grants, frame = reference.in_force(), workspace.frame(newest)
+def _recognised(workspace: Workspace, newest: Cycle) -> dict[str, Edit]:
+    """By the id that each has in the baseline."""
+    grants = workspace.latest_reference().in_force()
     golden = roster_of(grants, lambda name: workspace.frame(workspace.cycle(name)))
     today = {info.id: info for info in workspace.stored_canaries(newest)}
-    answered = answering(replace(frame, canaries=tuple(today.values())))
+    answered = answering(replace(workspace.frame(newest), canaries=tuple(today.values())))
     # A log's failed calls may lack their family and expectation, which is no edit.
-    stated = [
-        name for name in sorted(today) if newest.suite or name in answered or name not in golden
-    ]
-    changed = [today[n] for n in stated if golden.get(n, ())[:3] != today[n][:3]]
-    left = [info for info in golden.values() if today.get(info.id, ())[:3] != info[:3]]
+    stated = (
+        info
+        for info in today.values()
+        if newest.suite or info.id in answered or info.id not in golden
+    )
+    changed = [info for info in stated if not _is_same(info, golden.get(info.id))]
+    left = [info for info in golden.values() if not _is_same(info, today.get(info.id))]
     if not (changed and left):
-        return
-    cycles = {
-        info.id: [workspace.cycle(name) for name in grant.cycles]
-        for grant in grants
-        for info in left
-        if grant.kind != "accept" and (grant.covers is None or info.id in grant.covers)
-    }
-    grouped = cache(lambda name: by_canary(workspace.records(workspace.cycle(name))))
-    asked: dict[str, list[CanaryInfo]] = {}
-    for info in left:
-        records = [r for cycle in cycles[info.id] for r in grouped(cycle.id).get(info.id, ())]
-        asked.setdefault(question_of(records), []).append(info)
-    answers = by_canary(workspace.store.records.of(newest))
+        return {}
+    before, now = _golden_records(workspace, grants), by_canary(workspace.store.records.of(newest))
+    by_question: dict[str, list[CanaryInfo]] = {}
+    for old in left:
+        by_question.setdefault(question_of(before[old.id]) or old.id, []).append(old)
+    edits = {}
     for new in changed:
-        records = answers[new.id]
-        question = question_of(records)
-        alike = [old for old in asked.get(question, ()) if question or old.id == new.id]
-        # Of several with one question, the likeliest has its id, or else its expectation.
-        if old := max(
-            alike, key=lambda o: (o.id == new.id, o.version == new.version), default=None
-        ):
-            asked[question].remove(old)
-            expect = next((record["expect"] for record in records if "expect" in record), {})
-            regrade = old.version and new.version and old.version != new.version
-            if not regrade or _still_pass(workspace, old.id, cycles[old.id], expect):
-                version = new.version if regrade else old.version
-                if (new.id, new.family, version) != old[:3]:
-                    yield Edit((old.id, old.version), new.id, new.family, version, expect)
+        if alike := by_question.get(question_of(now[new.id]) or new.id):
+            # Of several with one question, the likeliest has its id, or else its expectation.
+            alike.sort(key=lambda old: (old.id == new.id, old.version == new.version))
+            old = alike.pop()
+            if edit := _edit(old, new, before[old.id], now[new.id]):
+                edits[old.id] = edit
+    return without_collisions(edits, golden)
 
 
-def _still_pass(
-    workspace: Workspace, canary: str, golden: Sequence[Cycle], new: Expectation
-) -> bool:
-    """If most golden answers fail the new expectation, it is the right answer that has changed."""
-    verdicts: list[float] = []
-    for cycle in golden:
-        records = workspace.store.records.of(cycle)
-        frame = workspace.frame(cycle)
-        rows = np.array([info.id == canary for info in frame.canaries])[frame.canary]
-        stored = {record["canary_id"] for record, own in zip(records, rows, strict=True) if own}
-        frame = regraded(frame, records, dict.fromkeys(stored, new))
-        verdicts += frame.column("passed")[rows & (frame.column("had_error") != 1)].tolist()
-    return bool(verdicts and np.mean(verdicts) > 0.5)
+def _is_same(info: CanaryInfo, other: CanaryInfo | None) -> bool:
+    return other is not None and (info.family, info.version) == (other.family, other.version)
+
+
+def _golden_records(workspace: Workspace, grants: Sequence[Grant]) -> dict[str, list[Record]]:
+    """By canary, each with its `refusal` filled in."""
+
+    @cache
+    def of_cycle(name: str) -> list[Record]:
+        cycle = workspace.cycle(name)
+        refused = (workspace.frame(cycle).column("refusal") == 1).tolist()
+        pairs = zip(workspace.records(cycle), refused, strict=True)
+        return [{**record, "refusal": refusal} for record, refusal in pairs]
+
+    found: dict[str, list[Record]] = {}
+    for grant in (grant for grant in grants if grant.kind != "accept"):
+        records = (record for name in grant.cycles for record in of_cycle(name))
+        found |= by_canary(r for r in records if not grant.covers or r["canary_id"] in grant.covers)
+    return found
+
+
+def _edit(
+    old: CanaryInfo, new: CanaryInfo, golden: Sequence[Record], answers: Sequence[Record]
+) -> Edit | None:
+    """None if most golden answers fail its expectation: then the right answer has changed."""
+    expect = next((record["expect"] for record in answers if "expect" in record), {})
+    version = (old.version and new.version) or old.version
+    if version != old.version:
+        answered = (record for record in golden if "errors" not in record)
+        verdicts = [graded_again(r, expect, r["refusal"])["passed"] for r in answered]
+        if None in verdicts or 2 * verdicts.count(True) <= len(verdicts):
+            return None
+    edit = Edit((old.id, old.version), new.id, new.family, version, expect)
+    return edit if edit.applied(old) != old else None
 
 
 def _merged(

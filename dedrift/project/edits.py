@@ -3,7 +3,7 @@
 What is stored never changes: an edit is applied as a cycle is loaded.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,7 +39,7 @@ def edited_frame(frame: Frame, edits: Sequence[Edit], records: Callable[[], list
     if expected := {name: edit.expect for name, edit in own.items() if edit.version != edit.was[1]}:
         stored = records()
         if stored:
-            return regraded(frame, stored, expected)
+            return _regraded(frame, stored, expected)
         return _ungraded(frame, {own[name].id for name in expected})
     return frame
 
@@ -52,7 +52,7 @@ def _ungraded(frame: Frame, canaries: set[str]) -> Frame:
     return replace(frame, values=values)
 
 
-def regraded(frame: Frame, records: Sequence[Record], expected: dict[str, Expectation]) -> Frame:
+def _regraded(frame: Frame, records: Sequence[Record], expected: dict[str, Expectation]) -> Frame:
     """With the verdicts that these expectations give, by the canary's id in the records."""
     columns = {name: frame.column(name).copy() for name in frame.names}
     refused = frame.column("refusal") == 1
@@ -79,11 +79,17 @@ def edited_records(records: list[Record], edits: Sequence[Edit]) -> list[Record]
 
 
 def _concerning(canaries: Iterable[CanaryInfo], edits: Sequence[Edit]) -> dict[str, Edit]:
-    """By stored id. A cycle that has both the old id and the new one has two canaries."""
+    """By stored id."""
     versions = {info.id: info.version for info in canaries} if edits else {}
-    return {
-        name: edit
-        for edit in edits
-        for name, version in [edit.was]
-        if versions.get(name) == version and (edit.id == name or edit.id not in versions)
-    }
+    own = {edit.was[0]: edit for edit in edits if versions.get(edit.was[0]) == edit.was[1]}
+    return without_collisions(own, versions)
+
+
+def without_collisions(edits: dict[str, Edit], ids: Collection[str]) -> dict[str, Edit]:
+    """Of canaries with these ids, none may take the id of one that keeps it."""
+    while True:
+        staying = {name for name in ids if name not in edits or edits[name].id == name}
+        free = {n: edit for n, edit in edits.items() if edit.id == n or edit.id not in staying}
+        if len(free) == len(edits):
+            return edits
+        edits = free

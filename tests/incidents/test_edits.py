@@ -3,7 +3,7 @@
 import pytest
 
 from dedrift import Project
-from tests.histories import MODES, both, check, feed, on, onboard, refuses, states
+from tests.histories import CANARIES, MODES, both, check, feed, on, onboard, refuses, states
 
 each_mode = pytest.mark.parametrize("mode", MODES)
 EXPECT = on(None, expect={"contains": "need to know"})
@@ -92,3 +92,24 @@ def test_a_question_that_is_asked_twice_is_two_canaries(dedrift, watched):
 
     feed(dedrift, 9, both(EXPECT, twice))
     assert check(dedrift)["coverage"]["warming"] == {"copy": 1}
+
+
+def renumbered(**ids):
+    return both(EXPECT, lambda r: r.update(canary_id=ids.get(r["canary_id"], r["canary_id"])))
+
+
+@pytest.mark.parametrize(
+    "ids", [{"faq-1": "faq-2", "faq-2": "faq-1"}, {"faq-2": "faq-3", "faq-3": "faq-4"}]
+)
+def test_ids_that_are_swapped_or_shifted_keep_their_history(dedrift, watched, ids):
+    for number in range(9, 14):
+        feed(dedrift, number, renumbered(**ids))
+        coverage = check(dedrift)["coverage"]
+        assert (coverage["missing"], coverage["warming"]) == ([], {})
+
+
+def test_a_canary_that_takes_the_id_of_a_removed_one_warms_up(dedrift, watched):
+    rest = {name: family for name, family in CANARIES.items() if name != "faq-2"}
+    for number, warming in (9, {"faq-2": 1}), (10, {"faq-2": 2}), (11, {}), (12, {}):
+        feed(dedrift, number, renumbered(**{"faq-3": "faq-2"}), canaries=rest)
+        assert check(dedrift)["coverage"]["warming"] == warming
