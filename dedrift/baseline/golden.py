@@ -65,7 +65,7 @@ class Baseline:
         self.traits = TraitView(self._golden_for, ignore)
         named = tuple(self.canaries), tuple(families), self._family_of, signatures
         self.layout = Layout(*named, self.traits.watches)
-        self.owner = self.owners(self.layout.signatures)
+        self.owner = self.owners(list(map(theme_of, signatures)))
         """Per canary and signature, the index of the grant whose cycles are golden for it."""
 
     @classmethod
@@ -73,9 +73,8 @@ class Baseline:
         """The baseline in which these cycles are golden for everything."""
         return cls([Grant("set", tuple(frames))], frames, ignore)
 
-    def owners(self, signatures: Sequence[str]) -> Ints:
-        themes = [theme_of(name) for name in signatures]
-        owner = np.zeros((len(self.canaries), len(signatures)), dtype=int)
+    def owners(self, themes: Sequence[str]) -> Ints:
+        owner = np.zeros((len(self.canaries), len(themes)), dtype=int)
         for number, grant in enumerate(self.grants):
             for canary, covered in (grant.covers or {}).items():
                 if canary in self._index:
@@ -87,7 +86,7 @@ class Baseline:
         return np.array([cycle in grant.cycles for grant in self.grants])
 
     def _golden_for(self, signature: str) -> GoldenRows:
-        owner = self.owners([signature])[:, 0]
+        owner = self.owners([theme_of(signature)])[:, 0]
         if (key := owner.tobytes()) not in self._golden:
             cycles = [
                 (self._frames[name], np.where(self._granted(name)[owner][rows], rows, -1))
@@ -171,7 +170,7 @@ class Baseline:
 
     @cached_property
     def _trait_owners(self) -> dict[str, Ints]:
-        return dict(zip(OF_TRAITS, self.owners(list(OF_TRAITS)).T, strict=True))
+        return dict(zip(OF_TRAITS, self.owners(list(map(theme_of, OF_TRAITS))).T, strict=True))
 
     @property
     def watched(self) -> tuple[str, ...]:

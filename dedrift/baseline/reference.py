@@ -141,12 +141,12 @@ class Reference:
     def follows_baseline(self, cycle: Cycle) -> bool:
         return cycle.position > self.last_golden.position
 
-    def regranted(self, signature: str, canaries: Collection[str], since: Cycle) -> bool:
+    def regranted(self, theme: str, canaries: Collection[str], since: Cycle) -> bool:
         """Whether cycles from `since` on were declared golden for all of these canaries."""
         baseline = self.baseline
         if all(last < since.position for _, last in self._spans):
             return False
-        owners = zip(baseline.canaries, baseline.owners([signature])[:, 0], strict=True)
+        owners = zip(baseline.canaries, baseline.owners([theme])[:, 0], strict=True)
         ends = [self._spans[n][1] for name, n in owners if name in canaries]
         return bool(ends) and min(ends) >= since.position
 

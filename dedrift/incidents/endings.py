@@ -19,6 +19,7 @@ from dedrift.engines.materiality import gates_crossed
 from dedrift.incidents.incident import Waiver
 from dedrift.incidents.tracker import Fate
 from dedrift.records.cycle import Cycle
+from dedrift.signatures.registry import theme_of
 from dedrift.text import listed
 
 _WELL_CYCLES = {"fixed": 1, "anytime": 3}  # as a finding took one cycle to raise, or several
@@ -84,7 +85,9 @@ def overruled(finding: Finding, reference: Reference, config: Config, cycle: Cyc
     new_baseline = Waiver(
         ": ".join(filter(None, ("a new baseline was set", grant.reason))), grant.by
     )
-    if reference.regranted(finding.signature, finding.canaries or baseline.canaries, onset):
+    if reference.regranted(
+        theme_of(finding.signature), finding.canaries or baseline.canaries, onset
+    ):
         # A canary that has joined again was screened, and so is well.
         return new_baseline if reference.last_golden.position >= onset.position else True
     if finding.basis == "statistical":

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-import numpy as np
-
 from dedrift.baseline.carriers import STILL_SHOWN, footprint, shown, with_carriers
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.grant import Covers, Grant, Release
@@ -14,31 +12,15 @@ from dedrift.baseline.levels import change_of
 from dedrift.baseline.reference import SCREENED_CYCLES, WARM_UP_CYCLES, Reference, latest
 from dedrift.baseline.screen import Screen
 from dedrift.incidents.grouping import onsets_of
+from dedrift.incidents.style import Style
 from dedrift.incidents.tracker import Tracker
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import theme_of
 from dedrift.signatures.signature import TEXT
-from dedrift.signatures.traits.trait import Trait
 
 COVERED_CYCLES = 3  # a change must begin within so many
 _FOLLOWED_CYCLES = 200  # a faint one may take so long to be found
 _SLOWER = math.log(1.25)  # than the longer answers explain
-# By the rules of traits: what a new tone may do to a field, and what it may not do to the words.
-_OF_FREE_TEXT = ("length", "holds", "items", "indented")
-_OF_CONTENT = ("number", "verdict")
-
-
-def is_style(finding: Finding) -> bool:
-    """Whether it tells how things are said, or what they cost, and not what is said or done."""
-    if finding.is_grave or finding.signature == "off_topic":
-        return False
-    if not finding.trait:
-        return theme_of(finding.signature) == TEXT or finding.signature == "tokens_cached"
-    rule = Trait.of(finding.trait).rule
-    if finding.signature == "fields":
-        return rule in _OF_FREE_TEXT or (rule, finding.direction) == ("has", "up")
-    broken = finding.direction == finding.entry.worse
-    return theme_of(finding.signature) == TEXT and rule not in _OF_CONTENT and not broken
 
 
 class Cover:
@@ -59,6 +41,7 @@ class Cover:
         followed = since and since[0].id == release.cycle and reference.follows_baseline(since[0])
         self._cycles = [each for each in since if followed and not each.outage]
         self._stretch = [each.id for each in self._cycles[:COVERED_CYCLES]]
+        self._style = Style(reference.baseline)
         self.made_golden: list[Finding] = []  # if this is the cycle at which it takes effect
 
     def remainder(self, found: Sequence[Finding]) -> Sequence[Finding]:
@@ -70,18 +53,24 @@ class Cover:
         raised = with_carriers(found, self._cycle.id, self._reference.baseline)
         planned = self._planned(raised)
         if begun:
-            planned = [finding for finding in planned if all(map(self._waits, finding.canaries))]
+            planned = list(filter(self._is_still_due, planned))
         elif not any(finding.onset in self._stretch for finding in planned):
             return found
         others = [finding for finding in raised if finding not in planned]
         # An earlier check, in the other mode, may have made later cycles golden already.
         promised = any(grant not in self._reference.in_force() for grant in grants)
         if planned and not promised:
-            cycles = self._cycles[-WARM_UP_CYCLES:] if begun else self._first_showing(planned)
-            covers = self._grant(cycles, planned, others) if len(cycles) == WARM_UP_CYCLES else {}
+            covers = self._grant(self._first_showing(planned), planned, others)
             if not begun:
                 self.made_golden = [f for f in planned if not covers.keys().isdisjoint(f.canaries)]
+            elif not covers:
+                self._grant(self._cycles[-WARM_UP_CYCLES:], planned, others)
         return others
+
+    def _is_still_due(self, finding: Finding) -> bool:
+        """It is on canaries that had to wait, or is a side of the change that was found late."""
+        late = theme_of(finding.signature) if finding.onset in self._stretch else TEXT
+        return all(self._waits(canary, late) for canary in finding.canaries)
 
     def _planned(self, raised: Sequence[Finding]) -> list[Finding]:
         """What stood before the release is not its doing."""
@@ -91,10 +80,10 @@ class Cover:
         longer = max(map(change_of, lengths), default=0.0)
         times = (f for f in new if f.entry.unit == "latency" and longer)
         explained = (f for f in times if change_of(f) <= max(longer, 0) + _SLOWER)
-        return [*filter(is_style, new), *explained]
+        return [*filter(self._style.includes, new), *explained]
 
-    def _waits(self, canary: str) -> bool:
-        return not self._reference.regranted("output_chars", [canary], self._start)
+    def _waits(self, canary: str, theme: str) -> bool:
+        return not self._reference.regranted(theme, [canary], self._start)
 
     def _first_showing(self, planned: Sequence[Finding]) -> list[Cycle]:
         """From the latest plausible onset. None if the change has gone again."""
@@ -111,14 +100,18 @@ class Cover:
         self, cycles: Sequence[Cycle], planned: Sequence[Finding], others: Sequence[Finding]
     ) -> Covers:
         """A theme on which something else has moved is left out."""
+        if len(cycles) < WARM_UP_CYCLES:
+            return {}
         baseline, release = self._reference.baseline, self._release
         themes = sorted({TEXT, *(theme_of(finding.signature) for finding in planned)})
-        moved = footprint([*others, *self._tracker.every_standing]) | self._broken_traits(cycles)
-        known = filter(baseline.knows, self._history.frame(cycles[-1]).canaries)
-        waiting = [c.id for c in known if (TEXT, c.id) not in moved and self._waits(c.id)]
+        moved = footprint([*others, *self._tracker.every_standing]) | self._style.harmed_in(
+            list(map(self._reference.table, cycles))
+        )
+        known = [c.id for c in self._history.frame(cycles[-1]).canaries if baseline.knows(c)]
         covers: Covers = {
-            name: tuple(theme for theme in themes if (theme, name) not in moved)
-            for name in self._fit(waiting, cycles[-1])
+            name: own
+            for name in self._fit(known, cycles[-1])
+            if (own := tuple(t for t in themes if (t, name) not in moved and self._waits(name, t)))
         }
         if covers:
             reason = ": ".join(filter(None, (f"release {release.name}", release.reason)))
@@ -136,20 +129,3 @@ class Cover:
             for name in canaries
             if screen.passes(name, lately) or screen.calls(name, golden).mostly_failed
         ]
-
-    def _broken_traits(self, cycles: Sequence[Cycle]) -> set[tuple[str, str]]:
-        """A field that is lost now and then may be no finding yet, and must not become golden."""
-        baseline = self._reference.baseline
-        sides = baseline.golden.tables, list(map(self._reference.table, cycles))
-        names = {name for side in sides for table in side for name in table.traits.names}
-        broken = set()
-        for name in (name for name in names if Trait.of(name).entry.failure):
-            trait, canaries = Trait.of(name), baseline.layout.canaries
-            (had, old), (has, new) = (
-                np.sum([table.traits.split(name, len(canaries)) for table in side], axis=0)
-                for side in sides
-            )
-            old, new = (old, new) if trait.entry.worse == "up" else (had - old, has - new)
-            harmed = np.flatnonzero((had > 0) & (old == 0) & (new > 0))
-            broken |= {(theme_of(trait.signature), canaries[index]) for index in harmed}
-        return broken

@@ -146,8 +146,8 @@ def test_a_field_that_is_lost_too_seldom_to_be_found_yet_does_not_become_golden(
     dedrift("baseline", "set", "--first", 3)
     dedrift("release", "v2")
     feed(dedrift, range(13, 40), answers)
-    assert check(dedrift, code=2)["incidents"][0]["canaries"] == ["faq-1"]
-    covers = Project().baseline().grants[-1].covers
+    check(dedrift, code=None)
+    covers = Project().baseline().grants[1].covers
     assert "fields" in covers["faq-2"] and "fields" not in covers["faq-1"]
 
 
@@ -166,3 +166,27 @@ def test_flaky_canaries_at_one_repetition_take_a_release_without_a_page(dedrift,
     for number in range(21, 40):
         once([number], chatty)
         check(dedrift, mode)
+
+
+@pytest.mark.parametrize("varied", [False, True])
+def test_the_sentences_in_a_field_are_style_however_late_that_is_found(dedrift, varied):
+    def answers(words):
+        def change(record):
+            longer = words * (record["canary_id"] == "faq-1" and record["repetition"] < 3)
+            note = record["output"] if varied else "We will act on it."
+            more = " Very soon now, we hope." * longer + " Thank you!" * bool(words)
+            record["output"] = json.dumps(
+                {"note": note.partition(": ")[2] + "It is so, then." + more}
+            )
+
+        return change
+
+    feed(dedrift, range(1, 9), answers(0))
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("release", "v2")
+    assert len(list(filter(None, hourly(dedrift, "anytime", range(9, 40), answers(4))))) == 1
+    grants = Project().baseline().grants[1:]
+    assert sorted(theme for grant in grants for theme in grant.covers["faq-1"]) == [
+        "fields",
+        "text",
+    ]

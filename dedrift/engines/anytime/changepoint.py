@@ -134,7 +134,7 @@ class Changepoint:
         for looks in self._latest:
             if looks.is_rate and looks.view.memory.retests < tuning.MOST_RETESTS:
                 largest = self._rates.lanes.budget.max(initial=1e-9)
-                for group in suspected(looks, self._standing(looks), largest):
+                for group in suspected(looks, self._rates.rules, self._standing(looks), largest):
                     found |= self._groups.members(group)
         return np.flatnonzero(found)
 

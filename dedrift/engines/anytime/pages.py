@@ -63,7 +63,7 @@ def judged(looks: Looks, rules: Rules, standing: Floats) -> tuple[Ints, Ints]:
     return _leading(looks, pages), true[np.argsort(-looks.evidence[true])[:1]]
 
 
-def suspected(looks: Looks, standing: Floats, largest: float) -> list[int]:
+def suspected(looks: Looks, rules: Rules, standing: Floats, largest: float) -> list[int]:
     """The groups with some evidence, to which the newest answers have added, and no alert yet.
 
     A lane with less than the `largest` budget is one of many, and needs more.
@@ -80,13 +80,24 @@ def suspected(looks: Looks, standing: Floats, largest: float) -> list[int]:
     if not some.any():
         return []
     looks = looks.only(some)
-    wholes = _strongest(looks, np.flatnonzero(looks.excess[-1] > 1e-9)).tolist()
+    worth_asking = (looks.excess[-1] > 1e-9) & ~_is_settled(looks, rules)
+    wholes = _strongest(looks, np.flatnonzero(worth_asking)).tolist()
     parts = (_parts_of(looks, whole, least=0) for whole in wholes)
     return [
         int(looks.group[w])
         for w, own in zip(wholes, parts, strict=True)
         if not _is_explained(looks, w, own)
     ]
+
+
+def _is_settled(looks: Looks, rules: Rules) -> Bools:
+    """More answers are of no use to a change that is proven already, and too small for a page."""
+    proven = looks.evidence >= looks.threshold
+    if not proven.any():
+        return proven
+    small = ~rules.are_material(looks)
+    settled: Bools = np.isin(looks.lane, looks.lane[proven & small])
+    return settled & (small | looks.view.lanes.are_traits)
 
 
 def _strongest(looks: Looks, among: Ints) -> Ints:

@@ -1,0 +1,66 @@
+"""Telling how things are said, and what they cost, from what is said or done."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from dedrift.baseline.finding import Direction, Finding
+from dedrift.baseline.golden import Baseline
+from dedrift.baseline.table import Table
+from dedrift.signatures.registry import theme_of
+from dedrift.signatures.signature import TEXT
+from dedrift.signatures.traits.trait import Trait
+
+_FACTS_IN_PROSE = ("number", "verdict")  # rules of traits
+
+
+class Style:
+    def __init__(self, baseline: Baseline) -> None:
+        self._baseline = baseline
+
+    def includes(self, finding: Finding) -> bool:
+        if finding.is_grave or finding.signature == "off_topic":
+            return False
+        if not finding.trait:
+            return theme_of(finding.signature) == TEXT or finding.signature == "tokens_cached"
+        trait = Trait.of(finding.trait)
+        if finding.signature == "fields":
+            is_new_field = (trait.rule, finding.direction) == ("has", "up")
+            return is_new_field or trait.rule == "indented" or self._is_free_text(trait)
+        harm = trait.rule in _FACTS_IN_PROSE or finding.direction == finding.entry.worse
+        return theme_of(finding.signature) == TEXT and not harm
+
+    def harmed_in(self, tables: Sequence[Table]) -> set[tuple[str, str]]:
+        """The themes and canaries on which these cycles show a harm that no golden answer did.
+
+        A field or a figure that is lost now and then may be no finding yet.
+        """
+        sides, canaries = (self._baseline.golden.tables, tables), self._baseline.layout.canaries
+        harmed = set()
+        for name in {name for side in sides for table in side for name in table.traits.names}:
+            if worse := self._worse(trait := Trait.of(name)):
+                (had, old), (has, new) = (
+                    np.sum([table.traits.split(name, len(canaries)) for table in side], axis=0)
+                    for side in sides
+                )
+                old, new = (old, new) if worse == "up" else (had - old, has - new)
+                places = np.flatnonzero((had > 0) & (old == 0) & (new > 0))
+                harmed |= {(theme_of(trait.signature), canaries[place]) for place in places}
+        return harmed
+
+    def _worse(self, trait: Trait) -> Direction | None:
+        if trait.rule in _FACTS_IN_PROSE:
+            return "down"
+        return None if self._is_free_text(trait) else trait.entry.worse
+
+    def _is_free_text(self, trait: Trait) -> bool:
+        """Whether it tells of the words in a field that held sentences."""
+        of_words = trait.entry.topic == "content" and trait.rule not in ("stuck", "copy")
+        return of_words and not trait.prefix and trait.subject in self._with_sentences
+
+    @cached_property
+    def _with_sentences(self) -> set[str]:
+        names = {name for table in self._baseline.golden.tables for name in table.traits.names}
+        lengths = (trait for trait in map(Trait.of, names) if trait.rule == "length")
+        return {trait.subject for trait in lengths if int(trait.value) and not trait.prefix}
