@@ -100,7 +100,9 @@ class AnytimeWatch(Watch):
         cause = "; ".join(self._causes(old, terms))
         goes_on = self._goes_on(terms)
         same_signatures = all(old[key] == value for key, value in self._signatures.items())
-        self._state = self.state() or self._state if goes_on and same_signatures else None
+        accepted = any(grant.kind == "accept" for grant in self._added_since(old))
+        keeps_state = goes_on and same_signatures and not accepted
+        self._state = (self.state() or self._state) if keeps_state else None
         self._moved = True
         if goes_on:
             terms["since"] = old.get("since", self.epoch.after)
@@ -208,6 +210,9 @@ class AnytimeWatch(Watch):
             **self._signatures,
         }
 
+    def _added_since(self, terms: Mapping[str, Any]) -> list[Grant]:
+        return [g for g in self.reference.in_force() if _fingerprint(g) not in terms["baseline"]]
+
     def _causes(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
         causes = [text for key, text in _CAUSES.items() if old[key] not in ("", new[key])]
         causes += [
@@ -216,8 +221,7 @@ class AnytimeWatch(Watch):
             if old["anytime"].get(key, value) != value
         ]
         if old["baseline"] != new["baseline"]:
-            added = [g for g in self.reference.in_force() if _fingerprint(g) not in old["baseline"]]
-            details = "; ".join(grant.reason for grant in added if grant.reason)
+            details = "; ".join(grant.reason for grant in self._added_since(old) if grant.reason)
             causes.append("the baseline changed" + (f" ({details})" if details else ""))
         return causes
 
