@@ -45,20 +45,19 @@ def compare(
     argument is compared with the baseline. A new or edited canary is held to its expectation.
     Exits like `check`.
     """
-    from dedrift.compare import command as workflow
-    from dedrift.compare import output as comparison
+    from dedrift.compare import command, output
     from dedrift.compare.comparison import Policy
     from dedrift.project.files import WORLD_READABLE, write_atomically
     from dedrift.records.cycle import BASELINE
 
     sides = (BASELINE, a) if b is None else (a, b)
-    result = workflow.compare(directory, *sides, Policy(fail_on, min_pass), markdown)
+    result = command.compare(directory, *sides, Policy(fail_on, min_pass), markdown)
     if as_json:
-        common.say_json(comparison.document(result))
+        common.say_json(output.document(result))
     else:
-        common.say_verdict(result.verdict, comparison.lines(result))
+        common.say_verdict(result.verdict, output.lines(result))
     if junit:
         from dedrift.render.junit import xml
 
-        write_atomically(junit, xml(comparison.junit_cases(result)), WORLD_READABLE)
+        write_atomically(junit, xml(output.junit_cases(result)), WORLD_READABLE)
     return common.EXIT_CODES[result.verdict]

@@ -25,16 +25,17 @@ if TYPE_CHECKING:
 def report(directory: Path, inference: "Inference | None", since: str, out: Path | None) -> None:
     """Review a period: incidents, answers before and after, availability and trends.
 
-    It changes no state, yet is current: it evaluates the newest cycle in both modes, and leads
-    with the chosen one. Without --out, it prints Markdown. Exits 0 whatever the verdict.
+    It changes no state, yet is current: it says what a check would say now. Without --inference,
+    it uses anytime mode if your checks do. Without --out, it prints Markdown. Exits 0 whatever
+    the verdict.
     """
-    from dedrift.report import gather as workflow
+    from dedrift.report import gather
 
     with common.progress_bar("Reading") as progress:
         if out:
-            workflow.write_report(directory, out, inference, since, progress)
+            gather.write_report(directory, out, inference, since, progress)
             return
-        text = workflow.report_text(directory, inference, since, progress=progress)
+        text = gather.report_text(directory, inference, since, progress=progress)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as Markdown is, whatever the locale
     click.echo(text, nl=False)

@@ -44,25 +44,10 @@ def compare(
             baseline, golden[-1], current, workspace, expected, workspace.config, policy or Policy()
         )
         if markdown:
-            write_atomically(markdown, _comment(workspace, baseline, current, result))
+            from dedrift.compare.comment import comment
+
+            write_atomically(markdown, comment(result, baseline, current, workspace))
         return result
-
-
-def _comment(
-    workspace: Workspace, baseline: Baseline, current: Sequence[Cycle], result: Comparison
-) -> str:
-    from dedrift.compare.comment import comment
-    from dedrift.render.wording import telling_first
-    from dedrift.report.examples import MOST_AFFECTED, Examples, Showing
-
-    examples = Examples(workspace)
-    evidence = Showing(baseline, [baseline.table(c.id, workspace.frame(c)) for c in current])
-    findings = result.that_are("worse") or ([] if result.rejected else result.failing)
-    affected = list(examples.of(telling_first(findings), lambda _: evidence))
-    shown = {one.canary for one in affected}
-    for newcomer in [one for one in result.rejected if one.canary not in shown][:MOST_AFFECTED]:
-        affected += examples.alone(newcomer.finding(current[-1].id), current[-1])
-    return comment(result, affected)
 
 
 def _cycles(workspace: Workspace, names: CycleNames) -> list[Cycle]:

@@ -66,7 +66,6 @@ class Newcomer:
 
 @dataclass(frozen=True)
 class Comparison:
-    level: float
     policy: Policy
     before: tuple[str, ...]
     after: tuple[str, ...]
@@ -100,9 +99,9 @@ class Comparison:
 
     @property
     def verdict(self) -> Verdict:
-        return (
-            "drift" if self.failing or self.rejected else "inconclusive" if self.reasons else "ok"
-        )
+        if self.failing or self.rejected:
+            return "drift"
+        return "inconclusive" if self.reasons else "ok"
 
 
 def compare_cycles(
@@ -130,7 +129,6 @@ def compare_cycles(
         missing &= set(coverage.missing)
     newcomers = tuple(_newcomers(baseline, [frames[cycle.id] for cycle in after], policy))
     return Comparison(
-        level=config.detection.fdr_q,
         policy=policy,
         before=tuple(table.cycle for table in baseline.golden.tables),
         after=tuple(cycle.id for cycle in after),
@@ -148,10 +146,8 @@ def _findings(
     baseline: Baseline, tables: Sequence[Table], expected: Mapping[str, Expectation], config: Config
 ) -> tuple[list[Finding], Effects]:
     golden = baseline.golden
-    found, facts = (
-        battery(golden, [], tables, config).findings,
-        changed_facts(golden, tables, config),
-    )
+    found = battery(golden, [], tables, config).findings
+    facts = changed_facts(golden, tables, config)
     effects = Effects(baseline, tables, expected, [*found, *facts], config.materiality)
     worse = [finding for finding in found if effects.of(finding) == "worse"]
     if 0 < len(worse) < len(found):
@@ -159,8 +155,7 @@ def _findings(
         again = battery(golden, [], tables, config, among={f.signature for f in worse}).findings
         doubtful = {f.channel for f in worse} - {f.channel for f in again}
         found = tuple(finding for finding in found if finding.channel not in doubtful)
-    every = *facts, *found
-    return list({f.key: f for f in every}.values()), effects
+    return list({finding.key: finding for finding in (*facts, *found)}.values()), effects
 
 
 def _newcomers(baseline: Baseline, frames: Sequence[Frame], policy: Policy) -> Iterator[Newcomer]:

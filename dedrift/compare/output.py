@@ -70,7 +70,7 @@ def lines(result: Comparison) -> list[str]:
 
 
 def document(result: Comparison) -> Document:
-    found = [(m, wording.finding(m), result.effects[m.key]) for m in result.changes]
+    found = [(f, wording.finding(f), result.effects[f.key]) for f in result.changes]
     found += [
         (one.finding(result.after[-1]), _newcomer(one, result.policy), "worse")
         for one in result.rejected

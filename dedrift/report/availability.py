@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dedrift.baseline.reference import History
+from dedrift.incidents.incident import Incident
 from dedrift.records.cycle import Cycle
 from dedrift.records.failures import Cause, causes
-from dedrift.report.examples import ReadRecords
+from dedrift.report.on_record import lasted_into
 from dedrift.report.period import Period, Stretch
-from dedrift.report.stories import Story
 from dedrift.report.trends import Trends
 
 SLOW_FACTOR = 1.4
@@ -34,15 +35,15 @@ class Availability:
 
 
 def availability_of(
-    period: Period, records: ReadRecords, trends: Trends, stories: Sequence[Story]
+    period: Period, history: History, trends: Trends, incidents: Sequence[Incident]
 ) -> Availability:
     cycles = period.cycles
     return Availability(
         calls=sum(cycle.calls for cycle in cycles),
         failed=sum(cycle.failed for cycle in cycles),
-        causes=causes(record for cycle in _worst(cycles) for record in records(cycle)),
+        causes=causes(record for cycle in _worst(cycles) for record in history.records(cycle)),
         outages=tuple(period.stretches(cycle.outage for cycle in cycles)),
-        slow=tuple(_slow(period, trends, stories)),
+        slow=tuple(_slow(period, history, trends, incidents)),
     )
 
 
@@ -57,7 +58,7 @@ def _worst(cycles: Stretch) -> Iterator[Cycle]:
 
 
 def _slow(
-    period: Period, trends: Trends, stories: Sequence[Story]
+    period: Period, history: History, trends: Trends, incidents: Sequence[Incident]
 ) -> Iterator[tuple[Stretch, float]]:
     """Cycles much slower than the period's median, unless an incident already tells of them."""
     latency = trends.series.get(("latency_ms", None, None))
@@ -68,10 +69,11 @@ def _slow(
         moves = moves - np.nanmedian(moves)
     elif np.isnan(latency.golden).all():
         return
+    slower = [i for i in incidents if any(f.signature == "latency_ms" for f in i.findings)]
     flags = (
         move >= math.log(SLOW_FACTOR)
         and not cycle.outage
-        and not any(story.explains("latency_ms", cycle) for story in stories)
+        and not any(lasted_into(incident, cycle.id, cycle.id, history) for incident in slower)
         for cycle, move in zip(period.cycles, moves.tolist(), strict=True)
     )
     for stretch in period.stretches(flags):

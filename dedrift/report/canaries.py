@@ -4,15 +4,14 @@ One that nothing judges has its answer rate instead: the share of its answers th
 """
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from dedrift.baseline.golden import Baseline
+from dedrift.baseline.reference import History
 from dedrift.records.cycle import Cycle
-from dedrift.report.examples import ReadRecords
 from dedrift.report.parts import bin_starts
 from dedrift.report.quotes import question
 from dedrift.signatures.frame import Frame
@@ -65,11 +64,11 @@ class PassRates:
         baseline: Baseline | None,
         incidents: Mapping[str, str],
         remarks: Mapping[str, str],
-        records: ReadRecords,
+        history: History,
     ) -> list[CanaryRow]:
         """First those in an incident, then those with a remark, each by how far they fell."""
         golden = _golden(baseline, "passed"), _golden(baseline, "refusal")
-        questions = _questions(self._last, records)
+        questions = _questions(self._last, history)
         rows = []
         for name, number in self._index.items():
             then = golden[0].get(name, np.nan)
@@ -105,14 +104,12 @@ def _urgency(row: CanaryRow) -> tuple[float, ...]:
     return not row.alerted, not row.remark, -round(fall, 1), not row.judged
 
 
-def _questions(last: Mapping[str, Cycle], records: ReadRecords) -> dict[str, str]:
-    by_cycle = defaultdict(set)
-    for name, cycle in last.items():
-        by_cycle[cycle.id].add(name)
-    cycles: Sequence[Cycle] = [last[min(names)] for names in by_cycle.values()]
+def _questions(last: Mapping[str, Cycle], history: History) -> dict[str, str]:
+    """Each canary's question, from the last cycle that asked it."""
+    cycles = {cycle.position: cycle for cycle in last.values()}
     questions: dict[str, str] = {}
-    for cycle in sorted(cycles, key=lambda cycle: cycle.position)[-_MOST_CYCLES_READ:]:
-        for record in records(cycle):
-            if record["canary_id"] in by_cycle[cycle.id] and not questions.get(record["canary_id"]):
+    for position in sorted(cycles, reverse=True)[:_MOST_CYCLES_READ]:
+        for record in history.records(cycles[position]):
+            if not questions.get(record["canary_id"]):
                 questions[record["canary_id"]] = question(record, _QUESTION_CHARS)
     return questions

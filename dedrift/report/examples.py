@@ -21,8 +21,6 @@ from dedrift.signatures.answer import answer_text
 from dedrift.signatures.registry import entry_of, to_plain, unit_of
 from dedrift.stats.arrays import Bools, Floats, Ints
 
-ReadRecords = Callable[[Cycle], Sequence[Record]]
-
 MOST_AFFECTED = 3
 # Besides the one that moved most surely, a canary is shown only if its move is large and no chance.
 _SHARE_OF_LARGEST = 0.25
@@ -74,110 +72,105 @@ class _Calls(NamedTuple):
         kept = np.isfinite(values)
         return cls(values[kept], canary[kept], number[kept], row[kept], tables)
 
-
-@dataclass(frozen=True)
-class Examples:
-    history: History
-
-    def of(
-        self, findings: Sequence[Finding], evidence: Callable[[Finding], Showing | None]
-    ) -> tuple[Affected, ...]:
-        """The findings come most telling first. A later signature counts if it adds a canary."""
-        by_signature = defaultdict(list)
-        for finding in findings:
-            by_signature[finding.signature, finding.trait].append(finding)
-        rankings: list[list[Affected]] = []
-        covered: set[str] = set()
-        for alike in by_signature.values():
-            found = alike[0]
-            fresh = {name for finding in alike for name in finding.canaries} - covered
-            if not fresh or len(rankings) == MOST_AFFECTED:
-                continue
-            sides = evidence(alike[0])
-            ranking = self._most_affected(found, fresh, sides) if sides else []
-            ranking = ranking or self.alone(found, self.history.cycle(alike[0].seen))
-            if found.scope == "suite" and entry_of(found.signature).operational:
-                rankings.append(ranking[:1])  # no canary stands out in an outage
-            else:
-                rankings.append(ranking)
-                covered |= fresh
-        in_turn = filter(None, chain.from_iterable(zip_longest(*rankings)))
-        return tuple(islice(in_turn, MOST_AFFECTED))
-
-    def alone(self, finding: Finding, cycle: Cycle) -> list[Affected]:
-        """A failure of a canary that has no earlier answers to set beside it."""
-        if finding.canary is None or finding.trait:
-            return []
-        values = self.history.frame(cycle).column(finding.signature).tolist()
-        pairs = zip(self.history.records(cycle), values, strict=True)
-        own = [(record, value) for record, value in pairs if record["canary_id"] == finding.canary]
-        wrong = [r for r, value in own if value == (finding.direction == "up") or "errors" in r]
-        if not wrong:
-            return []
-        side = Side(finding.current, _most_typical(wrong), len(wrong), len(own))
-        return [Affected(finding.canary, finding, None, side)]
-
-    def _most_affected(
-        self, finding: Finding, canaries: Collection[str], evidence: Showing
-    ) -> list[Affected]:
-        layout, signature = evidence.baseline.layout, finding.signature
-        golden = evidence.baseline.golden.tables
-        if not is_watched(finding, layout):
-            return []
-        before, usual, after = (
-            _Calls.of(tables, finding, layout)
-            for tables in (golden, [*golden, *evidence.quiet], evidence.changed)
+    def on(self, canary: int) -> "_Calls":
+        own = self.canary == canary
+        return _Calls(
+            self.values[own], self.canary[own], self.table[own], self.row[own], self.tables
         )
-        sign = 1 if finding.direction == "up" or finding.aspect != "level" else -1
-        inside = np.array([name in canaries for name in layout.canaries])
-        inside &= np.bincount(before.canary, minlength=len(inside)) > 0
-        affected = []
-        for row in _surest(usual, after, inside, sign, rate=unit_of(signature) == "rate"):
-            name = layout.canaries[row]
-            old, new = (calls.values[calls.canary == row] for calls in (before, after))
-            if unit_of(signature) == "rate":
-                aims = float(sign < 0), float(sign > 0)
-            else:
-                aims = float(np.median(old)), _carrying(new, float(np.median(old)), sign)
-            sides = (
-                self._side(finding, evidence.baseline, before, row, aims[0], aims[1]),
-                self._side(finding, evidence.baseline, after, row, aims[1], aims[0]),
-            )
-            affected.append(Affected(name, finding, *sides))
-        return affected
 
-    def _side(
-        self,
-        finding: Finding,
-        baseline: Baseline,
-        calls: _Calls,
-        canary: int,
-        aim: float,
-        other: float,
-    ) -> Side:
-        """Of the latest calls near `aim`, the one that is most like the rest."""
-        signature, name = finding.signature, baseline.layout.canaries[canary]
-        own = np.flatnonzero(calls.canary == canary)
-        values = calls.values[own]
-        gaps = np.abs(values - aim)
-        near = own[gaps <= gaps.min() + abs(aim - other) / 4][-_MOST_COMPARED:]
-        candidates = []
-        for number in np.unique(calls.table[near])[-_FEWEST_CYCLES:].tolist():
-            table = calls.tables[number]
-            stored = self.history.records(self.history.cycle(table.cycle))
-            answers = [record for record in stored if record["canary_id"] == name]
-            by_row = dict(zip(np.flatnonzero(table.canary == canary), answers, strict=True))
-            candidates += [by_row[row] for row in calls.row[near[calls.table[near] == number]]]
-        alike = int((gaps <= max(gaps.min(), abs(aim - other) / 2)).sum())
-        if unit_of(signature) != "rate":
-            alike = max(alike, int((gaps <= np.abs(values - other)).sum()))
-        if finding.trait:  # a table knows only the share of a canary's answers that have it
-            candidates = [
-                r for r in candidates if has_trait(baseline, r, finding) == aim
-            ] or candidates
-            alike = round(float((1 - gaps).sum()))
-        level = float(to_plain(signature, values.mean(keepdims=True))[0])
-        return Side(level, _most_typical(candidates), alike, len(own))
+
+def examples_of(
+    findings: Sequence[Finding], evidence: Callable[[Finding], Showing | None], history: History
+) -> tuple[Affected, ...]:
+    """The findings come most telling first. A later signature counts if it adds a canary."""
+    by_signature = defaultdict(list)
+    for finding in findings:
+        by_signature[finding.signature, finding.trait].append(finding)
+    rankings: list[list[Affected]] = []
+    covered: set[str] = set()
+    for alike in by_signature.values():
+        first = alike[0]
+        fresh = {name for finding in alike for name in finding.canaries} - covered
+        if not fresh or len(rankings) == MOST_AFFECTED:
+            continue
+        sides = evidence(first)
+        ranking = _most_affected(first, fresh, sides, history) if sides else []
+        ranking = ranking or failure_alone(first, history.cycle(first.seen), history)
+        if first.scope == "suite" and entry_of(first.signature).operational:
+            rankings.append(ranking[:1])  # no canary stands out in an outage
+        else:
+            rankings.append(ranking)
+            covered |= fresh
+    in_turn = filter(None, chain.from_iterable(zip_longest(*rankings)))
+    return tuple(islice(in_turn, MOST_AFFECTED))
+
+
+def failure_alone(finding: Finding, cycle: Cycle, history: History) -> list[Affected]:
+    """A failure of a canary that has no earlier answers to set beside it."""
+    if finding.canary is None or finding.trait:
+        return []
+    values = history.frame(cycle).column(finding.signature).tolist()
+    pairs = zip(history.records(cycle), values, strict=True)
+    own = [(record, value) for record, value in pairs if record["canary_id"] == finding.canary]
+    wrong = [r for r, value in own if value == (finding.direction == "up") or "errors" in r]
+    if not wrong:
+        return []
+    side = Side(finding.current, _most_typical(wrong), len(wrong), len(own))
+    return [Affected(finding.canary, finding, None, side)]
+
+
+def _most_affected(
+    finding: Finding, canaries: Collection[str], evidence: Showing, history: History
+) -> list[Affected]:
+    layout, signature = evidence.baseline.layout, finding.signature
+    golden = evidence.baseline.golden.tables
+    if not is_watched(finding, layout):
+        return []
+    before, usual, after = (
+        _Calls.of(tables, finding, layout)
+        for tables in (golden, [*golden, *evidence.quiet], evidence.changed)
+    )
+    sign = 1 if finding.direction == "up" or finding.aspect != "level" else -1
+    inside = np.array([name in canaries for name in layout.canaries])
+    inside &= np.bincount(before.canary, minlength=len(inside)) > 0
+    affected = []
+    for row in _surest(usual, after, inside, sign, rate=unit_of(signature) == "rate"):
+        name = layout.canaries[row]
+        old, new = before.on(row), after.on(row)
+        if unit_of(signature) == "rate":
+            aims = float(sign < 0), float(sign > 0)
+        else:
+            middle = float(np.median(old.values))
+            aims = middle, _carrying(new.values, middle, sign)
+        was = _side(finding, evidence.baseline, old, aims, history)
+        now = _side(finding, evidence.baseline, new, aims[::-1], history)
+        affected.append(Affected(name, finding, was, now))
+    return affected
+
+
+def _side(
+    finding: Finding, baseline: Baseline, calls: _Calls, aims: tuple[float, float], history: History
+) -> Side:
+    """Of one canary's latest calls near the first aim, the one that is most like the rest."""
+    (aim, other), values, canary = aims, calls.values, calls.canary[0]
+    signature, name = finding.signature, baseline.layout.canaries[canary]
+    gaps = np.abs(values - aim)
+    near = np.flatnonzero(gaps <= gaps.min() + abs(aim - other) / 4)[-_MOST_COMPARED:]
+    candidates = []
+    for number in np.unique(calls.table[near])[-_FEWEST_CYCLES:].tolist():
+        table = calls.tables[number]
+        stored = history.records(history.cycle(table.cycle))
+        answers = [record for record in stored if record["canary_id"] == name]
+        by_row = dict(zip(np.flatnonzero(table.canary == canary), answers, strict=True))
+        candidates += [by_row[row] for row in calls.row[near[calls.table[near] == number]]]
+    alike = int((gaps <= max(gaps.min(), abs(aim - other) / 2)).sum())
+    if unit_of(signature) != "rate":
+        alike = max(alike, int((gaps <= np.abs(values - other)).sum()))
+    if finding.trait:  # a table knows only the share of a canary's answers that have it
+        candidates = [r for r in candidates if has_trait(baseline, r, finding) == aim] or candidates
+        alike = round(float((1 - gaps).sum()))
+    level = float(to_plain(signature, values.mean(keepdims=True))[0])
+    return Side(level, _most_typical(candidates), alike, len(values))
 
 
 def _surest(usual: _Calls, after: _Calls, inside: Bools, sign: int, *, rate: bool) -> list[int]:

@@ -1,36 +1,35 @@
-"""`report`: both modes evaluated in memory, and the period around them. It stores nothing."""
+"""`report`: a check evaluated in memory, and the period before it. It stores nothing."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from dedrift.baseline.finding import Finding
+from dedrift.baseline.grant import Grant, Release
 from dedrift.check.feed import after_restoring
 from dedrift.check.session import Session, last_check
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
+from dedrift.incidents.incident import Incident
+from dedrift.incidents.release import COVERED_CYCLES, is_style
 from dedrift.progress import Progress, silent
 from dedrift.project.arrival import FAILED_RUN
 from dedrift.project.files import write_atomically
+from dedrift.project.releases import ANNOUNCED, RELEASES
 from dedrift.project.workspace import Workspace, open_workspace
 from dedrift.render.wording import telling_first
 from dedrift.report import Format
 from dedrift.report.availability import availability_of
-from dedrift.report.examples import Examples, evidence_of
-from dedrift.report.incidents import MOST_DETAILED, title
+from dedrift.report.examples import Affected, evidence_of, examples_of
+from dedrift.report.incidents import MOST_DETAILED, ids, lead
+from dedrift.report.on_record import explains, incidents_in
 from dedrift.report.period import Period
-from dedrift.report.result import Case, Report, trajectories_of
-from dedrift.report.stories import Story, stories_of
+from dedrift.report.result import Report
 from dedrift.report.survey import Roster, survey
 from dedrift.times import parse_duration
 from dedrift.verdict.coverage import USUAL_GAP_CYCLES, failed_run
-from dedrift.verdict.result import Coverage
-
-# Anytime mode, as a second opinion, bets on no more of the cycles that no check has bet on.
-_SECOND_OPINION_CYCLES = 200
-_CYCLES_OF_RECORDS_KEPT = 8
+from dedrift.verdict.result import CheckResult, Coverage
 
 
 def write_report(
@@ -56,8 +55,8 @@ def report_text(
     except ValueError as error:
         raise DedriftError(f"--since: {error}.") from error
     with open_workspace(directory) as workspace, workspace.store.reading():
-        mode = inference or workspace.config.detection.inference
-        report = _gather(workspace, mode, _period(workspace, seconds), progress)
+        period = _period(workspace, seconds)
+        report = _gather(workspace, inference or _usual_mode(workspace, period), period, progress)
     if form == "html":
         from dedrift.report.html import html
 
@@ -78,77 +77,75 @@ def _period(workspace: Workspace, seconds: float) -> Period:
     return Period(tuple(cycles), tuple(reversed(before)))
 
 
+def _usual_mode(workspace: Workspace, period: Period) -> Inference:
+    """Cron may run anytime checks with no word in the config, and a person a fixed one between."""
+    last = last_check(workspace.store)
+    if (last and last[0] == "anytime") or any(map(workspace.store.epochs.bet, period.cycles)):
+        return "anytime"
+    return workspace.config.detection.inference
+
+
 def _gather(workspace: Workspace, mode: Inference, period: Period, progress: Progress) -> Report:
-    store, config = workspace.store, workspace.config
-    # The chosen mode goes first, and so says just what its check would.
-    first = Session(workspace, mode)
-    chosen = first.evaluate(progress)
-    second = Session(workspace, "anytime" if mode == "fixed" else "fixed", after=first)
-    other = second.evaluate(progress, _SECOND_OPINION_CYCLES)
-    if first.reference is None and (told := last_check(store)) and told[1]:
-        chosen = replace(chosen, reasons=tuple(told[1]))  # `monitor` knows what it is waiting for
-    failure = store.load(FAILED_RUN)
-    doubts = *([failed_run(*failure)] if failure else []), *after_restoring(store)
-    chosen, other = (replace(one, reasons=(*one.reasons, *doubts)) for one in (chosen, other))
-    reference, watch = second.reference, first.anytime or second.anytime
-    stories = stories_of(
-        store.incidents.all(),
-        (*chosen.incidents, *other.incidents),
-        store.incidents.actions(),
-        workspace,
-        period.cycles[0].position if period.cycles else (math.inf, 1),
-    )
-    cases = [_case(workspace, story, n < MOST_DETAILED) for n, story in enumerate(stories)]
-    findings = [case.finding for case in cases[:MOST_DETAILED]]
-    found = survey(period, workspace, reference, findings, config, progress)
-    for each in (each for cycle in period.cycles for each in store.cycles.rounds(cycle)):
-        if each.calls:
-            found.usage.read_round(each, workspace.frame(each))
-    baseline = reference.baseline if reference else None
-    remarks = _remarks(chosen.coverage, found.roster)
+    store, session = workspace.store, Session(workspace, mode)
+    check = _with_doubts(session.evaluate(progress), session)
+    reference, watch = session.reference, session.anytime
+    stored = store.incidents.all()
+    incidents = incidents_in(period, [*stored, *check.incidents], workspace)
+    detailed = incidents[:MOST_DETAILED]
+    found = survey(period, workspace, reference, list(map(lead, detailed)), progress)
+    releases = [release for release in store.load(RELEASES) if release.cycle in period.index]
+    baseline, grants = (reference.baseline, reference.grants) if reference else (None, [])
+    planned = _planned_cycles(period, releases, grants)
+    alerted, remarks = _alerted(incidents, stored), _remarks(check.coverage, found.roster)
     unsaved = {bet.cycle.id: bet for bet in watch.bets} if watch else {}
     return Report(
-        config=config,
-        chosen=chosen,
-        other=other,
+        config=workspace.config,
+        check=check,
         period=period,
-        cases=tuple(cases),
-        config_events=period.config_events(),
-        grants=tuple(reference.grants) if reference else (),
-        replaced=tuple(store.baselines.earlier()),
-        epochs=(*store.epochs.all(), *(watch.opened if watch else ())),
-        canaries=tuple(found.rates.rows(baseline, _alerted(stories), remarks, store.records.of)),
-        blips=_untold(found.blips, stories, workspace),
+        incidents=incidents,
+        stored=stored,
+        affected={incident.number: _affected(workspace, incident) for incident in detailed},
+        actions=store.incidents.actions(),
+        releases=[*releases, *filter(None, [store.load(ANNOUNCED)])],
+        grants=grants,
+        replaced=store.baselines.earlier(),
+        canaries=found.rates.rows(baseline, alerted, remarks, workspace),
+        blips=_blips(found.trends.unusual, incidents, planned, workspace),
         roster=found.roster,
         usage=found.usage,
-        availability=availability_of(period, store.records.of, found.trends, stories),
+        availability=availability_of(period, workspace, found.trends, incidents),
         trends=found.trends,
-        wealth=trajectories_of([unsaved.get(c.id) or store.epochs.bet(c) for c in period.cycles]),
-        abridged=second.skipped,
+        epochs=[*store.epochs.all(), *(watch.opened if watch else ())],
+        bets=[unsaved.get(cycle.id) or store.epochs.bet(cycle) for cycle in period.cycles],
     )
 
 
-def _case(workspace: Workspace, story: Story, detailed: bool) -> Case:
-    findings = telling_first(story.incident.telling)
-    if not detailed:
-        return Case(story, findings[0], ())
-    examples = Examples(workspace)
-    affected = examples.of(
-        findings, lambda finding: evidence_of(finding, workspace, workspace.reference())
+def _with_doubts(check: CheckResult, session: Session) -> CheckResult:
+    """Add what a check knows besides the cycles, but for the time of day."""
+    store, reasons = session.store, list(check.reasons)
+    if session.reference is None and (last := last_check(store)) and last[1]:
+        reasons = list(last[1])  # `monitor` knows what it is waiting for
+    if failure := store.load(FAILED_RUN):
+        reasons.append(failed_run(*failure))
+    return replace(check, reasons=(*reasons, *after_restoring(store)))
+
+
+def _affected(workspace: Workspace, incident: Incident) -> tuple[Affected, ...]:
+    return examples_of(
+        telling_first(incident.telling),
+        lambda finding: evidence_of(finding, workspace, workspace.reference()),
+        workspace,
     )
-    return Case(story, findings[0], affected)
 
 
-def _alerted(stories: Sequence[Story]) -> dict[str, str]:
+def _alerted(incidents: Sequence[Incident], stored: Sequence[Incident]) -> dict[str, str]:
     """By canary, its most urgent incident. One about the whole suite singles out no canary."""
-    return {
-        canary: title(story) if story.ids else "changed"
-        for story in reversed(stories)
-        if story.incident.active
-        for finding in story.incident.telling
-        if not finding.echo and finding.scope != "suite"
-        for canary in finding.canaries
-    }
+    alerted: dict[str, str] = {}
+    for incident in (each for each in reversed(incidents) if each.active):
+        narrow = (f for f in incident.telling if not f.echo and f.scope != "suite")
+        canaries = (name for finding in narrow for name in finding.canaries)
+        alerted |= dict.fromkeys(canaries, ids(incident, stored) or "changed")
+    return alerted
 
 
 def _remarks(coverage: Coverage | None, roster: Roster) -> dict[str, str]:
@@ -159,16 +156,21 @@ def _remarks(coverage: Coverage | None, roster: Roster) -> dict[str, str]:
     return remarks
 
 
-def _untold(
-    blips: dict[str, list[Finding]], stories: Sequence[Story], workspace: Workspace
+def _planned_cycles(
+    period: Period, releases: Sequence[Release], grants: Sequence[Grant]
+) -> set[str]:
+    """Those in which a release may change the style, and those that one made golden."""
+    starts = (period.index[release.cycle] for release in releases if not release.undone)
+    covered = {cycle.id for n in starts for cycle in period.cycles[n : n + COVERED_CYCLES]}
+    return covered.union(*(grant.cycles for grant in grants if grant.release))
+
+
+def _blips(
+    unusual: Sequence[Finding], incidents: Sequence[Incident], planned: set[str], history: Workspace
 ) -> dict[str, list[Finding]]:
-    untold = {}
-    for name, findings in blips.items():
-        cycle = workspace.cycle(name)
-        if own := [
-            finding
-            for finding in findings
-            if not finding.echo and not any(story.tells_of(finding, cycle) for story in stories)
-        ]:
-            untold[name] = own
-    return untold
+    blips: dict[str, list[Finding]] = {}
+    for finding in unusual:
+        meant = finding.onset in planned and is_style(finding)
+        if not meant and not any(explains(incident, finding, history) for incident in incidents):
+            blips.setdefault(finding.onset, []).append(finding)
+    return blips

@@ -1,60 +1,69 @@
-"""An incident as a report tells it."""
+"""An incident in the words of a report."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from dedrift.baseline.finding import Finding
 from dedrift.incidents.incident import Incident
 from dedrift.render import wording
-from dedrift.report.parts import Note, capitalised
+from dedrift.report.parts import capitalised
 from dedrift.report.quotes import Example, example
-from dedrift.report.result import Case, Report
-from dedrift.report.stories import Story
+from dedrift.report.result import Report
 from dedrift.text import counted, listed, shortened
 from dedrift.times import spell_time
 
 MOST_DETAILED = 10
 _MOST_CHANGES = 3
+_VERBS = {
+    "ack": "acknowledged",
+    "accept": "accepted",
+    "undo ack": "took back the acknowledgement of",
+    "undo accept": "took back the acceptance of",
+}
 
 
-@dataclass(frozen=True)
-class Told:
-    title: str
-    state: str
-    headline: str
-    steps: list[Note]  # what to do next
-    notes: list[Note]
-    decisions: str  # the notes on what people did, for where there is room for no others
-    examples: list[Example]
+def lead(incident: Incident) -> Finding:
+    return wording.telling_first(incident.telling)[0]
 
 
-def title(story: Story) -> str:
-    """Only a stored incident has an id to offer."""
-    return listed(story.ids, 3) or "Unrecorded incident"
+def _copies(incident: Incident, stored: Iterable[Incident]) -> list[Incident]:
+    """None until a check stores it, and two if an older store had one for each mode."""
+    return [each for each in stored if each.page == incident.page]
 
 
-def subject(found: Finding) -> str:
-    return f"{wording.label(found.signature)} {wording.place(found.family, found.canary)}"
+def ids(incident: Incident, stored: Iterable[Incident]) -> str:
+    return listed((each.id for each in _copies(incident, stored)), 3)
 
 
-def told(case: Case, answer_chars: int) -> Told:
-    story, incident = case.story, case.story.incident
-    first, *others = wording.changes(incident.telling, plain=True)
-    notes = [Note(f"Also, {change}.") for change in others[:_MOST_CHANGES]]
+def title(report: Report, incident: Incident) -> str:
+    return ids(incident, report.stored) or "Unrecorded incident"
+
+
+def subject(incident: Incident) -> str:
+    finding = lead(incident)
+    return f"{wording.label(finding.signature)} {wording.place(finding.family, finding.canary)}"
+
+
+def headline(incident: Incident) -> str:
+    return f"{capitalised(wording.headline(incident, plain=True))}."
+
+
+def examples(report: Report, incident: Incident, answer_chars: int) -> list[Example]:
+    return [example(each, answer_chars) for each in report.affected.get(incident.number, ())]
+
+
+def notes(report: Report, incident: Incident) -> list[str]:
+    others = wording.changes(incident.telling, plain=True)[1:]
+    lines = [f"Also, {change}." for change in others[:_MOST_CHANGES]]
     if len(others) > _MOST_CHANGES:
-        notes.append(Note(f"And {counted(len(others) - _MOST_CHANGES, 'more change')}."))
-    actions = _actions(story)
-    notes += [Note(incident.judge_note)] if incident.judge_note else []
-    notes += [Note(_course(incident)), *actions]
-    examples = [example(affected, answer_chars) for affected in case.affected]
-    headline = f"{capitalised(first)}, {wording.timing(incident)}."
-    decisions = " ".join(action.text for action in actions)
-    steps = _next_step(story)
-    return Told(title(story), incident.state, headline, steps, notes, decisions, examples)
+        lines.append(f"And {counted(len(others) - _MOST_CHANGES, 'more change')}.")
+    if incident.judge_note:
+        lines.append(incident.judge_note)
+    return [*lines, _course(incident), *decisions(report, incident)]
 
 
-def left_out(report: Report, shown: int) -> list[Note]:
-    rest = len(report.cases) - shown
-    return [Note(f"And {rest:,} more:", "see `dedrift incident list`.")] if rest > 0 else []
+def left_out(report: Report, shown: int) -> list[str]:
+    rest = len(report.incidents) - shown
+    return [f"And {rest:,} more: see `dedrift incident list`."] if rest > 0 else []
 
 
 def _course(incident: Incident) -> str:
@@ -71,35 +80,35 @@ def _course(incident: Incident) -> str:
     return text
 
 
-def _actions(story: Story) -> list[Note]:
-    verbs = {
-        "ack": "acknowledged",
-        "accept": "accepted",
-        "undo ack": "took back the acknowledgement of",
-        "undo accept": "took back the acceptance of",
-    }
+def decisions(report: Report, incident: Incident) -> list[str]:
+    numbers = [each.number for each in _copies(incident, report.stored)]
     return [
-        Note(
-            f"On {spell_time(action.at)}, {wording.name(action.by)} {verbs[action.kind]}"
-            f" INC-{action.incident}"
-            + (f": {shortened(action.reason, 200)}" if action.reason else ".")
-        )
-        for action in story.actions
+        f"On {spell_time(action.at)}, {wording.name(action.by)} {_VERBS[action.kind]}"
+        f" INC-{action.incident}{because(action.reason)}"
+        for action in report.actions
+        if action.incident in numbers
     ]
 
 
-def _next_step(story: Story) -> list[Note]:
-    incident = story.incident
-    check = f"`dedrift check --inference {incident.inference}`"
-    if not story.ids:
-        return [Note("No check has stored it yet.", f"Run {check}, which gives it an id.")]
-    if story.end_unstored:
-        return [Note("No check has seen it end.", f"{check} closes it.")]
+def because(reason: str) -> str:
+    """The end of a sentence on what a person did."""
+    return f": {shortened(reason, 200)}" if reason else "."
+
+
+def next_step(report: Report, incident: Incident) -> str:
+    stored = _copies(incident, report.stored)
+    check = f"`dedrift check --inference {report.check.inference}`"
+    if not stored:
+        return f"No check has stored it yet. Run {check}, which gives it an id."
+    if not incident.active and any(each.active for each in stored):
+        return f"No check has seen it end. {check} closes it."
     if incident.state != "open":
-        return []
-    step = f"fix the agent. Until then, `dedrift incident ack {incident.id}` stops the paging."
+        return ""
+    step = (
+        f"Next: fix the agent. Until then, `dedrift incident ack {incident.id}` stops the paging."
+    )
     if not any(finding.critical for finding in incident.telling):  # no baseline excuses those
         failures = any(finding.is_failure for finding in incident.telling)
         accept = f"dedrift incident accept {incident.id} --reason WHY"
         step += f" If the change was meant, run `{accept}{' --include-failures' * failures}`."
-    return [Note("Next:", step)]
+    return step

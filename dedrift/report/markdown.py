@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from dedrift.report import details, incidents, measures, summary
-from dedrift.report.parts import Grid, Note, binned, capitalised
+from dedrift.incidents.incident import Incident
+from dedrift.report import appendix, incidents, measures, summary
+from dedrift.report.parts import CODE, Grid, binned, capitalised
 from dedrift.report.quotes import Example
 from dedrift.report.result import Report
 from dedrift.report.timeline import timeline
@@ -20,7 +21,6 @@ _MOST_CANARIES = 20
 _MOST_EVENTS_OF_A_KIND = 12
 _MOST_CAUSES = 5
 _MOST_TRENDS = 8
-_MOST_WEALTH = 3
 _ANSWER_CHARS = 300
 _SPARK_WIDTH = 14
 _BARS = "▁▂▃▄▅▆▇█"
@@ -34,14 +34,14 @@ _Blocks = Iterator[str]
 
 def markdown(report: Report) -> str:
     blocks = [
-        f"# Drift report: {text(report.chosen.project)}",
+        f"# Drift report: {text(report.check.project)}",
         f"**{text(summary.headline(report))}**",
-        _bullets([Note(f"Period: {summary.scope(report)}"), *summary.verdict_notes(report)]),
+        _bullets([f"Period: {summary.scope(report)}", *summary.verdict_notes(report)]),
     ]
     if report.period.cycles:
         for section in _incidents, _canaries, _timeline, _availability, _trends:
             blocks += section(report)
-        blocks += ["## Coverage", _bullets(summary.coverage(report)), *_details(report)]
+        blocks += ["## Coverage", _bullets(summary.coverage(report)), *_appendix(report)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -49,6 +49,12 @@ def text(plain: str) -> str:
     """Text that stays text anywhere but at the start of a line."""
     words = printable(plain).split()
     return " ".join(code(word) if _ACTIVE.search(word) else word for word in words)
+
+
+def prose(sentence: str) -> str:
+    """Like `text`, but what stands in backticks is code."""
+    words = re.finditer(rf"{CODE.pattern}\S?|\S+", printable(sentence))
+    return " ".join(word[0] if word[1] else text(word[0]) for word in words)
 
 
 def code(plain: str) -> str:
@@ -62,16 +68,12 @@ def _quoted(answer: str) -> str:
     return code(printable(" ⏎ ".join(filter(None, lines))) or " ")
 
 
-def _sentence(note: Note) -> str:
-    return f"{text(note.text)} {note.step}".strip()
+def _bullets(notes: Iterable[str]) -> str:
+    return "\n".join(f"- {prose(note)}" for note in notes)
 
 
-def _bullets(notes: Iterable[Note]) -> str:
-    return "\n".join(f"- {_sentence(note)}" for note in notes)
-
-
-def _paragraph(notes: Iterable[Note]) -> str:
-    return " ".join(map(_sentence, notes))
+def _paragraph(notes: Iterable[str]) -> str:
+    return " ".join(prose(note) for note in notes if note)
 
 
 def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -81,17 +83,17 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _grid(grid: Grid) -> str:
-    return table(grid.head, [[text(cell) for cell in row] for row in grid.rows])
+    return table(grid[0], [[prose(cell) for cell in row] for row in grid[1:]])
 
 
 def example(shown: Example) -> str:
     quotes = filter(None, (shown.before, shown.after, *shown.remarks))
-    lines = [f"- On {text(shown.canary)}, {text(shown.change)}."]
+    lines = [f"- On {text(shown.canary)}, {prose(shown.change)}."]
     lines += [f"  - Question: {_quoted(shown.question)}"] if shown.question else []
     lines += [f"  - {quote.title}: {_quoted(quote.text)}" for quote in quotes]
     marked = [
-        f"{finding}{_quoted(piece)}{finding}"
-        for quote, finding in ((shown.before, "~~"), (shown.after, "**"))
+        f"{mark}{_quoted(piece)}{mark}"
+        for quote, mark in ((shown.before, "~~"), (shown.after, "**"))
         for piece, differs in (quote.pieces if quote else ())
         if differs and piece.strip()
     ]
@@ -99,66 +101,60 @@ def example(shown: Example) -> str:
 
 
 def _incidents(report: Report) -> _Blocks:
-    if report.cases:
+    if report.incidents:
         yield "## Incidents"
-    shown = report.cases[: _MOST_DETAILED + _MOST_BRIEF]
-    told = [incidents.told(case, _ANSWER_CHARS) for case in shown]
-    for one in told[:_MOST_DETAILED]:
-        yield f"### {one.title}: {one.state}"
-        yield text(one.headline)
-        yield _paragraph(one.steps)
-        examples = one.examples[: None if one is told[0] else 1]
-        yield "\n".join([*map(example, examples), _bullets(one.notes)])
-    if brief := told[_MOST_DETAILED:]:
+    shown = report.incidents[: _MOST_DETAILED + _MOST_BRIEF]
+    for number, incident in enumerate(shown[:_MOST_DETAILED]):
+        yield f"### {incidents.title(report, incident)}: {incident.state}"
+        yield prose(incidents.headline(incident))
+        yield prose(incidents.next_step(report, incident))
+        examples = incidents.examples(report, incident, _ANSWER_CHARS)[: 1 if number else None]
+        yield "\n".join([*map(example, examples), _bullets(incidents.notes(report, incident))])
+    if brief := [_brief(report, incident) for incident in shown[_MOST_DETAILED:]]:
         yield "### Other incidents"
-        notes = [Note(f"{one.title}, {one.state}: {one.headline} {one.decisions}") for one in brief]
-        yield _bullets(notes + incidents.left_out(report, len(shown)))
+        yield _bullets(brief + incidents.left_out(report, len(shown)))
+
+
+def _brief(report: Report, incident: Incident) -> str:
+    name = f"{incidents.title(report, incident)}, {incident.state}:"
+    return " ".join([name, incidents.headline(incident), *incidents.decisions(report, incident)])
 
 
 def _canaries(report: Report) -> _Blocks:
-    grid, notes = measures.canaries(report, _MOST_CANARIES)
-    rows = [
-        [_bars(canary.trend) if title == "Trend" else text(cell) for title, cell in cells]
-        for canary, row in zip(report.canaries, grid.rows, strict=False)
-        for cells in [zip(grid.head, row, strict=True)]
-    ]
-    yield from ("## Canaries", table(grid.head, rows), _paragraph(notes))
+    (head, *rows), notes = measures.canaries(report, _MOST_CANARIES)
+    cells = [list(map(text, row)) for row in rows]
+    for canary, row in zip(report.canaries, cells, strict=False):
+        row[head.index("Trend")] = _bars(canary.trend)
+    yield from ("## Canaries", table(head, cells), _paragraph(notes))
 
 
 def _timeline(report: Report) -> _Blocks:
-    found = timeline(report, _MOST_EVENTS_OF_A_KIND)
+    entries, left_out = timeline(report, _MOST_EVENTS_OF_A_KIND)
+    first = 0 if any(entry.time for entry in entries) else 1
     yield "## Timeline"
-    timed = any(entry.when != entry.cycle for entry in found.entries)
-    rows = [(e.when, e.cycle, e.kind, e.text)[not timed :] for e in found.entries]
-    yield _grid(Grid(("When (UTC)", "Cycle", "Event", "Detail")[not timed :], rows))
-    yield found.left_out if rows else "Nothing to note."
+    yield _grid([row[first:] for row in (("When (UTC)", "Cycle", "Event", "Detail"), *entries)])
+    yield left_out if entries else "Nothing to note."
 
 
 def _availability(report: Report) -> _Blocks:
     yield "## Availability"
     yield _paragraph(measures.availability(report, _MOST_CAUSES))
-    causes = measures.causes(report, _MOST_CAUSES)
-    yield table(causes.head, [[_quoted(row[0]), *map(text, row[1:])] for row in causes.rows])
+    head, *rows = measures.causes(report, _MOST_CAUSES)
+    yield table(head, [[_quoted(row[0]), *map(text, row[1:])] for row in rows])
 
 
 def _trends(report: Report) -> _Blocks:
     trends, notes = measures.trends(report, _MOST_TRENDS)
-    cycles, rows = len(report.period.cycles), []
-    columns = 6 if cycles > 2 else 3  # two cycles make no trend
+    cycles = len(report.period.cycles)
+    rows: Grid = [
+        ("Measure", "Baseline", "Newest", "Period", "Cycles outside the usual range", "Trend")
+    ]
     for trend in trends:
-        outside = f"{trend.outside:,} of {cycles:,}" if report.grants else "–"
-        cells = (
-            capitalised(trend.name),
-            trend.baseline,
-            trend.newest,
-            trend.mean,
-            outside,
-            _spark(trend.series),
-        )
-        rows.append(cells[:columns])
-    head = "Measure", "Baseline", "Newest", "Period", "Cycles outside the usual range", "Trend"
+        unusual = f"{trend.series.unusual:,} of {cycles:,}" if report.grants else "–"
+        figures = trend.baseline, trend.newest, trend.mean, unusual
+        rows.append((capitalised(trend.name), *figures, _spark(trend.series)))
     yield "## Trends"
-    yield _grid(Grid(head[:columns], rows))
+    yield _grid(rows if cycles > 2 else [row[:3] for row in rows])  # two cycles make no trend
     yield _paragraph(notes)
 
 
@@ -175,15 +171,14 @@ def _bars(shares: Floats) -> str:
     return "".join("·" if np.isnan(step) else _BARS[int(step)] for step in steps)
 
 
-def _details(report: Report) -> _Blocks:
-    yield "## Statistical details"
-    yield _bullets([*details.guarantee(report), *details.notes(report)])
-    rows: list[tuple[str, ...]] = []
-    for path in report.wealth[:_MOST_WEALTH]:
+def _appendix(report: Report) -> _Blocks:
+    yield f"## {appendix.TITLE}"
+    yield _bullets(appendix.notes(report))
+    rows: Grid = [("Signature", "Log-wealth against threshold", "Peak", "From 0 to threshold")]
+    for path in appendix.trajectories(report):
         shares = np.clip(binned(path.log_wealth / path.threshold, _SPARK_WIDTH), 0, 1)
-        newest, peak = map(details.process, (path.latest, path.peak))
+        newest, peak = map(appendix.process, (path.latest, path.peak))
         name = path.latest.signature
         rows.append((name, newest, "the same" if peak == newest else peak, _bars(shares)))
-    head = "Signature", "Log-wealth against threshold", "Peak", "From 0 to threshold"
-    yield _grid(Grid(head, rows))
-    yield details.READING_WEALTH if rows else ""
+    if rows[1:]:
+        yield from (_grid(rows), appendix.READING_WEALTH)

@@ -1,35 +1,30 @@
-"""What the wording of a report is made of. Every string is plain text, unless it says otherwise."""
+"""What the words of a report are made of.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Every string is plain text, which each format escapes. In a sentence, `backticks` mark a command or
+a field's name.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from dedrift.records.cycle import Cycle
 from dedrift.render import wording
 from dedrift.stats.arrays import Floats
-from dedrift.times import utc
+from dedrift.text import listed
 
+Grid = list[tuple[str, ...]]
+"""A table: its head, then its rows."""
 
-@dataclass(frozen=True)
-class Note:
-    text: str
-    step: str = ""  # our own words, never outside text: `backticks` in it mark commands
-
-
-@dataclass(frozen=True)
-class Grid:
-    head: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+CODE = re.compile(r"(?<!\S)`([^`]+)`(?=[,.:;]?(?!\S))")
 
 
 def capitalised(phrase: str) -> str:
     return phrase[:1].upper() + phrase[1:]
 
 
-def when(cycle: Cycle) -> str:
-    """A short label for a cycle."""
-    return wording.name(cycle.id) if cycle.ts is None else f"{utc(cycle.ts):%a %Y-%m-%d %H:%M}"
+def names(every: Iterable[str], most: int = 5) -> str:
+    return listed(map(wording.name, every), most)
 
 
 def binned(values: Floats, most: int) -> Floats:

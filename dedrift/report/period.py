@@ -27,6 +27,7 @@ class Period:
         runs = groupby(zip(self.cycles, flags, strict=True), lambda pair: bool(pair[1]))
         return [tuple(cycle for cycle, _ in run) for flagged, run in runs if flagged]
 
+    @cached_property
     def config_events(self) -> tuple[ConfigEvent, ...]:
         events = config_events((*self.before, *self.cycles))
         return tuple(event for event in events if event.cycle in self.index)

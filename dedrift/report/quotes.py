@@ -48,17 +48,17 @@ class Example:
 
 
 def example(affected: Affected, most: int) -> Example:
-    found, before, after = affected.finding, affected.before, affected.after
-    signature, label = found.signature, wording.label(found.signature)
+    finding, before, after = affected.finding, affected.before, affected.after
+    signature, label = finding.signature, wording.label(finding.signature)
     now = wording.value(signature, after.level)
     change = f"{label} is {now}"
     old = ""
     if before:
         change = f"{label} went from {wording.value(signature, before.level)} to {now}"
         old = _answer(signature, before.shown, most)
-    if before and found.trait:
-        change = sentence(replace(found, baseline=before.level, current=after.level))
-    sign = _sign(found)
+    if before and finding.trait:
+        change = sentence(replace(finding, baseline=before.level, current=after.level))
+    sign = _sign(finding)
     old, new = _excerpts(old, _answer(signature, after.shown, most), sign, most)
     marks = _differences(old, new, sign) if before else ((), ())
     return Example(
@@ -71,14 +71,14 @@ def example(affected: Affected, most: int) -> Example:
     )
 
 
-def _sign(found: Finding) -> str:
+def _sign(finding: Finding) -> str:
     """What to look for in the answers: the phrase, the field's key or the mark."""
-    if not found.trait:
-        return found.detail.partition('"')[2].removesuffix('"') or found.detail
-    trait = Trait.of(found.trait)
+    if not finding.trait:
+        return finding.detail.partition('"')[2].removesuffix('"') or finding.detail
+    trait = Trait.of(finding.trait)
     if trait.subject:
         return '"' + trait.subject.rpartition(".")[2].removesuffix(ITEMS) + '"'
-    return found.quote or trait.tool or trait.value
+    return finding.quote or trait.tool or trait.value
 
 
 _Spans = tuple[tuple[int, int], ...]

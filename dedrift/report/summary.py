@@ -1,35 +1,31 @@
 """What a report says first, and what it covers. The words are an owner's, not a statistician's."""
 
 from collections import Counter
+from dataclasses import replace
 
 from dedrift.render import terminal, wording
-from dedrift.report.parts import Note
+from dedrift.report.parts import names
 from dedrift.report.result import Report
+from dedrift.report.timeline import announced, events
 from dedrift.text import counted, listed
-from dedrift.verdict.result import CheckResult, Verdict
 
 _FEW_CYCLES = 3
-
-
-def tone(report: Report) -> Verdict:
-    """The graver verdict: a report is never all clear while either mode says drift."""
-    return "drift" if report.other.verdict == "drift" else report.chosen.verdict
+_TALLIED = {  # by kind of event
+    "outage": "outage",
+    "blip": "blip",
+    "change": "unpaged change",
+    "gap": "data gap",
+    "config": "config change",
+}
 
 
 def headline(report: Report) -> str:
-    chosen, other = report.chosen, report.other
-    if chosen.verdict == "drift":
+    check = report.check
+    if check.verdict == "drift":
         return "DRIFT: the agent's behaviour has changed."
-    if other.verdict == "drift":
-        first = "No alert" if chosen.verdict == "ok" else "Inconclusive"
-        return (
-            f"{first} in {chosen.inference} mode, but DRIFT in {other.inference} mode:"
-            " the agent's behaviour has changed."
-        )
-    if chosen.verdict == "inconclusive":
+    if check.verdict == "inconclusive":
         return "INCONCLUSIVE: dedrift cannot tell whether the agent is fine."
-    known = {i.id: i for i in (*chosen.incidents, *other.incidents) if i.state == "acknowledged"}
-    if known:
+    if known := [incident.id for incident in check.incidents if incident.state == "acknowledged"]:
         return f"OK apart from {listed(known)}: acknowledged, but not yet over."
     return "OK: the agent looks fine."
 
@@ -39,86 +35,73 @@ def scope(report: Report) -> str:
     if not cycles:
         return "no cycles yet."
     ends = dict.fromkeys(wording.moment(cycle.id, cycle.ts) for cycle in (cycles[0], cycles[-1]))
-    untimed = " Without time stamps, the period goes by when cycles were stored."
-    size = counted(len(cycles), "cycle")
-    return f"{' to '.join(ends)}: {size}. {_usage(report)}" + (
-        untimed if cycles[-1].ts is None else ""
-    )
+    text = f"{' to '.join(ends)}: {counted(len(cycles), 'cycle')}. {_usage(report)}"
+    if cycles[-1].ts is None:
+        text += " Without time stamps, the period goes by when cycles were stored."
+    return text
 
 
 def _usage(report: Report) -> str:
     usage = report.usage
-    calls = report.availability.calls + usage.extra
-    made = counted(calls, "call") + f" ({usage.extra:,} in extra rounds)" * bool(usage.extra)
-    if not usage.calls:
-        return f"Used: {made}, with no count of tokens."
+    calls = counted(usage.calls, "call")
+    if usage.retested:
+        calls += f" ({usage.retested:,} in retests)"
     ways = (usage.tokens_in, "input"), (usage.tokens_out, "output")
-    used = [made, *(counted(round(n), f"{way} token") for n, way in ways if n)]
-    silent = calls - report.availability.failed - usage.extra_failed - usage.calls
-    return f"Used: {', '.join(used)}." + f" {silent:,} gave no count of tokens." * (silent > 0)
+    tokens = [counted(round(number), f"{way} token") for number, way in ways if number]
+    if not tokens:
+        return f"Used: {calls}, with no count of tokens."
+    uncounted = f" {usage.uncounted:,} gave no count of tokens." if usage.uncounted else ""
+    return f"Used: {', '.join([calls, *tokens])}.{uncounted}"
 
 
-def verdict_notes(report: Report) -> list[Note]:
-    chosen, cycles = report.chosen, report.period.cycles
-    notes = [Note(reason.message, reason.next_step) for reason in chosen.reasons]
+def verdict_notes(report: Report) -> list[str]:
+    check, cycles = report.check, report.period.cycles
+    notes = list(map(str, check.reasons))
     if not cycles:
         return notes
-    if odd := report.blips.get(cycles[-1].id):
-        change = wording.changes(odd, plain=True)[0]
-        notes.append(Note(f"The newest cycle is odd, and may be a blip: {change}."))
-    notices = {notice.text: notice for notice in (*chosen.notices, *report.other.notices)}
-    notes += [Note(f"Notice: {text}.") for text in notices]
-    notes.append(Note(f"In this period: {_tally(report)}."))
-    if report.grants and (second := _other_mode(chosen, report.other)):
-        notes.append(Note(f"This is {chosen.inference} mode's verdict. {second}"))
+    if lasting := [f for blip in report.blips.values() for f in blip if f.seen == cycles[-1].id]:
+        change = wording.changes(lasting, plain=True)[0]
+        notes.append(f"The newest cycle is unusual, and may be a blip: {change}.")
+    notes += [f"Notice: {notice.text}." for notice in check.notices]
+    notes += [
+        f"The release {wording.name(release.name)} begins with the next cycle. {announced(release)}"
+        for release in report.releases
+        if not release.cycle
+    ]
+    notes.append(f"In this period: {_tally(report)}.")
+    if report.grants and check.inference == "fixed":
+        notes.append("This verdict tests the newest cycles. `--inference anytime` weighs them all.")
     if report.period.before and len(cycles) < _FEW_CYCLES:
-        notes.append(
-            Note("The period holds little of the history.", "A longer `--since` has more.")
-        )
+        notes.append("The period holds little of the history. A longer `--since` has more.")
     return notes
 
 
-def _other_mode(chosen: CheckResult, other: CheckResult) -> str:
-    mode = f"{other.inference.capitalize()} mode"
-    if chosen.verdict == "drift":
-        modes = {finding.inference for i in other.incidents if i.active for finding in i.standing}
-        if modes.isdisjoint((other.inference, None)):
-            return f"{mode} has no alert of its own."
-    if other.verdict == chosen.verdict:
-        return f"{mode} agrees."
-    if other.verdict == "drift":
-        return ""  # the headline has it
-    if other.verdict == "inconclusive":
-        return f"{mode} is inconclusive. {other.reasons[0].message}"
-    return f"{mode} has no alert."
-
-
 def _tally(report: Report) -> str:
-    states = Counter(case.story.incident.state for case in report.cases)
-    counts = [(number, f"{state} incident") for state, number in states.items()]
-    counts += [
-        (len(report.availability.outages), "outage"),
-        (len(report.blips), "odd cycle"),
-        (len(report.period.silences()), "data gap"),
-        (len({event.cycle for event in report.config_events}), "config change"),
-    ]
-    told = [counted(number, noun) for number, noun in counts if number]
+    states = Counter(f"{incident.state} incident" for incident in report.incidents)
+    kinds = Counter(_TALLIED[kind] for _, kind, _ in events(report) if kind in _TALLIED)
+    kinds["release"] = sum(bool(release.cycle) for release in report.releases)
+    told = [counted(number, noun) for noun, number in (states + kinds).items()]
     return ", ".join(told if states else ["no incident on record", *told])
 
 
-def coverage(report: Report) -> list[Note]:
+def coverage(report: Report) -> list[str]:
     if not report.grants:
-        return [Note("There is no baseline, so nothing is watched but critical canaries.")]
+        return ["There is no baseline, so nothing is watched but critical canaries."]
     golden, *later = report.grants
-    cycles = listed(map(wording.name, golden.cycles))
     amended = f", amended {counted(len(later), 'time')}" if later else ""
-    lines = [f"Baseline: {counted(len(golden.cycles), 'golden cycle')} ({cycles}){amended}."]
-    if found := report.chosen.coverage:
+    size = counted(len(golden.cycles), "golden cycle")
+    lines = [f"Baseline: {size} ({names(golden.cycles)}){amended}."]
+    if found := report.check.coverage:
         present = found.canaries - len(found.missing)
-        lines.append(
-            f"The newest cycle ran {present:,} of its {counted(found.canaries, 'canary')}."
-        )
-        lines += terminal.coverage_notes(found)
+        lines.append(f"The newest cycle ran {present:,} of {counted(found.canaries, 'canary')}.")
+        lines += terminal.coverage_notes(replace(found, lost=(), unwatched=()))
+        if found.lost:
+            lines.append(
+                f"Missing from the newest cycle: {listed(map(wording.label, found.lost))}."
+            )
+        if found.unwatched:
+            measures = listed(map(wording.label, found.unwatched))
+            lines.append(f"Not in the baseline, and so not watched: {measures}.")
     if ignored := report.config.signatures.ignore:
-        lines.append(f"Ignored by the config: {listed(map(wording.name, ignored))}.")
-    return [Note(line) for line in lines]
+        lines.append(f"Ignored by the config: {names(ignored)}.")
+    return lines

@@ -1,6 +1,5 @@
 """One pass over a period's frames, so that each is loaded once and none is kept."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -11,8 +10,8 @@ from dedrift.baseline.golden import Baseline, answering
 from dedrift.baseline.reference import History, Reference
 from dedrift.config import Config
 from dedrift.progress import Progress
+from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
-from dedrift.report.blips import BlipReader
 from dedrift.report.canaries import PassRates
 from dedrift.report.period import Period
 from dedrift.report.trends import NO_TRENDS, TrendReader, Trends
@@ -29,7 +28,7 @@ class Roster:
     missing: dict[str, list[str]] = field(default_factory=dict)
     _seen: set[str] = field(default_factory=set)
     _unlike_golden: set[str] = field(default_factory=set)
-    _calls: Counter[str] = field(default_factory=Counter)
+    _asked: set[str] = field(default_factory=set)
     _answered: set[str] = field(default_factory=set)
 
     def recall(self, frames: Iterable[Frame], baseline: Baseline | None) -> None:
@@ -41,8 +40,7 @@ class Roster:
 
     def read(self, cycle: Cycle, frame: Frame, baseline: Baseline | None) -> None:
         """`baseline` is the one that the cycle is tested against, if any."""
-        names = [info.id for info in frame.canaries]
-        present = set(names)
+        present = {info.id for info in frame.canaries}
         news = (
             (self.added, present - self._seen if self._seen else set()),
             (self.edited, self._edits(frame, baseline)),
@@ -53,7 +51,7 @@ class Roster:
                 by_cycle[cycle.id] = sorted(canaries)
         self._seen |= present
         if not cycle.outage:
-            self._calls.update(names)
+            self._asked |= present
             self._answered |= answering(frame)
 
     def _edits(self, frame: Frame, baseline: Baseline | None) -> set[str]:
@@ -69,29 +67,27 @@ class Roster:
     @property
     def never_answered(self) -> list[str]:
         """The canaries whose every call failed, outages aside."""
-        return sorted(set(self._calls) - self._answered)
+        return sorted(self._asked - self._answered)
 
 
 @dataclass
 class Usage:
-    """The tokens that calls reported, and how many calls reported any."""
+    """What the period's calls used, with those of its retests."""
 
+    calls: int = 0
+    retested: int = 0  # of those calls
+    uncounted: int = 0  # the answers that came with no count of tokens
     tokens_in: float = 0
     tokens_out: float = 0
-    calls: int = 0
-    extra: int = 0  # the calls of extra rounds
-    extra_failed: int = 0
 
-    def read_round(self, cycle: Cycle, frame: Frame) -> None:
-        self.extra += cycle.calls
-        self.extra_failed += cycle.failed
-        self.read(frame)
-
-    def read(self, frame: Frame) -> None:
+    def read(self, cycle: Cycle, frame: Frame) -> None:
         given, made = frame.column("tokens_in"), frame.column("tokens_out")
         self.tokens_in += float(np.nansum(given))
         self.tokens_out += float(np.nansum(made))
-        self.calls += int((~np.isnan(given) | ~np.isnan(made)).sum())
+        counted = int((~np.isnan(given) | ~np.isnan(made)).sum())
+        self.uncounted += max(cycle.calls - cycle.failed - counted, 0)
+        self.calls += cycle.calls
+        self.retested += cycle.calls if cycle.round_of else 0
 
 
 @dataclass
@@ -100,50 +96,44 @@ class Survey:
     trends: Trends = NO_TRENDS
     roster: Roster = field(default_factory=Roster)
     usage: Usage = field(default_factory=Usage)
-    blips: dict[str, list[Finding]] = field(default_factory=dict)  # by cycle
 
 
 def survey(
     period: Period,
-    history: History,
+    workspace: Workspace,
     reference: Reference | None,
     findings: Sequence[Finding],
-    config: Config,
     progress: Progress,
 ) -> Survey:
     """`reference` has reached the newest cycle. Each finding gets a series for its own scope."""
     found = Survey(PassRates(len(period.cycles)))
     if not period.cycles:
         return found
-    final = reference.baseline if reference else _stand_in(period, history, config)
+    config = workspace.config
+    final = reference.baseline if reference else _stand_in(period, workspace, config)
     reader = TrendReader(final, findings, config.materiality)
-    past = reference and Reference(reference.grants, history, config.signatures.ignore)
+    past = reference and Reference(reference.grants, workspace, config.signatures.ignore)
     grants = reference.grants if reference else ()
-    last_granted = max((history.cycle(grant.cycles[-1]).position for grant in grants), default=())
-    blips = None
+    last_granted = max((workspace.cycle(grant.cycles[-1]).position for grant in grants), default=())
     for number, cycle in enumerate(period.cycles):
         if past:
             past.reach(cycle)
-        baseline, frame = past.baseline if past else final, history.frame(cycle)
+        baseline, frame = past.baseline if past else final, workspace.frame(cycle)
         tested_against = baseline if past and past.follows_baseline(cycle) else None
         if number == 0:
-            found.roster.recall(map(history.frame, period.before), tested_against)
+            found.roster.recall(map(workspace.frame, period.before), tested_against)
         found.roster.read(cycle, frame, tested_against)
         found.rates.read(number, cycle, frame)
-        found.usage.read(frame)
-        if blips is None or blips.gauge.baseline is not baseline:
-            found.blips |= blips.blips() if blips else {}
-            blips = BlipReader(reader.gauge(baseline))
-        if reference and cycle.position > last_granted:  # the check may have laid it out already
-            cells = blips.gauge.cells(reference.table(cycle))
+        for each in cycle, *workspace.store.cycles.rounds(cycle):
+            if each.calls:
+                found.usage.read(each, workspace.frame(each))
+        if reference and cycle.position > last_granted:
+            table = reference.table(cycle)  # the check may have laid it out already
         else:
-            cells = blips.gauge.cells(baseline.table(cycle.id, frame))
-        reader.read(blips.gauge, cells)
-        if tested_against and not cycle.outage:
-            blips.read(cycle, cells)
+            table = baseline.table(cycle.id, frame)
+        reader.read(baseline, table, tested=bool(tested_against) and not cycle.outage)
         progress(number + 1, len(period.cycles))
-    found.blips |= blips.blips() if blips else {}
-    found.trends = reader.trends(golden=reference is not None)
+    found.trends = reader.trends(has_baseline=reference is not None)
     return found
 
 

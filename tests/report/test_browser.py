@@ -52,6 +52,7 @@ def contrast(*colours):
 @pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 def test_it_reads_on_a_light_desktop_and_a_dark_phone(dedrift, feed, watched, refuses, tmp_path):
     feed(range(10, 16), refuses)
+    dedrift("check", "--inference", "anytime", code=2)
     dedrift("report", "--out", "report.html")
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     page = tmp_path / "frames.html"

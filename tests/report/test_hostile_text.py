@@ -93,8 +93,7 @@ def test_html(dedrift, hostile):
     labels = page.text(lambda tag: tag == "text")
     assert printable(CANARY) in labels
     assert "<i>0$_$|" in labels
-    links = [value for name, value in page.attributes if name in ("href", "src")]
-    assert links and all(link.startswith(("#", "data:image/png")) for link in links)
+    assert not [value for name, value in page.attributes if name in ("href", "src")]
     ids = [value for name, value in page.attributes if name == "id"]
     assert len(ids) == len(set(ids))
 
@@ -109,5 +108,16 @@ def test_any_text_comes_back_from_a_sentence_and_from_a_cell(plain):
     for source in escaped, markdown.table([escaped], [[""]]):
         page = on_github(source)
         assert page.text().split() == printable(sentence).split()
+        assert set(page.tags) <= {"p", "code", "table", "thead", "tbody", "tr", "th", "td"}
+        assert not ACTIVE_ON_GITHUB.search(page.text(lambda tag: tag != "code"))
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_backticks_in_a_sentence_make_code_and_nothing_else(plain):
+    sentence = f"x {plain} `a field`, y"
+    escaped = markdown.prose(sentence)
+    for source in escaped, markdown.table([escaped], [[""]]):
+        page = on_github(source)
+        assert re.sub(r"[`\s]", "", page.text()) == re.sub(r"[`\s]", "", printable(sentence))
         assert set(page.tags) <= {"p", "code", "table", "thead", "tbody", "tr", "th", "td"}
         assert not ACTIVE_ON_GITHUB.search(page.text(lambda tag: tag != "code"))

@@ -1,4 +1,6 @@
+import json
 import os
+import random
 import re
 import subprocess
 import sys
@@ -10,6 +12,8 @@ from dedrift.signatures.registry import SIGNATURES
 from tests.report.conftest import ANSWER, REFUSAL
 
 LONG = " ".join(f"Step {number} is next." for number in range(40))
+APPENDIX = "Statistical details (appendix)"
+ANYTIME = "--inference", "anytime"
 STORE = Path(".dedrift/state.db")
 
 
@@ -36,10 +40,10 @@ def fails(record, cycle):
     record["error"] = f"HTTP 503: upstream down (request req_{cycle}x{record['latency_ms']})"
 
 
-def test_a_quiet_period_is_ok_in_both_modes(dedrift, watched):
+def test_a_quiet_period_is_ok(dedrift, watched):
     text = dedrift("report").out
     assert verdict(text) == "**OK: the agent looks fine.**"
-    assert "Anytime mode agrees." in text
+    assert "In this period: no incident on record." in text
     assert titles(text) == []
     assert "None of the 280 calls failed." in text
 
@@ -51,7 +55,6 @@ def test_a_regression_is_told_once_with_its_answers(dedrift, feed, watched, refu
     assert verdict(text) == "**DRIFT: the agent's behaviour has changed.**"
     assert titles(text) == ["INC-1: open"]
     assert text.count("answers that refuse rose from 0% to") == 1
-    assert "Seen in fixed mode too." in text
     assert answers(text, "a") == [
         f"Typical before (21 of 21 calls): `{ANSWER}`",
         f"Typical after (42 of 42 calls): `{REFUSAL}`",
@@ -65,10 +68,12 @@ def test_an_incident_that_both_modes_checked_is_told_once(dedrift, feed, watched
     feed(range(10, 16), refuses)
     dedrift("check", "--inference", "anytime", code=2)
     dedrift("check", code=2)
-    assert titles(dedrift("report").out) == ["INC-1: open"]
+    text = dedrift("report").out
+    assert titles(text) == ["INC-1: open"]
+    assert "Seen in fixed mode too." in text
 
 
-def test_two_causes_stay_two_stories(dedrift, feed, watched, refuses):
+def test_two_causes_stay_two_incidents(dedrift, feed, watched, refuses):
     def later_also_slow(record, cycle):
         refuses(record, cycle)
         if cycle >= 20 and record["canary_id"] == "d":
@@ -89,10 +94,13 @@ def test_an_incident_that_no_check_stored_has_no_id(dedrift, feed, watched, refu
     assert "`dedrift check --inference anytime`" in text
 
 
-def test_it_is_never_all_clear_while_the_other_mode_says_drift(dedrift, feed, watched, refuses):
+@pytest.mark.parametrize("checks", [["anytime"], ["anytime", "fixed"]])
+def test_it_goes_on_from_the_anytime_checks_of_cron(dedrift, feed, watched, refuses, checks):
+    Path("dedrift.toml").write_text("[detection]\nfdr_q = 1e-30")  # so fixed mode sees nothing
+    for mode in checks:
+        dedrift("check", "--inference", mode)
     feed(range(10, 16), refuses)
-    Path("dedrift.toml").write_text("[detection]\nfdr_q = 1e-30")
-    assert verdict(dedrift("report").out).startswith("**No alert in fixed mode, but DRIFT")
+    assert verdict(dedrift("report").out).startswith("**DRIFT")
     dedrift("report", "--out", "r.html")
     assert 'class="card verdict drift"' in Path("r.html").read_text()
 
@@ -108,7 +116,7 @@ def test_decisions_and_the_new_epoch_appear(dedrift, feed, watched, refuses):
     assert titles(text) == ["INC-1: accepted"]
     assert "on-call acknowledged INC-1" in text
     assert "owner accepted INC-1: new policy" in text
-    assert "NEW EPOCH 1 after cycle c15" in section(text, "Statistical details")
+    assert "NEW EPOCH 1 after cycle c15" in section(text, APPENDIX)
     assert ANSWER in answers(text, "a")[0]  # against the baseline of that time
     assert " refuse | 25% | 25% |" in text
 
@@ -190,11 +198,9 @@ def test_a_flood_of_one_kind_of_event_hides_no_other(dedrift, feed, watched):
 
 def test_wealth_is_the_same_before_and_after_a_check(dedrift, feed, watched, refuses):
     feed(range(10, 16), refuses)
-    before = section(dedrift("report").out, "Statistical details").partition("| Signature")[2]
+    before = section(dedrift("report", *ANYTIME).out, APPENDIX).partition("| Signature")[2]
     dedrift("check", "--inference", "anytime", code=2)
-    assert (
-        section(dedrift("report").out, "Statistical details").partition("| Signature")[2] == before
-    )
+    assert section(dedrift("report").out, APPENDIX).partition("| Signature")[2] == before
     wealth, threshold = re.search(r"\| refusal \| (\S+) against (\S+) ", before).groups()
     assert float(wealth) > float(threshold) > 0
     assert "no proof of stability" in before
@@ -204,7 +210,6 @@ def test_the_same_data_gives_the_same_bytes_and_changes_no_state(dedrift, feed, 
     feed(range(10, 14), refuses)
     stored = STORE.read_bytes(), STORE.stat().st_mtime_ns
     dedrift("report", "--out", "here.html")
-    Path("matplotlibrc").write_text("text.usetex: True\nfont.size: 30")
     command = [sys.executable, "-m", "dedrift", "report", "--out", "there.html"]
     elsewhere = {**os.environ, "TZ": "Asia/Tokyo", "PYTHONHASHSEED": "7", "LC_ALL": "C"}
     del elsewhere["DEDRIFT_DEBUG"]
@@ -249,16 +254,12 @@ def test_without_time_stamps_it_names_cycles_and_no_dates(dedrift, feed, refuses
     assert "UTC" not in text
 
 
-def test_without_an_anytime_check_the_second_opinion_reads_recent_cycles_alone(
-    dedrift, feed, watched, refuses, monkeypatch
-):
-    monkeypatch.setattr("dedrift.report.gather._SECOND_OPINION_CYCLES", 12)
-    feed(range(10, 30))
-    feed(range(30, 35), refuses)
+def test_a_change_that_came_and_went_unchecked_is_a_line(dedrift, feed, watched, refuses):
+    feed(range(10, 25), refuses)
+    feed(range(25, 50), lambda record, cycle: record.update(model="m2"))
     text = dedrift("report").out
-    assert "Seen in anytime mode too." in text
-    assert "this report bet on recent cycles alone" in text
-    assert "recent cycles alone" not in dedrift("report", "--inference", "anytime").out
+    assert "| c10 | change | For 15 cycles, through c24, the share of answers that refuse" in text
+    assert "`--inference anytime` weighs them all" in text
 
 
 def test_a_bad_period_is_named(dedrift, watched):
@@ -348,7 +349,9 @@ def test_gpt_4_from_march_to_june(dedrift, data):
     assert ": ```` ```python ⏎ class Solution" in text
 
 
-def test_the_mode_that_saw_it_begin_dates_the_incident(dedrift, feed, watched, refuses):
+def test_an_incident_is_dated_further_back_than_a_fixed_check_looks(
+    dedrift, feed, watched, refuses
+):
     feed(range(10, 50), refuses)
     began = "(c10), when model changed from m1 to m2"
     assert began in section(dedrift("report").out, "Incidents").splitlines()[3]
@@ -488,3 +491,83 @@ def test_it_is_for_the_owner_alone_and_promises_no_more_than_is_proven(dedrift, 
     dedrift("report", "--out", "r.md")
     assert Path("r.md").stat().st_mode & 0o077 == 0
     assert "proven for rates that do not wobble" in Path("r.md").read_text(encoding="utf-8")
+
+
+def test_the_statistics_keep_to_the_appendix(dedrift, feed, watched, refuses):
+    def change(record, cycle):
+        refuses(record, cycle)
+        record["tokens_out"] = record.pop("latency_ms")
+
+    feed(range(10, 16), change)
+    dedrift("check", *ANYTIME, code=2)
+    body = dedrift("report").out.partition(APPENDIX)[0]
+    assert "Missing from the newest cycle: the response time." in body
+    assert not re.search("wealth|epoch|wobble|signature", body, re.I)
+
+
+def test_chance_makes_no_blip_of_a_flaky_agent(dedrift, feed):
+    rng = random.Random(1)
+    rates = dict(zip("abcdefgh", (1, 1, 1, 0.97, 0.97, 0.9, 0.6, 0.6), strict=True))
+
+    def change(record, cycle):
+        record["passed"] = rng.random() < rates[record["canary_id"]]
+        record["latency_ms"] *= rng.lognormvariate(0, 0.4)
+
+    feed(range(100), change, canaries=list(rates))
+    dedrift("baseline", "set", "--first", 3)
+    assert section(dedrift("report").out, "Timeline").strip() == "Nothing to note."
+
+
+def test_a_release_is_told_from_its_announcement_to_its_undoing(dedrift, feed, watched):
+    def chatty(record, cycle):
+        record["output"] = f"Hello there, friend! {ANSWER} Do write again, any time at all!"
+
+    dedrift("check", *ANYTIME)
+    dedrift("release", "v2", "--reason", "friendlier", "--by", "ann")
+    announced = "It was announced by ann on .* UTC: friendlier"
+    assert re.search(
+        f"- The release v2 begins with the next cycle. {announced}", dedrift("report").out
+    )
+    feed(range(10, 18), chatty)
+    unchecked = section(dedrift("report").out, "Timeline")
+    dedrift("check", *ANYTIME)
+    text = dedrift("report").out
+    assert section(text, "Timeline") == unchecked
+    assert "In this period: no incident on record, 1 release." in text
+    assert re.search(rf"\| c10 \| release \| The release v2 began. {announced}", text)
+    assert (
+        "| c12 | baseline | The style of c10, c11, c12 became the baseline of 4 canaries, for the"
+        " release v2: friendlier. The length of answers in characters rose from 40 to 93"
+    ) in text
+    dedrift("release", "v2", "--undo")
+    text = dedrift("report").out
+    assert "The release v2 began, and has since been undone." in text
+    assert "became the baseline" not in text
+
+
+def test_a_renamed_canary_keeps_its_row(dedrift, feed, watched):
+    def renamed(record, cycle):
+        record["canary_id"] = record["canary_id"].replace("b", "bee")
+
+    dedrift("check", *ANYTIME)
+    feed(range(10, 12), renamed)
+    dedrift("check", *ANYTIME)
+    feed([12], canaries="acd")
+    text = dedrift("report").out
+    assert (
+        "| bee | Question b | answer rate | 100% | 100% (7 of 7) | 100% | ████████████· |" in text
+    )
+    assert "| b |" not in text and "Added" not in text
+
+
+def test_a_fields_name_is_code(dedrift, feed):
+    def change(record, cycle):
+        record["output"] = json.dumps({"total": None if cycle >= 5 else record["latency_ms"]})
+
+    feed(range(9), change)
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("report", "--out", "r.html")
+    assert "<code>total</code> is now null" in Path("r.html").read_text()
+    dedrift("compare", "c7,c8", "--markdown", "comment.md", code=2)
+    for text in dedrift("report").out, Path("comment.md").read_text():
+        assert "`total` is now null" in text and "``" not in text

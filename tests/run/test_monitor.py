@@ -222,7 +222,7 @@ def test_an_interrupted_round_is_kept(dedrift, watched):
     kept = rounds(dedrift)
     AGENT.slot(dedrift)
     assert kept and rounds(dedrift)[:1] == kept
-    assert f"({sum(rounds(dedrift))} in extra rounds)" in Project().report()
+    assert f"({sum(rounds(dedrift))} in retests)" in Project().report()
 
 
 def test_a_revoked_key_pages_and_fails_as_a_check_would(dedrift, webhook, watched):
