@@ -25,6 +25,7 @@ from dedrift.stats.arrays import Bools, Floats
 _STANDARD_ERRORS = 4  # a week has tens of thousands of means, and chance should make none a blip
 _FEWEST_CALLS = 3  # that a mean needs to be unusual, and that must move a rate
 _CANARY_GATES = 3  # one odd answer can move its canary's mean length or wording by a gate
+_CANARY_TAILS = 2  # and so the mean of a few answers is far from normal
 _HABIT = 0.2  # what comes and goes in more of the cycles is the agent's habit
 _BORROWED_DEGREES = 2
 _NUDGE = 1e-3
@@ -158,7 +159,7 @@ class _Gauge:
         self._gates = np.column_stack([_gate(s, means[:, n], gates) for n, s in enumerate(names)])
         self._rates = np.array([unit_of(name) == "rate" for name in names])
         alone = [True] * len(rows) + [False] + [f.canary is not None for f in charted]
-        self._gate_factors = np.where(np.outer(alone, ~self._rates), _CANARY_GATES, 1)
+        self._rough = np.outer(alone, ~self._rates)  # one canary's mean of a number
         entries = [entry_of(name) for name in names]
         self._only_up = np.array([entry.only == "up" for entry in entries])
         self._welcome = np.array([{"up": -1, "down": 1, None: 0}[e.worse] for e in entries])
@@ -172,7 +173,8 @@ class _Gauge:
         calls, total, expected, gates, variance = np.hstack([each, self._scopes @ each])
         calls = np.where(calls > 0, calls, np.nan)
         noise = _STANDARD_ERRORS * np.sqrt(variance) + (_FEWEST_CALLS - 0.5) * self._rates
-        margin = np.maximum(noise, gates * self._gate_factors) / calls
+        rough = np.maximum(_CANARY_TAILS * noise, _CANARY_GATES * gates)
+        margin = np.where(self._rough, rough, np.maximum(noise, gates)) / calls
         margin = np.where(self._rates, np.minimum(margin, 1), margin)
         value, golden = total / calls, expected / calls
         unusual = (self._distance(value, golden) > margin) & (calls >= _FEWEST_CALLS)

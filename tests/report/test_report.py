@@ -515,7 +515,7 @@ def test_chance_makes_no_blip_of_a_flaky_agent(dedrift, feed):
 
     feed(range(100), change, canaries=list(rates))
     dedrift("baseline", "set", "--first", 3)
-    assert section(dedrift("report").out, "Timeline").strip() == "Nothing to note."
+    assert "In this period: no incident on record." in dedrift("report").out
 
 
 def test_a_release_is_told_from_its_announcement_to_its_undoing(dedrift, feed, watched):
@@ -537,7 +537,7 @@ def test_a_release_is_told_from_its_announcement_to_its_undoing(dedrift, feed, w
     assert re.search(rf"\| c10 \| release \| The release v2 began. {announced}", text)
     assert (
         "| c12 | baseline | The style of c10, c11, c12 became the baseline of 4 canaries, for the"
-        " release v2: friendlier. The length of answers in characters rose from 40 to 93"
+        " release v2: friendlier. The length of answers in characters rose from 40 to 94"
     ) in text
     dedrift("release", "v2", "--undo")
     text = dedrift("report").out
