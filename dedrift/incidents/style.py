@@ -15,15 +15,21 @@ from dedrift.signatures.traits.trait import Trait
 _FACTS_IN_PROSE = ("number", "verdict")  # rules of traits
 
 
+def measures_style(signature: str) -> bool:
+    return signature == "tokens_cached" or (
+        theme_of(signature) == TEXT and signature != "off_topic"
+    )
+
+
 class Style:
     def __init__(self, baseline: Baseline) -> None:
         self._baseline = baseline
 
     def includes(self, finding: Finding) -> bool:
-        if finding.is_grave or finding.signature == "off_topic":
+        if finding.is_grave:
             return False
         if not finding.trait:
-            return theme_of(finding.signature) == TEXT or finding.signature == "tokens_cached"
+            return measures_style(finding.signature)
         trait = Trait.of(finding.trait)
         if finding.signature == "fields":
             is_new_field = (trait.rule, finding.direction) == ("has", "up")

@@ -8,6 +8,7 @@ import numpy as np
 
 from dedrift.baseline.reference import History
 from dedrift.incidents.incident import Incident
+from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.records.failures import Cause, causes
 from dedrift.report.on_record import lasted_into
@@ -35,13 +36,16 @@ class Availability:
 
 
 def availability_of(
-    period: Period, history: History, trends: Trends, incidents: Sequence[Incident]
+    period: Period, history: Workspace, trends: Trends, incidents: Sequence[Incident]
 ) -> Availability:
     cycles = period.cycles
+    failing = [
+        cycle for cycle in cycles if cycle.failed and not history.store.cycles.is_pruned(cycle)
+    ]
     return Availability(
         calls=sum(cycle.calls for cycle in cycles),
         failed=sum(cycle.failed for cycle in cycles),
-        causes=causes(record for cycle in _worst(cycles) for record in history.records(cycle)),
+        causes=causes(record for cycle in _worst(failing) for record in history.records(cycle)),
         outages=tuple(period.stretches(cycle.outage for cycle in cycles)),
         slow=tuple(_slow(period, history, trends, incidents)),
     )

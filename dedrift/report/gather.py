@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from dedrift.baseline.finding import Finding
@@ -12,7 +12,8 @@ from dedrift.check.session import Session, last_check
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
 from dedrift.incidents.incident import Incident
-from dedrift.incidents.release import COVERED_CYCLES, is_style
+from dedrift.incidents.release import COVERED_CYCLES
+from dedrift.incidents.style import measures_style
 from dedrift.progress import Progress, silent
 from dedrift.project.arrival import FAILED_RUN
 from dedrift.project.files import write_atomically
@@ -74,7 +75,10 @@ def _period(workspace: Workspace, seconds: float) -> Period:
     start = newest.position[0] - seconds
     cycles = [cycle for cycle in workspace.since(start) if cycle.position[0] > start] or [newest]
     before = list(islice(workspace.before(cycles[0]), USUAL_GAP_CYCLES))
-    return Period(tuple(cycles), tuple(reversed(before)))
+    shown = {cycle.id for cycle in (*before, *cycles)}
+    neighbours = pairwise(workspace.store.cycles.finished())
+    after_pruning = frozenset(later.id for earlier, later in neighbours if earlier.id not in shown)
+    return Period(tuple(cycles), tuple(reversed(before)), after_pruning)
 
 
 def _usual_mode(workspace: Workspace, period: Period) -> Inference:
@@ -170,7 +174,7 @@ def _blips(
 ) -> dict[str, list[Finding]]:
     blips: dict[str, list[Finding]] = {}
     for finding in unusual:
-        meant = finding.onset in planned and is_style(finding)
+        meant = finding.onset in planned and measures_style(finding.signature)
         if not meant and not any(explains(incident, finding, history) for incident in incidents):
             blips.setdefault(finding.onset, []).append(finding)
     return blips

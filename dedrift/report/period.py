@@ -17,6 +17,7 @@ Stretch = tuple[Cycle, ...]
 class Period:
     cycles: Stretch
     before: Stretch  # a few earlier cycles, which show what was new in the first
+    after_pruning: frozenset[str] = frozenset()  # the cycles that follow a pruned stretch
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -35,6 +36,7 @@ class Period:
     def silences(self) -> dict[str, float]:
         """The seconds without data before a cycle, where a check would have called it stale."""
         gaps = _gaps((*self.before, *self.cycles))
+        gaps = {name: gap for name, gap in gaps.items() if name not in self.after_pruning}
         allowed = allowed_silence(list(gaps.values()))
         return {name: gap for name, gap in gaps.items() if gap > allowed and name in self.index}
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from dedrift.baseline.grant import Grant, Release
-from dedrift.incidents.release import is_style
+from dedrift.incidents.style import measures_style
 from dedrift.records.cycle import RELEASE
 from dedrift.render import wording
 from dedrift.report.incidents import because, subject, title
@@ -140,7 +140,9 @@ def _made_golden(report: Report, grant: Grant) -> str:
     cycles, canaries = names(grant.cycles), counted(len(grant.covers or ()), "canary")
     release = shortened(grant.reason, 200).rstrip(".")  # `release NAME: REASON`
     text = f"The style of {cycles} became the baseline of {canaries}, for the {release}."
-    style = [f for f in report.trends.unusual if f.seen in grant.cycles and is_style(f)]
+    style = [
+        f for f in report.trends.unusual if f.seen in grant.cycles and measures_style(f.signature)
+    ]
     changes = wording.changes(style, plain=True)[:_MOST_CHANGES]
     return " ".join([text, *(f"{capitalised(change)}." for change in changes)])
 

@@ -239,3 +239,12 @@ def test_monitor_prunes_only_when_told_and_never_fails_for_it(dedrift):
     sql("DROP TRIGGER no")
     assert "Pruned 10 old cycles" in dedrift("monitor").err
     assert len(answered()) == 13
+
+
+def test_the_report_takes_a_pruned_stretch_for_no_gap_and_no_failure(dedrift):
+    feed(dedrift, range(1, 101), on("faq-1", output=None, error="HTTP 503"), canaries=FEW)
+    dedrift("baseline", "set", "--first", 3)
+    check(dedrift, "fixed")
+    dedrift(*PRUNE)
+    report = Project().report(since="999d")
+    assert "HTTP 503" in report and "gap" not in report and "deleted" not in report
