@@ -51,7 +51,7 @@ def availability_of(
     )
 
 
-def _worst(cycles: Stretch) -> Iterator[Cycle]:
+def _worst(cycles: Sequence[Cycle]) -> Iterator[Cycle]:
     """The cycles with the most failures, as many as can be read quickly."""
     read = 0
     for cycle in sorted(cycles, key=lambda cycle: (cycle.failed, cycle.position), reverse=True):

@@ -151,7 +151,7 @@ def test_a_broken_canary_that_is_no_longer_logged_waits_for_a_new_baseline(dedri
 
 
 def test_an_old_break_stands_when_the_evidence_is_gathered_again(dedrift, monkeypatch):
-    monkeypatch.setattr("dedrift.verdict.watch_anytime._GATHERED", 24)
+    monkeypatch.setattr("dedrift.verdict.watch_anytime.GATHERED", 24)
     onboard(dedrift, 20)
     feed(dedrift, range(21, 60), sometimes)
     feed(dedrift, range(60, 64), both(sometimes, on("faq-3", input="Another question?")))
