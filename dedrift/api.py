@@ -37,7 +37,7 @@ from dedrift.verdict.result import CheckResult
 if TYPE_CHECKING:
     from dedrift.audit.command import Audit
     from dedrift.importers.draft import Draft
-    from dedrift.run.monitor import SlotResult
+    from dedrift.run.monitor import MonitorResult
 
 StrPath = str | os.PathLike[str]
 _Choice = TypeVar("_Choice")
@@ -118,8 +118,8 @@ class Project:
         repetitions: int | None = None,
         suite: StrPath | None = None,
         model: str | None = None,
-    ) -> "SlotResult":
-        """One slot. A run that fails gives an inconclusive result, with the error in `notes`."""
+    ) -> "MonitorResult":
+        """One cycle and its check. A failed run is inconclusive, with the error in `notes`."""
         from dedrift.run.cycles import RunRequest
         from dedrift.run.monitor import monitor
 

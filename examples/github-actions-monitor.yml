@@ -17,7 +17,7 @@ on:
   workflow_dispatch:
     inputs:
       action:
-        description: Start a history, run a slot, or decide on an incident
+        description: Start a history, run a cycle, or decide on an incident
         type: choice
         options: [monitor, start, ack, accept, undo]
         default: monitor
@@ -74,7 +74,7 @@ jobs:
           fi
           dedrift restore store.db --if-exists
 
-      - name: Run a slot
+      - name: Run a cycle
         if: env.ACTION == 'monitor' || env.ACTION == 'start'
         timeout-minutes: 55
         env:
@@ -96,7 +96,7 @@ jobs:
             undo) dedrift incident undo "$@" ;;
           esac
 
-      # Drift fails the slot, and is just what must be kept.
+      # Drift fails the cycle, and is just what must be kept.
       - id: backup
         name: Back the store up
         if: always() && steps.restore.outcome == 'success'

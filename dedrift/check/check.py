@@ -81,7 +81,7 @@ def replay(
         watch: Watch
         if tracker.inference == "anytime":
             watch = AnytimeWatch(
-                config, reference, tracker, workspace.signatures, rounds=workspace.rounds
+                config, reference, tracker, workspace.signatures, retests=workspace.retests
             )
         else:
             watch = FixedWatch(config, reference, tracker)

@@ -117,7 +117,7 @@ class Session:
 
     def _resume(self, reference: Reference) -> AnytimeWatch:
         workspace, epochs = self.workspace, self.store.epochs
-        stored = epochs.current(), epochs.monitor(), workspace.rounds
+        stored = epochs.current(), epochs.monitor(), workspace.retests
         self.anytime = AnytimeWatch(
             workspace.config, reference, self.tracker, workspace.signatures, *stored
         )

@@ -26,9 +26,9 @@ def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> f
     help="Calls to each canary in a cycle (default: the config's). 2 is advised.",
 )
 @click.option(
-    "--every", metavar="DURATION", callback=_seconds, help="Stay, and run a slot so often."
+    "--every", metavar="DURATION", callback=_seconds, help="Stay, and run a cycle so often."
 )
-@click.option("--dry-run", is_flag=True, help="Make no call, and print what the slots would use.")
+@click.option("--dry-run", is_flag=True, help="Make no call, and print what the cycles would use.")
 @canary.suite_option
 @canary.agent_option
 @canary.model_option
@@ -67,7 +67,7 @@ def monitor(
     from dedrift.run import monitor as workflow
     from dedrift.run.cycles import RunRequest
 
-    def slot() -> int:
+    def once() -> int:
         request = RunRequest(suite, agent, model, repetitions=repetitions)
         with canary.calling() as progress:
             result = workflow.monitor(directory, request, progress)
@@ -81,7 +81,7 @@ def monitor(
 
     try:
         with canary.sigterm_interrupts():
-            return _repeat(slot, every) if every else slot()
+            return _repeat(once, every) if every else once()
     except KeyboardInterrupt:
         if not every:
             raise DedriftError("Interrupted. The answers so far are saved.") from None
@@ -90,14 +90,14 @@ def monitor(
         return 0
 
 
-def _repeat(slot: Callable[[], int], every: float) -> NoReturn:
-    """Slots keep to their times. One that overruns costs those that it overlaps."""
+def _repeat(once: Callable[[], int], every: float) -> NoReturn:
+    """Cycles keep to their times. One that overruns costs those that it overlaps."""
     from dedrift.run.cycles import cause_of
 
     start = time.monotonic()
     while True:
         try:
-            slot()
+            once()
         except BrokenPipeError:
             raise
         except Exception as error:

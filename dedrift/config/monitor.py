@@ -1,4 +1,4 @@
-"""The `[monitor]` section: what a slot may spend, and how long its answers are kept."""
+"""The `[monitor]` section: what a cycle may spend, and how long its answers are kept."""
 
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from dedrift.config.section import Section
 from dedrift.times import parse_duration
 
 Price = Annotated[float, Field(ge=0, le=1e9)]
-_CYCLES_A_SLOT = 7  # a smaller cap would cut off the rounds that confirm a suspect suite
+_WITH_RETESTS = 7  # a smaller cap would cut off the retests that confirm a suspect suite
 _SMALLEST_CAP = 50
 
 
@@ -36,5 +36,5 @@ class MonitorSettings(Section):
     price_per_call: Price | None = None
 
     def cap(self, cycle: int) -> int:
-        """The most calls of a slot whose cycle makes so many."""
-        return self.max_calls_per_slot or max(_CYCLES_A_SLOT * cycle, _SMALLEST_CAP)
+        """The most calls with retests, for a cycle that makes so many."""
+        return self.max_calls_per_slot or max(_WITH_RETESTS * cycle, _SMALLEST_CAP)

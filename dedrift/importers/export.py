@@ -19,15 +19,15 @@ from dedrift.times import iso
 def export(
     directory: Path, candidate: str | None = None, progress: Progress = silent
 ) -> Iterator[dict[str, Any]]:
-    """The records of the history and its extra rounds as `log` reads them, or one candidate's.
+    """The records of the history and its retests as `log` reads them, or one candidate's.
 
     Pruned cycles are left out. So is a damaged one, which raises an error after the last record.
     """
     damaged = []
     with open_workspace(directory) as workspace:
-        history = (c for c in workspace.store.cycles.everything() if c.round_of or not c.candidate)
+        history = (c for c in workspace.store.cycles.everything() if c.retest_of or not c.candidate)
         cycles = [workspace.cycle(candidate)] if candidate else list(history)
-        in_turn = not _ordered_by_time([cycle for cycle in cycles if not cycle.round_of])
+        in_turn = not _ordered_by_time([cycle for cycle in cycles if not cycle.retest_of])
         for done, cycle in enumerate(cycles):
             progress(done, len(cycles))
             try:
@@ -62,7 +62,7 @@ def _marks(cycle: Cycle, in_turn: bool) -> list[CycleMark]:
         "held": cycle.state in ("held", "running"),
         "partial": cycle.partial or cycle.state == "running",
         "in_turn": in_turn,
-        "round": bool(cycle.round_of),
+        "round": bool(cycle.retest_of),
     }
     return [mark for mark in holds if holds[mark]]
 

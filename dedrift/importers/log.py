@@ -162,9 +162,9 @@ class _Import:
                 dates.refuse_backfill(self._store, name, self._newest_before)
         cycle = cycles.get(name) or cycles.add(name, "open", self._now, candidate="round" in marks)
         cycle = replace(cycle, partial="partial" in marks or name in self._retries.repeated)
-        state: CycleState = "closed" if cycle.round_of else "open"
+        state: CycleState = "closed" if cycle.retest_of else "open"
         store_cycle(self._workspace, cycle, records, state, self._now, in_turn=in_turn, frame=frame)
-        if not cycle.round_of:
+        if not cycle.retest_of:
             self._result.cycles += 1
 
     def _turn_away(self, name: str, late: Sequence[Placed]) -> None:

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
 
-from dedrift.records.cycle import ROUND
+from dedrift.records.cycle import RETEST
 from dedrift.store.spool import Placed
 
 CycleMark = Literal[
     "held",  # it is still growing
     "partial",  # it was cut short
     "in_turn",  # its time stamps do not give its place in the order
-    "round",  # an extra round of `monitor`, which stays out of the history
+    "round",  # a retest of `monitor`, which stays out of the history
     "final",  # a tool has named it, and will never write it again
     "has_ids",  # an `id` names one of its calls for good
 ]
@@ -38,6 +38,6 @@ class Origin(ABC):
     def take_marks(self, row: Mapping[str, Any], cycle: str) -> None:
         if isinstance(given := row.get(MARKS), list):
             known: list[CycleMark] = ["held", "partial", "in_turn"]
-            if ROUND in cycle:
+            if RETEST in cycle:
                 known.append("round")
             self.marks[cycle].update(mark for mark in known if mark in given)

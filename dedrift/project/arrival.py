@@ -36,7 +36,7 @@ def store_cycle(
     """Keep these as all of the cycle's records, with their summary and their signatures.
 
     A cycle is placed by its time stamp. One that was `running`, or that comes `in_turn`, goes
-    after all the others, whatever the clock said. An extra round stays with its cycle.
+    after all the others, whatever the clock said. A retest stays with its cycle.
     """
     if forget := forgetter(workspace.store):
         masked = list(map(forget.cleaned, records))
@@ -46,7 +46,7 @@ def store_cycle(
     last = None if cycle.candidate else workspace.store.cycles.last_but(cycle)
     if last and (in_turn or cycle.state == "running") and at <= last.position[0]:
         at = _after(last, cycle, ts)
-    if cycle.round_of and (asked := workspace.store.cycles.get(cycle.round_of)):
+    if cycle.retest_of and (asked := workspace.store.cycles.get(cycle.retest_of)):
         at = asked.position[0]
     is_newest = not cycle.candidate and (last is None or (at, cycle.position[1]) > last.position)
     if is_newest:

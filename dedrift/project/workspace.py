@@ -152,10 +152,10 @@ class Workspace:
         self._frames, self._rows = {}, 0
         self._records.cache_clear()
 
-    def rounds(self, cycle: Cycle) -> list[Cycle]:
-        """Its extra rounds that are evidence. One that was cut short lacks its slowest answers."""
-        rounds = self.store.cycles.rounds(cycle)
-        return list(takewhile(lambda each: each.state == "closed" and not each.partial, rounds))
+    def retests(self, cycle: Cycle) -> list[Cycle]:
+        """Its retests that are evidence. One that was cut short lacks its slowest answers."""
+        retests = self.store.cycles.retests(cycle)
+        return list(takewhile(lambda each: each.state == "closed" and not each.partial, retests))
 
     def frame(self, cycle: Cycle) -> Frame:
         frames, key = self._frames, (cycle.id, cycle.stored_at)
@@ -168,7 +168,7 @@ class Workspace:
         return frame
 
     def _load_frame(self, cycle: Cycle) -> Frame:
-        own = (cycle.round_of and self.store.cycles.get(cycle.round_of)) or cycle
+        own = (cycle.retest_of and self.store.cycles.get(cycle.retest_of)) or cycle
         records = partial(self.store.records.of, cycle)
         frame = edited_frame(self._as_stored(cycle), self._edits, records)
         return without_moved_verdicts(self.store, own, frame)

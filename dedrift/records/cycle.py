@@ -16,8 +16,8 @@ CycleState = Literal[
 BASELINE = "baseline"  # what `compare` calls the golden cycles, so no candidate may be
 RELEASE = "announced release"  # a field in the stack of its first cycle
 
-ROUND = ", round "
-"""In the name of an extra round, after that of its cycle. No candidate's name holds a comma."""
+RETEST = ", round "
+"""In the name of a retest, after that of its cycle. No candidate's name holds a comma."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Cycle:
     stored_at: float  # when its latest record arrived
     state: CycleState
     partial: bool  # known to have been cut short
-    candidate: bool  # kept out of the history, as an extra round is too
+    candidate: bool  # kept out of the history, as a retest is too
     calls: int
     failed: int
     stack: dict[str, str]  # the model and the config, by dotted field name
@@ -39,12 +39,12 @@ class Cycle:
         return self.failed * 2 > self.calls
 
     @property
-    def round_of(self) -> str:
-        """For an extra round, the cycle whose canaries it asked again."""
-        return self.id.rpartition(ROUND)[0] if self.candidate else ""
+    def retest_of(self) -> str:
+        """For a retest, the cycle whose canaries it asked again."""
+        return self.id.rpartition(RETEST)[0] if self.candidate else ""
 
-    def round_name(self, number: int) -> str:
-        return f"{self.id}{ROUND}{number}"
+    def retest_name(self, number: int) -> str:
+        return f"{self.id}{RETEST}{number}"
 
 
 @dataclass(frozen=True)

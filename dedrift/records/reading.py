@@ -106,11 +106,6 @@ class Converter:
             raise FieldError(field, str(error)) from None
 
 
-def to_record(raw: Mapping[str, Any]) -> Record:
-    """The canonical record. Unknown fields are ignored; a bad one is named in a ValueError."""
-    return Converter().record(raw)
-
-
 def asks_json(expect: Mapping[str, Any]) -> bool:
     return not JSON_KEYS.isdisjoint(expect)
 

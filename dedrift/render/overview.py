@@ -61,8 +61,7 @@ def status(found: Status) -> list[str]:
         lines.append(f"Outside the history: {listed(aside)}")
     if found.baseline:
         lines.append(f"Baseline: {listed(found.baseline.cycles)}, {_signed(found.baseline)}")
-        epoch = f"epoch {found.epoch.number}" if found.epoch else "not started"
-        lines.append(f"Anytime: {epoch}, {counted(found.awaiting, 'cycle')} not yet checked")
+        lines.append(f"Anytime mode has yet to check {counted(found.awaiting, 'cycle')}.")
     lines += _incident_lines(found)
     lines += [f"Notice: {notice.text}." for notice in found.notices]
     if found.undelivered:
@@ -111,7 +110,7 @@ def baseline(frozen: Frozen) -> list[str]:
     ]
     lines += [f"Amended with {listed(grant.cycles)} {_signed(grant)}" for grant in later]
     lines += [f"Replaced: {listed(g.cycles)}, frozen {_signed(g)}" for g in frozen.earlier[-5:]]
-    return lines + ([] if frozen.epoch is None else [f"Anytime epoch: {frozen.epoch}"])
+    return lines
 
 
 def baseline_document(frozen: Frozen) -> Document:

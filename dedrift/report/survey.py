@@ -87,7 +87,7 @@ class Usage:
         counted = int((~np.isnan(given) | ~np.isnan(made)).sum())
         self.uncounted += max(cycle.calls - cycle.failed - counted, 0)
         self.calls += cycle.calls
-        self.retested += cycle.calls if cycle.round_of else 0
+        self.retested += cycle.calls if cycle.retest_of else 0
 
 
 @dataclass
@@ -124,7 +124,7 @@ def survey(
             found.roster.recall(map(workspace.frame, period.before), tested_against)
         found.roster.read(cycle, frame, tested_against)
         found.rates.read(number, cycle, frame)
-        for each in cycle, *workspace.store.cycles.rounds(cycle):
+        for each in cycle, *workspace.store.cycles.retests(cycle):
             if each.calls:
                 found.usage.read(each, workspace.frame(each))
         if reference and cycle.position > last_granted:

@@ -23,12 +23,12 @@ from dedrift.text import counted
 from dedrift.times import spell_duration
 
 _MONTH, _YEAR = 30 * 86400, 365 * 86400
-_RECENT_CYCLES, _CYCLES_READ = 168, 3  # for the extra rounds, and for the tokens
+_RECENT_CYCLES, _CYCLES_READ = 168, 3  # for the retests, and for the tokens
 _CHARACTERS_A_TOKEN, _GUESSED_ANSWER = 4, 200
 
 
 def cap_of(config: Config, cycle: int) -> int:
-    """The most calls of a slot whose cycle makes so many."""
+    """The most calls with retests, for a cycle that makes so many."""
     if (cap := config.monitor.cap(cycle)) < cycle:
         raise DedriftError(
             f"One cycle is {counted(cycle, 'call')}, and monitor.max_calls_per_slot allows"
@@ -52,8 +52,10 @@ class Forecast:
     canaries: int
     repetitions: int
     every_seconds: float
-    expected: dict[str, Spend]  # by slot, month and year, with extra rounds as there were lately
-    at_most: dict[str, Spend]  # if every slot reached the cap
+    expected: dict[
+        str, Spend
+    ]  # by cycle (`slot`), month and year, with retests as there were lately
+    at_most: dict[str, Spend]  # if every cycle reached the cap
     tokens_guessed: bool  # the agent has not reported them for every canary
     judge_calls: int  # in a cycle, and not in the figures
 
@@ -63,7 +65,7 @@ class Forecast:
     def lines(self) -> list[str]:
         suite = f"{counted(self.canaries, 'canary')} x {self.repetitions}"
         every = spell_duration(self.every_seconds)
-        heading = f"No call was made. A slot asks {suite}, every {every}."
+        heading = f"No call was made. A cycle asks {suite}, every {every}."
         return [heading, *self._table(), *self._notes()]
 
     def _table(self) -> Iterator[str]:
@@ -73,7 +75,7 @@ class Forecast:
             for period, spend in spends.items():
                 counts = (f"{n:,}" for n in (spend.calls, spend.tokens_in, spend.tokens_out))
                 cost = [f"{spend.cost:,.{4 if period == 'slot' else 2}f}"] if priced else []
-                rows.append([f"{label}, per {period}", *counts, *cost])
+                rows.append([f"{label}, per {period.replace('slot', 'cycle')}", *counts, *cost])
         first, *widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
         for label, *cells in rows:
             yield label.ljust(first) + "".join(map(str.rjust, cells, widths))
@@ -81,9 +83,9 @@ class Forecast:
     def _notes(self) -> Iterator[str]:
         slot = self.expected["slot"]
         if slot.tokens_cached:
-            yield f"A slot reads {slot.tokens_cached:,} tokens in from the cache."
+            yield f"A cycle reads {slot.tokens_cached:,} tokens in from the cache."
         if slot.tokens_reasoning:
-            yield f"A slot reasons in {slot.tokens_reasoning:,} tokens out."
+            yield f"A cycle reasons in {slot.tokens_reasoning:,} tokens out."
         if self.tokens_guessed:
             guess = f"one in for {_CHARACTERS_A_TOKEN} characters, and {_GUESSED_ANSWER} out"
             yield f"Tokens that the agent has not reported are a guess: {guess}."
@@ -96,7 +98,7 @@ class Forecast:
 def forecast(
     directory: Path, suite: Path | None, repetitions: int | None, every: float | None
 ) -> Forecast:
-    """It neither loads the agent nor makes a store. Without `every`, slots are hourly."""
+    """It neither loads the agent nor makes a store. Without `every`, cycles are hourly."""
     config, every = read_config(directory / CONFIG_FILE), every or 3600
     canaries = read_suite(suite or directory / config.project.suite).canaries
     repetitions = repetitions or config.project.canary_repetitions
@@ -152,7 +154,7 @@ def _priced(prices: MonitorSettings, given: float, cached: float, made: float) -
 
 
 def _lately(directory: Path) -> tuple[float, defaultdict[str, list[Record]]]:
-    """The calls of extra rounds for each call of a cycle, and each canary's recent records."""
+    """The calls of retests for each call of a cycle, and each canary's recent records."""
     answers: defaultdict[str, list[Record]] = defaultdict(list)
     if not exists(directory / STORE_FILE):
         return 0, answers
@@ -163,7 +165,7 @@ def _lately(directory: Path) -> tuple[float, defaultdict[str, list[Record]]]:
             for record in store.records.of(cycle):
                 answers[record["canary_id"]].append(record)
         watched = [cycle for cycle in recent if reference and reference.follows_baseline(cycle)]
-        extra = sum(each.calls for cycle in watched for each in store.cycles.rounds(cycle))
+        extra = sum(each.calls for cycle in watched for each in store.cycles.retests(cycle))
     return extra / max(sum(cycle.calls for cycle in watched), 1), answers
 
 

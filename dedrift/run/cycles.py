@@ -138,14 +138,14 @@ class CycleRunner:
     setup: Setup
     runner: Runner
     judges: Judges
-    round_seconds: float | None = None  # for an extra round, what is left of its cycle's deadline
+    retest_seconds: float | None = None  # for a retest, what is left of its cycle's deadline
 
     def again(
         self, name: str, canaries: Collection[str], each: int, seconds: float
     ) -> "CycleRunner":
-        """An extra round of the cycle that was just run."""
+        """A retest of the cycle that was just run."""
         plan = RunPlan(self.plan.suite, each, self.setup, canaries)
-        return replace(self, candidate=name, plan=plan, round_seconds=seconds)
+        return replace(self, candidate=name, plan=plan, retest_seconds=seconds)
 
     def run(self, progress: Progress = silent) -> RunSummary:
         """One cycle: its answers, then their verdicts, each saved as it arrives."""
@@ -207,7 +207,7 @@ class CycleRunner:
             return probe.admit(index, record, outcome.failure)
 
         progress(len(journal.records), None)
-        arriving = self.runner.outcomes(jobs, lambda: probe.mistaken, self.round_seconds)
+        arriving = self.runner.outcomes(jobs, lambda: probe.mistaken, self.retest_seconds)
         with closing(arriving):
             for outcomes in arriving:
                 journal.save([record for each in outcomes.items() for record in admitted(*each)])
@@ -224,7 +224,7 @@ class CycleRunner:
     def _probe(
         self, pending: list[PlannedCall], saved: list[Record], earlier: list[Record]
     ) -> Probe:
-        if self.round_seconds is not None:  # its cycle has just shown that the setup is sound
+        if self.retest_seconds is not None:  # its cycle has just shown that the setup is sound
             return Probe([], worked=True)
         # A canary that has already failed in this cycle says nothing about the setup.
         failing = {record["canary_id"] for record in saved if "errors" in record}
@@ -239,7 +239,7 @@ class CycleRunner:
                 f" {counted(len(self.plan.calls) - cycle.calls, 'call')} to go, so {cycle.id} is"
                 " partial. Raise agent.deadline or agent.concurrency."
             )
-        if cycle.outage and cycle.failed < cycle.calls and not cycle.round_of:
+        if cycle.outage and cycle.failed < cycle.calls and not cycle.retest_of:
             yield f"Warning: most calls of {cycle.id} failed, and it is recorded as an outage."
 
 

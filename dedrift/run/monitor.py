@@ -1,4 +1,4 @@
-"""`monitor`: one slot, from the suite's cycle through its extra rounds to the check."""
+"""`monitor`: from the suite's cycle through its retests to the check."""
 
 import math
 import time
@@ -28,7 +28,7 @@ from dedrift.run.cycles import (
     running,
 )
 from dedrift.run.onboarding import Onboarding
-from dedrift.run.retests import Rounds
+from dedrift.run.retests import Retests
 from dedrift.store.database import StoreError
 from dedrift.text import counted
 from dedrift.times import parse_duration
@@ -38,10 +38,10 @@ from dedrift.verdict.watch_anytime import AnytimeWatch
 
 
 @dataclass(frozen=True)
-class SlotResult(CheckResult):
-    """The slot's check, with what led up to it."""
+class MonitorResult(CheckResult):
+    """The check, with what led up to it."""
 
-    runs: tuple[RunSummary, ...] = ()  # the cycle, and then its rounds
+    runs: tuple[RunSummary, ...] = ()  # the cycle, and then its retests
     remarks: tuple[str, ...] = ()  # what else was done
     notes: tuple[str, ...] = ()  # warnings, and why the run failed if it did
     baseline_set: bool = False
@@ -51,36 +51,38 @@ class SlotResult(CheckResult):
         return sum(run.cycle.calls - run.resumed for run in self.runs)
 
 
-def monitor(directory: Path, request: RunRequest, progress: Progress = silent) -> SlotResult:
+def monitor(directory: Path, request: RunRequest, progress: Progress = silent) -> MonitorResult:
     """The check follows even a run that failed, since it is the check that pages."""
-    slot, failure = _Slot(directory, progress), None
+    monitoring, failure = _Monitoring(directory, progress), None
     with ExitStack() as stack:
         try:
-            slot.run(stack, request)
+            monitoring.run(stack, request)
         except Exception as error:
             failure = error
-        result = check(directory, "anytime", time.time(), explain=slot.onboarding.explained)
+        result = check(directory, "anytime", time.time(), explain=monitoring.onboarding.explained)
         if not failure:
-            slot.prune()
+            monitoring.prune()
     if isinstance(failure, StoreError) and all(r.kind != "run_failed" for r in result.reasons):
-        slot.notes += tell_of_breakdown(directory, failure)  # even the failure could not be stored
+        monitoring.notes += tell_of_breakdown(
+            directory, failure
+        )  # even the failure could not be stored
     if failure and result.verdict == "ok":
         raise failure
     notes = [
-        *slot.notes,
-        *slot.onboarding.warnings,
+        *monitoring.notes,
+        *monitoring.onboarding.warnings,
         *([f"Error: {cause_of(failure)}"] if failure else []),
     ]
-    return SlotResult(
+    return MonitorResult(
         **vars(result),
-        runs=tuple(slot.runs),
-        remarks=(*slot.remarks, *slot.onboarding.remarks),
+        runs=tuple(monitoring.runs),
+        remarks=(*monitoring.remarks, *monitoring.onboarding.remarks),
         notes=tuple(dict.fromkeys(notes)),
-        baseline_set=bool(slot.onboarding.remarks),
+        baseline_set=bool(monitoring.onboarding.remarks),
     )
 
 
-class _Slot:
+class _Monitoring:
     def __init__(self, directory: Path, progress: Progress) -> None:
         self._directory, self._progress = directory, progress
         self._start = time.monotonic()
@@ -91,22 +93,22 @@ class _Slot:
         self.notes: list[str] = []
 
     def run(self, stack: ExitStack, request: RunRequest) -> None:
-        """`stack` keeps the agent and the lock on runs until the slot is over."""
+        """`stack` keeps the agent and the lock on runs until the check is over."""
         workspace = stack.enter_context(running(self._directory, request))
         self.notes += workspace.opening_notes
         with remembering_failure(workspace, request):
-            _close_interrupted_rounds(workspace)
+            _close_interrupted_retests(workspace)
             self._cycles = cycles = stack.enter_context(prepared(workspace, request))
             cap = cap_of(workspace.config, len(cycles.plan.calls))
             summary = self._keep(cycles.run(self._progress))
-        rounds = Rounds(workspace, summary.cycle, cycles.plan.repetitions, cap, self._ask)
-        self.onboarding.advance(workspace, rounds)
+        retests = Retests(workspace, summary.cycle, cycles.plan.repetitions, cap, self._ask)
+        self.onboarding.advance(workspace, retests)
         if summary.problem:
             raise DedriftError(summary.problem)
-        rounds.pursue(self._bet)
-        if rounds.capped:
-            calls = counted(rounds.cap, "call")
-            self.remarks.append(f"Another round would pass the cap of {calls}, and was not asked.")
+        retests.pursue(self._bet)
+        if retests.capped:
+            calls = counted(retests.cap, "call")
+            self.remarks.append(f"Another retest would pass the cap of {calls}, and was not asked.")
 
     def prune(self) -> None:
         """It follows the check, whose verdict it must not cost."""
@@ -117,7 +119,7 @@ class _Slot:
             self.notes.append(f"Warning: old cycles were not pruned. {cause_of(error)}")
 
     def _bet(self) -> AnytimeWatch | None:
-        """In memory, so that the check can bet on the cycle with all of its rounds."""
+        """In memory, so that the check can bet on the cycle with all of its retests."""
         workspace = self._cycles.workspace
         workspace.refresh()
         follow_edits(workspace)
@@ -137,7 +139,7 @@ class _Slot:
         last = self.runs[-1]
         waves = [math.ceil(n / settings.concurrency) for n in (len(canaries) * each, last.planned)]
         if self.runs[0].cycle.partial or last.seconds * waves[0] / waves[1] > left:
-            self.remarks.append("Another round would pass agent.deadline, and was not asked.")
+            self.remarks.append("Another retest would pass agent.deadline, and was not asked.")
             return None
         stored_as = forgetter(store).text  # an id may hold a text that was forgotten
         in_suite = {stored_as(each.id): each.id for each in self._cycles.plan.suite.canaries}
@@ -145,20 +147,20 @@ class _Slot:
         try:
             summary = self._keep(self._cycles.again(name, canaries, each, left).run(self._progress))
         except Exception as error:  # the cycle itself must still be checked
-            self.notes.append(f"Warning: an extra round failed. {cause_of(error)}")
+            self.notes.append(f"Warning: a retest failed. {cause_of(error)}")
             return None
         cycle = summary.cycle
         with store.writing():
-            if store.epochs.bet(self.runs[0].cycle):  # by another check, and without this round
+            if store.epochs.bet(self.runs[0].cycle):  # by another check, and without this retest
                 store.cycles.update(cycle := replace(cycle, partial=True))
         return None if cycle.partial else cycle
 
 
-def _close_interrupted_rounds(workspace: Workspace) -> None:
+def _close_interrupted_retests(workspace: Workspace) -> None:
     """They were paid for, so they are kept. As they are partial, they are no evidence."""
     store = workspace.store
     for cycle in store.cycles.in_state("running"):
-        if cycle.round_of:
+        if cycle.retest_of:
             with store.writing():
                 records = store.records.of(cycle)
                 store_cycle(workspace, replace(cycle, partial=True), records, "closed", time.time())

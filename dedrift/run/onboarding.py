@@ -1,4 +1,4 @@
-"""The first slots of `monitor`, up to the baseline that it sets by itself."""
+"""The first cycles of `monitor`, up to the baseline that it sets by itself."""
 
 import time
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from dedrift.check.held_back import MEND, why_they_fail
 from dedrift.notify import pages as notify
 from dedrift.project.workspace import BEGUN_UNASKED, Workspace
 from dedrift.records.cycle import Cycle
-from dedrift.run.retests import Rounds
+from dedrift.run.retests import Retests
 from dedrift.run.vetting import Vetting, vet
 from dedrift.text import listed
 from dedrift.verdict.coverage import NO_BASELINE, NO_CYCLE
@@ -26,31 +26,31 @@ _LOST = Reason(
     "Run `dedrift restore FILE` or, if today's answers are right, `dedrift baseline set --last 3`.",
 )
 _COLLECTING = NO_BASELINE._replace(next_step="`dedrift monitor` sets it by itself.")
-_JUST_SET = NO_CYCLE._replace(next_step="The next slot is the first to be watched.")
+_JUST_SET = NO_CYCLE._replace(next_step="The next one is the first to be watched.")
 
 
 class Onboarding:
     def __init__(self) -> None:
         self.remarks: list[str] = []  # if the baseline was set
         self.warnings: list[str] = []
-        self._waiting: list[Reason] = []  # why there is no baseline, if this slot has looked
+        self._waiting: list[Reason] = []  # why there is no baseline, if this run has looked
 
-    def advance(self, workspace: Workspace, rounds: Rounds) -> None:
+    def advance(self, workspace: Workspace, retests: Retests) -> None:
         """After a cycle: set the baseline, if there is none and some cycles are fit for it."""
         store, watched = workspace.store, workspace.directory / WATCHED_FILE
         if not store.baselines.current():
             if watched.exists():
                 self._waiting = [_LOST]
             else:
-                self._try_to_set(workspace, rounds)
+                self._try_to_set(workspace, retests)
         if store.baselines.current() and not watched.exists():
             with suppress(OSError):  # it lies outside the store's folder, which may be read-only
                 watched.write_text(_WATCHED)
 
-    def _try_to_set(self, workspace: Workspace, rounds: Rounds) -> None:
+    def _try_to_set(self, workspace: Workspace, retests: Retests) -> None:
         store = workspace.store
         workspace.refresh()
-        found = rounds.settle(lambda: vet(workspace, _judged(workspace), workspace.rounds))
+        found = retests.settle(lambda: vet(workspace, _judged(workspace), workspace.retests))
         with store.writing():
             store.keep(BEGUN_UNASKED, True)
             if not found.ready:

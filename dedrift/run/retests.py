@@ -1,4 +1,4 @@
-"""Asking again within a slot. Which calls come next depends only on the answers already seen."""
+"""Asking again within a cycle. Which calls come next depends only on the answers already seen."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,12 +13,12 @@ from dedrift.verdict.watch_anytime import AnytimeWatch
 _VETTING_REPETITIONS = 12
 
 Ask = Callable[[str, Sequence[str], int], Cycle | None]
-"""Stores a round of this name: these canaries, so many times each. Returns it, if it is whole."""
+"""Stores a retest of this name: these canaries, so many times each. Returns it, if it is whole."""
 
 
 @dataclass
-class Rounds:
-    """The extra rounds of one cycle, of which each is asked whole or not at all."""
+class Retests:
+    """The retests of one cycle, of which each is asked whole or not at all."""
 
     history: History
     cycle: Cycle
@@ -30,7 +30,7 @@ class Rounds:
     _over: bool = False
 
     def pursue(self, bet: Callable[[], AnytimeWatch | None]) -> None:
-        """Until no canary is a suspect. `bet` bets on the cycle afresh, with its rounds so far."""
+        """Until no canary is a suspect. `bet` bets on the cycle afresh, with its retests so far."""
         while (watch := bet()) and watch.bets and watch.bets[-1].cycle.id == self.cycle.id:
             asked = watch.suspects, self.repetitions
             if not (watch.suspects and self._allows(*asked) and self._ask(*asked)):
@@ -57,7 +57,7 @@ class Rounds:
 
     def _ask(self, canaries: Sequence[str], each: int) -> bool:
         self.sizes.append(len(canaries) * each)
-        asked = self.ask(self.cycle.round_name(len(self.sizes)), canaries, each)
+        asked = self.ask(self.cycle.retest_name(len(self.sizes)), canaries, each)
         self._over = asked is None or self._is_outage(asked, canaries)
         return not self._over
 

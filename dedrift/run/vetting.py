@@ -22,13 +22,13 @@ class Vetting:
 
 
 def vet(
-    history: History, cycles: Iterable[Cycle], rounds: Callable[[Cycle], Iterable[Cycle]]
+    history: History, cycles: Iterable[Cycle], retests: Callable[[Cycle], Iterable[Cycle]]
 ) -> Vetting:
     """`cycles` come oldest first, and are read only up to the first run that is fit."""
     records: defaultdict[str, TrackRecord] = defaultdict(TrackRecord)
     found, screen = Vetting(()), Screen(history)
     for cycle in (cycle for cycle in cycles if not cycle.outage):
-        extra = list(rounds(cycle))
+        extra = list(retests(cycle))
         for name in {*records, *(info.id for info in history.frame(cycle).canaries)}:
             records[name].add(screen.calls(name, [cycle]), screen.calls(name, extra))
         found = _judge((*found.cycles, cycle)[-WARM_UP_CYCLES:], dict(sorted(records.items())))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dedrift.records.cycle import ROUND, Cycle, CycleState, Position
+from dedrift.records.cycle import RETEST, Cycle, CycleState, Position
 
 _SELECT = (
     "SELECT id, at, seq, ts, stored_at, state, partial, candidate, calls, failed, stack, suite"
@@ -117,11 +117,11 @@ class Cycles:
 
     def aside(self) -> list[Cycle]:
         clause = f"WHERE NOT ({_FINISHED}) AND NOT pruned AND NOT (candidate AND instr(id, ?))"
-        return self._select(f"{clause} ORDER BY at, seq", ROUND)
+        return self._select(f"{clause} ORDER BY at, seq", RETEST)
 
-    def rounds(self, cycle: Cycle) -> list[Cycle]:
-        """Its extra rounds in order, whole or not, by the index of names."""
-        start = cycle.id + ROUND
+    def retests(self, cycle: Cycle) -> list[Cycle]:
+        """Its retests in order, whole or not, by the index of names."""
+        start = cycle.id + RETEST
         clause = f"WHERE id > ? AND id < ? AND candidate AND {_READABLE} ORDER BY id"
         return self._select(clause, start, start + ":")
 
@@ -129,7 +129,7 @@ class Cycles:
         return bool(self._count("SELECT total(pruned) FROM cycles WHERE id = ?", cycle.id))
 
     def prunable(self, before: float) -> list[Cycle]:
-        """The cycles, rounds and candidates from before this time that still hold anything."""
+        """The cycles, retests and candidates from before this time that still hold anything."""
         return self._select(
             "WHERE at < ? AND state IN ('open', 'closed')"
             " AND (NOT pruned OR seq IN (SELECT cycle FROM frames)) ORDER BY at, seq",

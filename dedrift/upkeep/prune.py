@@ -18,7 +18,7 @@ _AT_A_TIME = 200  # cycles in a transaction, so that a check never waits long
 
 @dataclass(frozen=True)
 class Pruned:
-    cycles: int  # that lost their answers, with extra rounds and candidates
+    cycles: int  # that lost their answers, with retests and candidates
     records: int
     signatures_kept: int  # the old cycles that have only their signatures left
     kept: dict[str, int]  # by reason, the old cycles that keep their answers
@@ -90,7 +90,7 @@ def _plan(workspace: Workspace, before: float) -> _Cuts:
     if old := cycles.prunable(before):
         needs = needs_of(workspace)
     for cycle in old:
-        name, answers = cycle.round_of or cycle.id, not cycles.is_pruned(cycle)
+        name, answers = cycle.retest_of or cycle.id, not cycles.is_pruned(cycle)
         if answers and name in needs.answers:
             kept[needs.answers[name]] += 1
             continue

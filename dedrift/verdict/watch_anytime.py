@@ -47,7 +47,7 @@ class Bet:
 class AnytimeWatch(Watch):
     """Resumes `epoch` from its monitor's `state`, or opens the first epoch.
 
-    `rounds` gives the extra rounds of a cycle, in which its suspects were asked again.
+    `retests` gives the retests of a cycle, in which its suspects were asked again.
     """
 
     def __init__(
@@ -58,13 +58,13 @@ class AnytimeWatch(Watch):
         signatures: Mapping[str, str],
         epoch: Epoch | None = None,
         state: bytes | None = None,
-        rounds: Callable[[Cycle], Iterable[Cycle]] = lambda cycle: (),
+        retests: Callable[[Cycle], Iterable[Cycle]] = lambda cycle: (),
     ) -> None:
         super().__init__(config, reference, tracker)
         self.opened: list[Epoch] = []
         self.bets: list[Bet] = []
         self.suspects: tuple[str, ...] = ()  # after the last bet
-        self._signatures, self._rounds = signatures, rounds
+        self._signatures, self._retests = signatures, retests
         self._state, self._moved = state, False
         self._monitor: Monitor | None = None
         self._last: Evidence | None = None
@@ -146,9 +146,9 @@ class AnytimeWatch(Watch):
         return [cycle for age, cycle in enumerate(seen) if age < GATHERED or age in around]
 
     def _inputs(self, cycle: Cycle) -> tuple[Table, list[Table], float | None]:
-        """The cycle's table, those of its rounds, and its time."""
+        """The cycle's table, those of its retests, and its time."""
         table = self.reference.table
-        return table(cycle), list(map(table, self._rounds(cycle))), cycle.ts
+        return table(cycle), list(map(table, self._retests(cycle))), cycle.ts
 
     def _has_left(self, finding: Finding, cycle: Cycle, table: Table) -> bool:
         """The engine holds a finding for as long as it has no data on it, which may be for ever."""
@@ -168,9 +168,9 @@ class AnytimeWatch(Watch):
             # The suite was chosen before this cycle ran, so the new epoch may bet on it.
             self.declare(next(self.history.before(cycle)), cycle.suite)
         self._monitor = self._monitor or self._resumed()
-        table, rounds, ts = self._inputs(cycle)
+        table, retests, ts = self._inputs(cycle)
         held = {finding.key for finding in self._monitor.findings()}
-        evidence = self._monitor.step(table, rounds, ts)
+        evidence = self._monitor.step(table, retests, ts)
         self.suspects, self._last = evidence.suspects, evidence
         number = self.epoch.number
         found = [f for f in evidence.findings if not self._has_left(f, cycle, table)]

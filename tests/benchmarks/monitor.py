@@ -24,7 +24,7 @@ from dedrift.incidents.tracker import Tracker
 from dedrift.progress import Progress, silent
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
-from dedrift.run.retests import Rounds
+from dedrift.run.retests import Retests
 from dedrift.run.vetting import vet
 from dedrift.verdict.result import CheckResult
 from dedrift.verdict.watch_anytime import AnytimeWatch
@@ -38,7 +38,7 @@ _ERRORS, _BLIPS = 0.003, 1 / 168
 
 
 class _Agent:
-    """With `blips`, calls fail in the order that they are made, from a cycle into its rounds."""
+    """With `blips`, calls fail in the order that they are made, from a cycle into its retests."""
 
     def __init__(self, seed: int, blips: bool) -> None:
         self._agent, self._blips = DrillAgent(seed), blips
@@ -74,28 +74,28 @@ class _Project:
     def __init__(self, agent: _Agent, repetitions: int) -> None:
         self._agent, self._repetitions = agent, repetitions
         self._config, self._history = Config(), MemoryHistory()
-        self._rounds: defaultdict[str, list[Cycle]] = defaultdict(list)
+        self._retests: defaultdict[str, list[Cycle]] = defaultdict(list)
         self.calls = 0
 
-    def _cycle(self) -> Rounds:
+    def _cycle(self) -> Retests:
         cycle = self._history.add(self._agent.cycle(self._repetitions))
         self.calls += cycle.calls
         cap = self._config.monitor.cap(cycle.calls)
-        return Rounds(self._history, cycle, self._repetitions, cap, self._ask)
+        return Retests(self._history, cycle, self._repetitions, cap, self._ask)
 
     def _ask(self, name: str, canaries: Sequence[str], each: int) -> Cycle:
         records = self._agent.answer(canaries, each)
         asked = self._history.add([{**record, "cycle_id": name} for record in records])
         self._history.cycles.pop()
-        self._rounds[self._history.cycles[-1].id].append(asked)
+        self._retests[self._history.cycles[-1].id].append(asked)
         self.calls += asked.calls
         return asked
 
-    def _rounds_of(self, cycle: Cycle) -> list[Cycle]:
-        return self._rounds[cycle.id]
+    def _retests_of(self, cycle: Cycle) -> list[Cycle]:
+        return self._retests[cycle.id]
 
     def set_baseline(self) -> None:
-        vetting = partial(vet, self._history, self._history.cycles, self._rounds_of)
+        vetting = partial(vet, self._history, self._history.cycles, self._retests_of)
         while not (found := self._cycle().settle(vetting)).ready:
             pass
         golden = Grant("set", tuple(cycle.id for cycle in found.cycles))
@@ -105,19 +105,19 @@ class _Project:
     def _resume(self, epoch: Epoch | None, state: bytes | None) -> None:
         tracker, names = Tracker("anytime", self._history, (), 1), {"extractor": "", "embedder": ""}
         terms = self._config, self._reference, tracker, names
-        self._watch = AnytimeWatch(*terms, epoch, state, self._rounds_of)
+        self._watch = AnytimeWatch(*terms, epoch, state, self._retests_of)
 
     def slot(self) -> CheckResult:
-        rounds, before = self._cycle(), (self._watch.epoch, self._watch.state())
+        retests, before = self._cycle(), (self._watch.epoch, self._watch.state())
 
         def bet() -> AnytimeWatch:
             self._resume(*before)
-            self._watch.resume(rounds.cycle, [rounds.cycle])
-            self._watch.advance(rounds.cycle)
+            self._watch.resume(retests.cycle, [retests.cycle])
+            self._watch.advance(retests.cycle)
             return self._watch
 
-        rounds.pursue(bet)
-        return self._watch.result(rounds.cycle)
+        retests.pursue(bet)
+        return self._watch.result(retests.cycle)
 
 
 class Watched(NamedTuple):

@@ -111,8 +111,8 @@ def daily_season(rng):
     return pages(watch(rng, "latency_ms", 900 * 2.8 ** (np.sin(hours * np.pi / 12) / 2)))
 
 
-def never(looks, *_):
-    return np.zeros(len(looks), bool)
+def never(windows, *_):
+    return np.zeros(len(windows), bool)
 
 
 def always(*arguments):

@@ -1,4 +1,4 @@
-"""What pages and what does not: steady canaries, blips, suite edits and extra rounds."""
+"""What pages and what does not: steady canaries, blips, suite edits and retests."""
 
 import numpy as np
 import pytest

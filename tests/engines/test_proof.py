@@ -12,9 +12,9 @@ from dedrift.config import AnytimeSettings, MaterialitySettings
 from dedrift.engines.anytime import Monitor, changepoint, pages
 from dedrift.engines.anytime.evidence import Facts
 from dedrift.engines.anytime.lanes import Lane, Lanes
-from dedrift.engines.anytime.looks import View
 from dedrift.engines.anytime.memory import COARSE, FINE, Memory, log_weights
 from dedrift.engines.anytime.tuning import MOST_RETESTS
+from dedrift.engines.anytime.windows import View
 from tests.benchmarks.drill_agent import DRILLS
 from tests.benchmarks.drills import first_page
 from tests.engines.test_lasting import Suite, failing
@@ -39,7 +39,7 @@ def view(events, trials, groups, budget=1.0):
 
 @pytest.fixture
 def seen(monkeypatch):
-    """The looks that the engine judges."""
+    """The windows that the engine judges."""
     every = []
     monkeypatch.setattr(changepoint, "judged", lambda *a: every.append(a[0]) or pages.judged(*a))
     return every
@@ -48,12 +48,15 @@ def seen(monkeypatch):
 def test_a_look_has_mean_at_most_one_for_unlike_canaries_at_every_scope():
     """Two canaries, two answers a cycle, and every history of four cycles, each in a lane."""
     events = np.array(list(product(range(3), repeat=8)), float).T.reshape(4, 2, -1)
-    looks = Facts.of(view(events, 2, Groups(layout(0, 0))), least=0)
-    e_values, look = np.exp(looks.exact()), (looks.side * 4 + looks.first) * 4 + looks.group
-    assert len(set(look)) == 2 * 3 * 3
+    windows = Facts.of(view(events, 2, Groups(layout(0, 0))), least=0)
+    e_values, window = (
+        np.exp(windows.exact()),
+        (windows.side * 4 + windows.first) * 4 + windows.group,
+    )
+    assert len(set(window)) == 2 * 3 * 3
     for rates in product([0.001, 0.05, 0.4, 0.95], repeat=2):
         chances = stats.binom.pmf(events, 2, np.array(rates)[:, None]).prod(axis=(0, 1))
-        assert np.bincount(look, e_values * chances[looks.lane]).max() <= 1 + 1e-7
+        assert np.bincount(window, e_values * chances[windows.lane]).max() <= 1 + 1e-7
 
 
 def test_only_the_exact_e_value_rejects():
@@ -61,13 +64,13 @@ def test_only_the_exact_e_value_rejects():
     events = np.zeros((2, 12, 1))
     events[1] = 1
     groups = Groups(layout(*[0] * 12))
-    looks = Facts.of(view(events, 1, groups), least=0)
-    suite = looks.only(looks.group == 0)
+    windows = Facts.of(view(events, 1, groups), least=0)
+    suite = windows.only(windows.group == 0)
     assert suite.evidence > suite.exact() + 1
     for offset, rejected in ((-0.01, True), (0.01, False)):
         budget = np.exp(suite.threshold - suite.exact() - offset)[0]
-        looks = Facts.of(view(events, 1, groups, budget), least=0)
-        assert pages.rejected(looks.only(looks.group == 0)).tolist() == [rejected]
+        windows = Facts.of(view(events, 1, groups, budget), least=0)
+        assert pages.rejected(windows.only(windows.group == 0)).tolist() == [rejected]
 
 
 @pytest.mark.parametrize("grain", [FINE, COARSE])
@@ -86,7 +89,7 @@ def test_the_windows_of_all_cycles_and_retests_share_one_budget(grain):
 def test_all_that_is_tested_shares_alpha(seen):
     """Rates, numbers and traits, on both sides and at every scope."""
     first_page(islice(DRILLS["stray_word"].cycles(0), 35))
-    last = [np.exp(looks.view.lanes.log_budget).sum() for looks in seen[-3:]]
+    last = [np.exp(windows.view.lanes.log_budget).sum() for windows in seen[-3:]]
     assert last[0] > 0.015 and last[1] > 0.005 and last[2] > 0
     assert sum(last[:2]) + 0.05 * 18 / 60 <= 0.05 * 1.02
     assert last[2] <= 0.05 * 18 / 60

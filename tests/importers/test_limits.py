@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from dedrift.errors import DedriftError
 from dedrift.importers.mapping import FIELDS
-from dedrift.records.reading import to_record
+from dedrift.records.reading import Converter
 from dedrift.times import iso
 
 IDS = {"cycle_id": "c", "canary_id": "k"}
@@ -54,7 +54,7 @@ for path in sys.argv[1:]:
 def assert_exports_losslessly(records):
     for record in records:
         exported = record | {"ts": iso(record["ts"])} if "ts" in record else record
-        again = to_record(json.loads(json.dumps(exported, allow_nan=False)))
+        again = Converter().record(json.loads(json.dumps(exported, allow_nan=False)))
         assert json.dumps(again) == json.dumps(record)
 
 
@@ -118,7 +118,7 @@ def test_a_value_that_holds_itself():
     loop = []
     loop.append(loop)
     with pytest.raises(ValueError, match="input: nested deeper"):
-        to_record(IDS | {"input": loop})
+        Converter().record(IDS | {"input": loop})
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on address space")

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from dedrift.records.reading import to_record
+from dedrift.records.reading import Converter
 
 IDS = {"cycle_id": "c", "canary_id": "k"}
 CALL = {"id": "1", "type": "function", "function": {"name": "find", "arguments": '{"a": 1'}}
@@ -13,7 +13,7 @@ READ_CALL = {"name": "find", "arguments": '{"a": 1'}
 
 
 def fields(**raw):
-    return {key: value for key, value in to_record(IDS | raw).items() if key not in IDS}
+    return {key: value for key, value in Converter().record(IDS | raw).items() if key not in IDS}
 
 
 def said(content, **more):
@@ -26,10 +26,10 @@ def test_missing_values_have_no_key():
 
 
 def test_ids_are_text():
-    assert {to_record(IDS | {"canary_id": one})["canary_id"] for one in (1, 1.0, "1", " 1")} == {
-        "1"
-    }
-    assert to_record(IDS | {"canary_id": "1.10"})["canary_id"] == "1.10"
+    assert {
+        Converter().record(IDS | {"canary_id": one})["canary_id"] for one in (1, 1.0, "1", " 1")
+    } == {"1"}
+    assert Converter().record(IDS | {"canary_id": "1.10"})["canary_id"] == "1.10"
     assert fields(repetition="2.0") == fields(repetition=2) == {"repetition": 2}
 
 
@@ -81,7 +81,7 @@ def test_what_is_a_failure(error, errors):
 )
 def test_a_bad_value_names_its_field(field, value, problem):
     with pytest.raises(ValueError, match=f"^{field}: .*{problem}"):
-        to_record(IDS | {field: value})
+        Converter().record(IDS | {field: value})
 
 
 def test_units_and_compact_dates():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dedrift.records.reading import Converter, to_record
+from dedrift.records.reading import Converter
 from tests.chat_server import chat_server, completion
 from tests.running import RUN, configure, records
 
@@ -212,7 +212,7 @@ def test_every_way_in_gives_the_same_signatures(dedrift, tmp_path, monkeypatch):
 
 
 def read(output, **more):
-    return to_record({"cycle_id": "c", "canary_id": "k", "output": output, **more})
+    return Converter().record({"cycle_id": "c", "canary_id": "k", "output": output, **more})
 
 
 OWN_JSON = [
@@ -254,7 +254,7 @@ def test_a_canary_that_asks_for_json_keeps_even_json_that_looks_like_a_reply(ans
 def test_an_answer_is_unwrapped_once_even_after_an_export():
     record = read(completion(json.dumps(MESSAGE)))
     assert record["output"] == {"text": json.dumps(MESSAGE)}
-    assert to_record(record) == record
+    assert Converter().record(record) == record
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ import numpy as np
 
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.lanes import FALL, Lane
-from dedrift.engines.anytime.looks import SUM, TRIALS, Looks
 from dedrift.engines.anytime.model import Shift, State
 from dedrift.engines.anytime.rules import Rules
+from dedrift.engines.anytime.windows import SUM, TRIALS, Windows
 from dedrift.stats.arrays import Floats, Ints
 
 _MOST_LIKELY = 0.97  # that an answer of a broken canary shows it
@@ -21,7 +21,7 @@ _MOST_LIKELY = 0.97  # that an answer of a broken canary shows it
 
 @dataclass
 class Alert:
-    """Falls are turned, as in a look. Arrays have a place for each of its canaries."""
+    """Falls are turned, as in a window. Arrays have a place for each of its canaries."""
 
     lane: Lane
     side: int
@@ -37,11 +37,11 @@ class Alert:
     faded: float  # and the least that it is taken to have faded to
     noise: float  # the variance of one answer, and that of a cycle's wobble
     wobble: float
-    patience: int  # the well cycles that it takes to end: more for a fault that comes and goes
+    cycles_to_confirm: int  # its recovery: more for a fault that comes and goes
     length: int
     moves: list[float]  # lately, by each of the two weights
     faint: bool = False  # it is only a notice, and stands in the way of no test
-    calm: float = 0.0  # Page's CUSUM of the evidence for a recovery
+    recovery: float = 0.0  # Page's CUSUM of the evidence for a recovery
     well: list[list[float]] = field(default_factory=list)  # the moves that this rests on
     again: bool = False  # it came soon after another on its topic
 
@@ -56,19 +56,21 @@ class Alert:
         self.well.append(moves.tolist())
         needed = tuning.RECOVERED + math.log(self.length)
         gain = self._for_recovery(trials, sums[SUM], moves[0])
-        self.calm = min(self.calm + gain, needed)
-        if self.calm <= 0 or gain < -tuning.RELAPSE:
+        self.recovery = min(self.recovery + gain, needed)
+        if self.recovery <= 0 or gain < -tuning.RELAPSE:
             if gain < -tuning.RELAPSE:
                 self.relapse(len(self.well))
             for each in self.well:  # it was no recovery, so they tell of the change after all
                 self.moves = (each + tuning.FADE * np.subtract(self.moves, each)).tolist()
-            self.calm, self.well = 0.0, []
-        return self.calm >= needed and len(self.well) >= self.patience
+            self.recovery, self.well = 0.0, []
+        return self.recovery >= needed and len(self.well) >= self.cycles_to_confirm
 
     def relapse(self, cycles: int) -> None:
         """The change is back, so many cycles after it was last seen. It may well do so again."""
         if cycles > tuning.WELL_CYCLES - 1:
-            self.patience = max(self.patience, min(3 * cycles, tuning.MOST_WELL_CYCLES))
+            self.cycles_to_confirm = max(
+                self.cycles_to_confirm, min(3 * cycles, tuning.MOST_WELL_CYCLES)
+            )
 
     def follows(self, last_bad: int, again: bool) -> None:
         """An alert on its topic has lately ended, which may itself have come `again`."""
@@ -81,7 +83,7 @@ class Alert:
         alike = (self.lane, self.side) == (wider.lane, wider.side)
         return (
             alike
-            and len(self.well) >= wider.patience
+            and len(self.well) >= wider.cycles_to_confirm
             and np.isin(self.canaries, wider.canaries).all().item()
         )
 
@@ -126,41 +128,43 @@ class Alert:
         return Shift(self.lane.signature, self.group, old + 0.0, new + 0.0, *rest)
 
 
-def alerts_of(looks: Looks, rules: Rules, *, faint: bool = False) -> Iterator[Alert]:
-    figures, wobble = rules.figures(looks), looks.after_wobble(rules.wobbles)[1]
+def alerts_of(windows: Windows, rules: Rules, *, faint: bool = False) -> Iterator[Alert]:
+    figures, wobble = rules.figures(windows), windows.after_wobble(rules.wobbles)[1]
     change = figures.new - figures.old
-    gate = change * (1 if looks.is_rate else looks.spacing) / np.maximum(figures.gates, 1e-9)
-    noise = looks.quiet_noise
+    gate = change * (1 if windows.is_rate else windows.spacing) / np.maximum(figures.gates, 1e-9)
+    noise = windows.quiet_noise
     # What is left of a change must also be more than the quiet cycles leave in doubt.
-    doubt = looks.total(looks.weight**2 * looks.sides[0][TRIALS])
-    doubt /= (looks.mass * ~looks.late).sum(axis=0) ** 2
-    doubt = tuning.DOUBT * (np.sqrt(noise * doubt) + looks.is_rate * doubt)
-    least = np.minimum(np.maximum(gate / looks.value_scale, doubt), looks.move)
-    spacing = looks.cycles / np.maximum(looks.bad_cycles, 1)
-    patience = np.clip(np.rint(4 * spacing - 2), tuning.WELL_CYCLES, tuning.MOST_WELL_CYCLES)
-    onsets, exact = looks.onsets(), looks.exact()
-    for n in range(len(looks)):
-        own = (looks.members[0] == n) & looks.present
-        quiet = looks.quiet[[SUM, -1]][:, own]
+    doubt = windows.total(windows.weight**2 * windows.sides[0][TRIALS])
+    doubt /= (windows.mass * ~windows.late).sum(axis=0) ** 2
+    doubt = tuning.DOUBT * (np.sqrt(noise * doubt) + windows.is_rate * doubt)
+    least = np.minimum(np.maximum(gate / windows.value_scale, doubt), windows.move)
+    spacing = windows.cycles / np.maximum(windows.bad_cycles, 1)
+    cycles_to_confirm = np.clip(
+        np.rint(4 * spacing - 2), tuning.WELL_CYCLES, tuning.MOST_WELL_CYCLES
+    )
+    onsets, exact = windows.onsets(), windows.exact()
+    for n in range(len(windows)):
+        own = (windows.members[0] == n) & windows.present
+        quiet = windows.quiet[[SUM, -1]][:, own]
         yield Alert(
-            lane=looks.view.lanes.all[looks.lane[n]],
-            side=int(looks.side[n]),
-            group=int(looks.group[n]),
-            canaries=looks.members[1][own],
-            weights=np.stack([looks.weight[own], figures.weight[own]]),
-            quiet=np.vstack([quiet, _shrunk(quiet[0], looks.sides[0][TRIALS][own])]),
+            lane=windows.view.lanes.all[windows.lane[n]],
+            side=int(windows.side[n]),
+            group=int(windows.group[n]),
+            canaries=windows.members[1][own],
+            weights=np.stack([windows.weight[own], figures.weight[own]]),
+            quiet=np.vstack([quiet, _shrunk(quiet[0], windows.sides[0][TRIALS][own])]),
             onsets=onsets[:, n].tolist(),
             log_wealth=float(exact[n]),
             steady=bool(figures.steady[n]),
             baseline=float(figures.old[n]),
             gate=float(least[n]),
-            faded=tuning.LEAST_FADED * float(looks.move[n]),
+            faded=tuning.LEAST_FADED * float(windows.move[n]),
             noise=float(noise[n]),
-            wobble=float(wobble[n] ** 2 * (noise[n] if looks.is_rate else 1)),
-            patience=int(patience[n]),
+            wobble=float(wobble[n] ** 2 * (noise[n] if windows.is_rate else 1)),
+            cycles_to_confirm=int(cycles_to_confirm[n]),
             faint=faint,
-            length=int(looks.cycles[n]),
-            moves=[float(looks.move[n]), float(change[n])],
+            length=int(windows.cycles[n]),
+            moves=[float(windows.move[n]), float(change[n])],
         )
 
 

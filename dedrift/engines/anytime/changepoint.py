@@ -14,13 +14,13 @@ from dedrift.baseline.groups import Groups
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.alerts import Alert, alerts_of
 from dedrift.engines.anytime.lanes import FALL, Lane
-from dedrift.engines.anytime.looks import TRIALS, Looks, View
 from dedrift.engines.anytime.memory import log_weights
 from dedrift.engines.anytime.model import Nearest, Shift, State, Terms, Totals
 from dedrift.engines.anytime.pages import judged, suspected
 from dedrift.engines.anytime.saved import places
 from dedrift.engines.anytime.tracks import Held, NumberTrack, RateTrack, Track
 from dedrift.engines.anytime.trait_track import TraitTrack
+from dedrift.engines.anytime.windows import TRIALS, View, Windows
 from dedrift.engines.trait_cells import SHARES as TRAIT_SHARES
 from dedrift.signatures.registry import entry_of
 from dedrift.stats.arrays import Bools, Floats, Ints
@@ -39,8 +39,8 @@ class Changepoint:
             self._tracks["traits"] = TraitTrack(terms, self._groups, share)
         self.alerts: list[Alert] = []
         self._last_bad: dict[Lane, tuple[int, bool]] = {}  # by topic, for `Alert.follows`
-        self._seen: list[Looks] = []  # of the last cycle, before any retest
-        self._latest: list[Looks] = []  # and after the last retest
+        self._seen: list[Windows] = []  # of the last cycle, before any retest
+        self._latest: list[Windows] = []  # and after the last retest
 
     def step(self, cycle: int, totals: Totals, retests: Sequence[Totals] = ()) -> Bools:
         for track in self._tracks.values():
@@ -57,19 +57,19 @@ class Changepoint:
             standing[lane.run, lane.column] = True
         return standing
 
-    def _bet(self, track: Track, totals: Totals, retests: Sequence[Totals]) -> Looks:
-        looks = track.looks(self._view(track, totals, retests))
-        pages, faint = judged(looks, track.rules, self._standing(looks))
+    def _bet(self, track: Track, totals: Totals, retests: Sequence[Totals]) -> Windows:
+        windows = track.windows(self._view(track, totals, retests))
+        pages, faint = judged(windows, track.rules, self._standing(windows))
         if len(pages):
-            for alert in alerts_of(looks.only(pages), track.rules):
+            for alert in alerts_of(windows.only(pages), track.rules):
                 if earlier := self._last_bad.get(alert.lane.topic):
                     alert.follows(*earlier)
                 self.alerts.append(alert)
         elif len(faint) and not any(alert.lane.trait for alert in self.alerts):
-            self.alerts += alerts_of(looks.only(faint), track.rules, faint=True)
-        if len(pages) and looks.view.lanes.are_traits:
+            self.alerts += alerts_of(windows.only(faint), track.rules, faint=True)
+        if len(pages) and windows.view.lanes.are_traits:
             self.alerts = [alert for alert in self.alerts if not alert.faint]
-        return looks
+        return windows
 
     def _close_recovered(self, cycle: int) -> None:
         """Each episode is then forgotten, and the quiet history before it is kept."""
@@ -122,8 +122,8 @@ class Changepoint:
         tested: Bools = whole[:, None] & (whole[SUITE] | ~operational)
         return tested
 
-    def _standing(self, looks: Looks) -> Floats:
-        lanes = looks.view.lanes
+    def _standing(self, windows: Windows) -> Floats:
+        lanes = windows.view.lanes
         moves = np.zeros((2, self._groups.count, len(lanes)))
         for alert in (alert for alert in self.alerts if not alert.faint):
             moves[alert.side, alert.group, lanes.of_topic(alert.lane)] = max(alert.moves[0], 1e-9)
@@ -131,10 +131,12 @@ class Changepoint:
 
     def suspects(self) -> Ints:
         found = np.zeros(self._groups.canaries, bool)
-        for looks in self._latest:
-            if looks.is_rate and looks.view.memory.retests < tuning.MOST_RETESTS:
+        for windows in self._latest:
+            if windows.is_rate and windows.view.memory.retests < tuning.MOST_RETESTS:
                 largest = self._rates.lanes.budget.max(initial=1e-9)
-                for group in suspected(looks, self._rates.rules, self._standing(looks), largest):
+                for group in suspected(
+                    windows, self._rates.rules, self._standing(windows), largest
+                ):
                     found |= self._groups.members(group)
         return np.flatnonzero(found)
 
@@ -148,17 +150,17 @@ class Changepoint:
     def nearest(self) -> Iterator[Nearest]:
         """A signature with no evidence worth a bet shows none, against the suite's threshold."""
         found: dict[str, list[Nearest]] = {name: [] for name in self._terms.layout.signatures}
-        for looks in (looks for looks in self._seen if not looks.view.lanes.are_traits):
-            view, threshold = looks.view, looks.threshold
+        for windows in (windows for windows in self._seen if not windows.view.lanes.are_traits):
+            view, threshold = windows.view, windows.threshold
             usual = -view.lanes.log_budget.max(axis=(0, 1)) - view.log_weight[-1]
             known = np.ravel(view.memory.sums[:, TRIALS].any(axis=(0, 1)))
             for lane, bar in compress(zip(view.lanes.all, usual.tolist(), strict=True), known):
                 found[lane.signature].append(Nearest(lane.signature, SUITE, 0.0, bar))
-            order = np.argsort(threshold - looks.evidence)
-            for n in order[np.unique(looks.lane[order], return_index=True)[1]].tolist():
-                name = view.lanes.all[looks.lane[n]].signature
-                values = float(looks.evidence[n]), float(threshold[n])
-                found[name].append(Nearest(name, int(looks.group[n]), *values))
+            order = np.argsort(threshold - windows.evidence)
+            for n in order[np.unique(windows.lane[order], return_index=True)[1]].tolist():
+                name = view.lanes.all[windows.lane[n]].signature
+                values = float(windows.evidence[n]), float(threshold[n])
+                found[name].append(Nearest(name, int(windows.group[n]), *values))
         for alert in (alert for alert in self.alerts if not alert.lane.trait):
             own = found[alert.lane.signature]
             own.append(own[0]._replace(group=alert.group, log_wealth=alert.log_wealth))

@@ -7,8 +7,8 @@ import numpy as np
 
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.lanes import FALL
-from dedrift.engines.anytime.looks import SUM, TRIALS, Looks, View
 from dedrift.engines.anytime.model import Scalars
+from dedrift.engines.anytime.windows import SUM, TRIALS, View, Windows
 from dedrift.stats import window_test
 from dedrift.stats.arrays import Bools, Floats
 from dedrift.stats.special import log_sum_exp
@@ -23,8 +23,8 @@ def _mean_over_shares(log_e_values: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Facts(Looks):
-    """Looks at rates and traits. A canary weighs as much as the odds that are bet on it."""
+class Facts(Windows):
+    """Windows on rates and traits. A canary weighs as much as the odds that are bet on it."""
 
     is_rate = True
 
@@ -73,8 +73,8 @@ class Facts(Looks):
     @cached_property
     def weight(self) -> Floats:
         likeliest = self.total(window_test.log_e_bound(*self._bets)).argmax(axis=0)
-        look, odds = self.members[0], self._bets[1]
-        weight: Floats = odds[likeliest[look], np.arange(len(look))] * self.present
+        window, odds = self.members[0], self._bets[1]
+        weight: Floats = odds[likeliest[window], np.arange(len(window))] * self.present
         return weight
 
     @property
@@ -113,8 +113,8 @@ class Facts(Looks):
 
 
 @dataclass(frozen=True)
-class Measures(Looks):
-    """Looks at lengths, latency and the like, as standard scores. Tables are canaries x lanes."""
+class Measures(Windows):
+    """Windows on lengths, latency and the like, as standard scores. Tables are canaries x lanes."""
 
     is_rate = False
 
@@ -153,9 +153,9 @@ class Measures(Looks):
         return 1.0 * self.present
 
     def _typical(self, table: Floats) -> Floats:
-        look, canary = self.members
+        window, canary = self.members
         trials = self.sides[1][TRIALS] * self.present
-        return self.total(trials * table[canary, self.lane[look]]) / (self.total(trials) + 1e-12)
+        return self.total(trials * table[canary, self.lane[window]]) / (self.total(trials) + 1e-12)
 
     @cached_property
     def quiet_noise(self) -> Floats:

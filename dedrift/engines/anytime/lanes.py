@@ -13,7 +13,7 @@ from dedrift.signatures.signature import Signature
 from dedrift.signatures.traits.trait import Trait
 from dedrift.stats.arrays import Bools, Floats
 
-RISE, FALL = 0, 1
+FALL = 1  # a side, as is 0 for a rise
 DIRECTIONS = ("up", "down")
 
 

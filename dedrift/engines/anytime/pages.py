@@ -1,4 +1,4 @@
-"""From looks to pages: the rejections that the rules let pass, each where it is narrowest."""
+"""From windows to pages: the rejections that the rules let pass, each where it is narrowest."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,142 +8,148 @@ import numpy as np
 from dedrift.baseline.finding import CANARY, SUITE
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.lanes import FALL, Lane
-from dedrift.engines.anytime.looks import TRIALS, Looks
 from dedrift.engines.anytime.rules import Rules, has_died
+from dedrift.engines.anytime.windows import TRIALS, Windows
 from dedrift.signatures.traits.trait import telling_weight
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.ebh import e_bh
 
-_MOST_TOGETHER = 3.0  # in logs: e-BH is not asked about looks further below their thresholds
+_MOST_TOGETHER = 3.0  # in logs: e-BH is not asked about windows further below their thresholds
 _MAY_HAVE_DIED = 4.0  # the least log evidence of a canary that has
 
 
-def rejected(looks: Looks) -> Bools:
+def rejected(windows: Windows) -> Bools:
     """Weighted e-BH, within each lane."""
-    exact, threshold, found = looks.exact(), looks.threshold, np.zeros(len(looks), bool)
-    for lane in set(looks.lane.tolist()):
-        own = looks.lane == lane
+    exact, threshold, found = windows.exact(), windows.threshold, np.zeros(len(windows), bool)
+    for lane in set(windows.lane.tolist()):
+        own = windows.lane == lane
         found[own] = e_bh(exact[own], threshold[own])
     return found
 
 
-def judged(looks: Looks, rules: Rules, standing: Floats) -> tuple[Ints, Ints]:
-    """The looks to page, and the surest one that is true of a trait but too faint for that.
+def judged(windows: Windows, rules: Rules, standing: Floats) -> tuple[Ints, Ints]:
+    """The windows to page, and the surest one that is true of a trait but too faint for that.
 
     A page must pass every step, so their order only saves work: the exact test comes last.
     """
 
-    def passing(places: Ints, *steps: Callable[[Looks], Bools]) -> Ints:
+    def passing(places: Ints, *steps: Callable[[Windows], Bools]) -> Ints:
         for step in steps:
-            places = places[step(looks.only(places))] if len(places) else places
+            places = places[step(windows.only(places))] if len(places) else places
         return places
 
-    lanes, are_news = looks.view.lanes, partial(rules.are_news, standing=standing)
-    near = np.flatnonzero(looks.evidence >= looks.threshold - _MOST_TOGETHER)
+    lanes, are_news = windows.view.lanes, partial(rules.are_news, standing=standing)
+    near = np.flatnonzero(windows.evidence >= windows.threshold - _MOST_TOGETHER)
     if lanes.are_traits:
         true = passing(near, are_news, rules.beat_wobble, rejected)
         paged = passing(true, rules.are_material)
     else:
         true = paged = passing(near, rules.are_material, are_news, rules.beat_wobble, rejected)
-        failing = lanes.grave[looks.side, looks.lane] & (looks.scope == CANARY) & (looks.cycles > 1)
-        dead = np.flatnonzero(failing & (looks.evidence >= _MAY_HAVE_DIED))
+        failing = (
+            lanes.grave[windows.side, windows.lane]
+            & (windows.scope == CANARY)
+            & (windows.cycles > 1)
+        )
+        dead = np.flatnonzero(failing & (windows.evidence >= _MAY_HAVE_DIED))
         paged = np.append(paged, passing(dead, has_died, rules.are_material, are_news))
 
     named = []
-    for whole in _strongest(looks, paged).tolist():
+    for whole in _strongest(windows, paged).tolist():
         named.append(whole)
         # The style of a few canaries must be rejected by itself. All else need only stand out.
-        if not lanes.of_style[looks.lane[whole]]:
-            named += passing(_parts_of(looks, whole), rules.are_material, are_news).tolist()
-    kept = [n for n in set(named) if not _is_explained(looks, n, _parts_of(looks, n))]
-    pages = _strongest(looks, np.array(sorted(kept), int))
+        if not lanes.of_style[windows.lane[whole]]:
+            named += passing(_parts_of(windows, whole), rules.are_material, are_news).tolist()
+    kept = [n for n in set(named) if not _is_explained(windows, n, _parts_of(windows, n))]
+    pages = _strongest(windows, np.array(sorted(kept), int))
     if not lanes.are_traits:
         return pages, true[:0]
-    true = true[lanes.of_style[looks.lane[true]]]
-    return _leading(looks, pages), true[np.argsort(-looks.evidence[true])[:1]]
+    true = true[lanes.of_style[windows.lane[true]]]
+    return _leading(windows, pages), true[np.argsort(-windows.evidence[true])[:1]]
 
 
-def suspected(looks: Looks, rules: Rules, standing: Floats, largest: float) -> list[int]:
+def suspected(windows: Windows, rules: Rules, standing: Floats, largest: float) -> list[int]:
     """The groups with some evidence, to which the newest answers have added, and no alert yet.
 
     A lane with less than the `largest` budget is one of many, and needs more.
     """
-    lanes, scope = looks.view.lanes, looks.scope
-    least = np.array(tuning.SUSPECT)[scope] + np.log(largest / lanes.budget[looks.lane])
-    some = (looks.evidence >= least) & (looks.cycles <= tuning.SUSPECT_CYCLES)
-    some &= ~lanes.worse[1 - looks.side, looks.lane] & (
-        (scope == SUITE) | ~lanes.operational[looks.lane]
+    lanes, scope = windows.view.lanes, windows.scope
+    least = np.array(tuning.SUSPECT)[scope] + np.log(largest / lanes.budget[windows.lane])
+    some = (windows.evidence >= least) & (windows.cycles <= tuning.SUSPECT_CYCLES)
+    some &= ~lanes.worse[1 - windows.side, windows.lane] & (
+        (scope == SUITE) | ~lanes.operational[windows.lane]
     )
-    some &= ~standing[looks.side, lanes.groups.around(looks.group), looks.lane].any(axis=0) | (
-        scope == CANARY
-    ) & ~standing[looks.side, :, looks.lane].any(axis=1)
+    some &= ~standing[windows.side, lanes.groups.around(windows.group), windows.lane].any(
+        axis=0
+    ) | (scope == CANARY) & ~standing[windows.side, :, windows.lane].any(axis=1)
     if not some.any():
         return []
-    looks = looks.only(some)
-    worth_asking = (looks.excess[-1] > 1e-9) & ~_is_settled(looks, rules)
-    wholes = _strongest(looks, np.flatnonzero(worth_asking)).tolist()
-    parts = (_parts_of(looks, whole, least=0) for whole in wholes)
+    windows = windows.only(some)
+    worth_asking = (windows.excess[-1] > 1e-9) & ~_is_settled(windows, rules)
+    wholes = _strongest(windows, np.flatnonzero(worth_asking)).tolist()
+    parts = (_parts_of(windows, whole, least=0) for whole in wholes)
     return [
-        int(looks.group[w])
+        int(windows.group[w])
         for w, own in zip(wholes, parts, strict=True)
-        if not _is_explained(looks, w, own)
+        if not _is_explained(windows, w, own)
     ]
 
 
-def _is_settled(looks: Looks, rules: Rules) -> Bools:
+def _is_settled(windows: Windows, rules: Rules) -> Bools:
     """More answers are of no use to a change that is proven already, and too small for a page."""
-    proven = looks.evidence >= looks.threshold
+    proven = windows.evidence >= windows.threshold
     if not proven.any():
         return proven
-    small = ~rules.are_material(looks)
-    settled: Bools = np.isin(looks.lane, looks.lane[proven & small])
-    return settled & (small | looks.view.lanes.are_traits)
+    small = ~rules.are_material(windows)
+    settled: Bools = np.isin(windows.lane, windows.lane[proven & small])
+    return settled & (small | windows.view.lanes.are_traits)
 
 
-def _strongest(looks: Looks, among: Ints) -> Ints:
-    """Of these looks, the one with most evidence for each lane, side and group."""
-    among = among[np.argsort(-looks.evidence[among], kind="stable")]
-    keys = (looks.lane[among] * 2 + looks.side[among]) * looks.view.lanes.groups.count
-    return among[np.unique(keys + looks.group[among], return_index=True)[1]]
+def _strongest(windows: Windows, among: Ints) -> Ints:
+    """Of these windows, the one with most evidence for each lane, side and group."""
+    among = among[np.argsort(-windows.evidence[among], kind="stable")]
+    keys = (windows.lane[among] * 2 + windows.side[among]) * windows.view.lanes.groups.count
+    return among[np.unique(keys + windows.group[among], return_index=True)[1]]
 
 
-def _parts_of(looks: Looks, whole: int, least: float | None = None) -> Ints:
-    """The families and canaries that stand out inside one look, in the same window."""
-    groups, scope, group = looks.view.lanes.groups, looks.scope[whole], looks.group[whole]
+def _parts_of(windows: Windows, whole: int, least: float | None = None) -> Ints:
+    """The families and canaries that stand out inside one test, over the same cycles."""
+    groups, scope, group = windows.view.lanes.groups, windows.scope[whole], windows.group[whole]
     if scope == CANARY:
         return np.zeros(0, int)
     least = tuning.STANDS_OUT + np.log(groups.sizes[group]) if least is None else least
-    alike = [field == field[whole] for field in (looks.lane, looks.side, looks.first)]
-    inside = (looks.scope > scope) & (groups.around(looks.group)[scope] == group)
-    return np.flatnonzero(np.all([*alike, inside, looks.evidence >= least], axis=0))
+    alike = [field == field[whole] for field in (windows.lane, windows.side, windows.first)]
+    inside = (windows.scope > scope) & (groups.around(windows.group)[scope] == group)
+    return np.flatnonzero(np.all([*alike, inside, windows.evidence >= least], axis=0))
 
 
-def _is_explained(looks: Looks, whole: int, parts: Ints) -> bool:
+def _is_explained(windows: Windows, whole: int, parts: Ints) -> bool:
     """Whether a few of its canaries, which these parts hold, carry nearly all of the change."""
     if not len(parts):
         return False
-    look, groups = looks.only(np.array([whole])), looks.view.lanes.groups
-    excess = (look.residuals * look.late).sum(axis=0)
-    mass = look.weight * look.sides[1][TRIALS]
-    for scope in set(looks.scope[parts].tolist()):
-        narrow = parts[looks.scope[parts] >= scope]
-        named = np.isin(look.members[1], groups.pairs(looks.group[narrow])[1])
-        few = 2 * mass[named].sum() <= mass.sum() * (1 + 1e-9) or look.present[named].sum() == 1
+    window, groups = windows.only(np.array([whole])), windows.view.lanes.groups
+    excess = (window.residuals * window.late).sum(axis=0)
+    mass = window.weight * window.sides[1][TRIALS]
+    for scope in set(windows.scope[parts].tolist()):
+        narrow = parts[windows.scope[parts] >= scope]
+        named = np.isin(window.members[1], groups.pairs(windows.group[narrow])[1])
+        few = 2 * mass[named].sum() <= mass.sum() * (1 + 1e-9) or window.present[named].sum() == 1
         if few and excess[named].sum() >= tuning.EXPLAINS * excess.sum():
             return True
     return False
 
 
-def _leading(looks: Looks, pages: Ints) -> Ints:
+def _leading(windows: Windows, pages: Ints) -> Ints:
     """One change moves many traits. Of each topic, the widest and surest speaks for them all."""
-    lanes, taken, kept = looks.view.lanes, dict[Lane, set[int]](), []
-    traits = (lanes.all[lane].trait for lane in looks.lane[pages])
-    telling = looks.evidence[pages] * list(map(telling_weight, traits, looks.side[pages] == FALL))
-    for n in pages[np.lexsort((-telling, looks.scope[pages]))].tolist():
-        groups = taken.setdefault(lanes.all[looks.lane[n]].topic, set())
+    lanes, taken, kept = windows.view.lanes, dict[Lane, set[int]](), []
+    traits = (lanes.all[lane].trait for lane in windows.lane[pages])
+    telling = windows.evidence[pages] * list(
+        map(telling_weight, traits, windows.side[pages] == FALL)
+    )
+    for n in pages[np.lexsort((-telling, windows.scope[pages]))].tolist():
+        groups = taken.setdefault(lanes.all[windows.lane[n]].topic, set())
         if groups.isdisjoint(
-            lanes.groups.around(looks.group[[n]])[: looks.scope[n] + 1, 0].tolist()
+            lanes.groups.around(windows.group[[n]])[: windows.scope[n] + 1, 0].tolist()
         ):
-            groups.add(int(looks.group[n]))
+            groups.add(int(windows.group[n]))
             kept.append(n)
     return np.array(kept, int)

@@ -8,7 +8,7 @@ from dedrift.baseline.finding import CANARY, FAMILY, SUITE
 from dedrift.config import MaterialitySettings
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.evidence import Facts
-from dedrift.engines.anytime.looks import SUM, TRIALS, Looks
+from dedrift.engines.anytime.windows import SUM, TRIALS, Windows
 from dedrift.engines.materiality import gates_crossed, is_rare_to_common
 from dedrift.signatures.registry import to_plain
 from dedrift.stats.arrays import Bools, Floats, Ints
@@ -18,7 +18,7 @@ _TINY = 1e-12
 
 
 class Figures(NamedTuple):
-    """What a finding would say of each look, with falls still turned."""
+    """What a finding would say of each window, with falls still turned."""
 
     weight: Floats  # of each member in them
     old: Floats
@@ -31,142 +31,148 @@ class Rules(NamedTuple):
     materiality: MaterialitySettings
     wobbles: tuple[Wobble, ...]
 
-    def are_news(self, looks: Looks, standing: Floats) -> Bools:
+    def are_news(self, windows: Windows, standing: Floats) -> Bools:
         """`standing` is sides x groups x lanes: the moves of the alerts that stand, or 0."""
-        excused = is_a_return(looks, standing) | is_already_told(looks, standing)
-        excused |= comes_with_length(looks)
-        return (is_grave(looks) | has_lasted(looks)) & ~excused
+        excused = is_a_return(windows, standing) | is_already_told(windows, standing)
+        excused |= comes_with_length(windows)
+        return (is_grave(windows) | has_lasted(windows)) & ~excused
 
-    def are_material(self, looks: Looks) -> Bools:
-        material: Bools = self.figures(looks).gates >= 1
-        if isinstance(looks, Facts) and looks.view.lanes.are_traits:
-            sizes = zip(*looks.means(looks.weight), looks.odds_ratio, strict=True)
+    def are_material(self, windows: Windows) -> Bools:
+        material: Bools = self.figures(windows).gates >= 1
+        if isinstance(windows, Facts) and windows.view.lanes.are_traits:
+            sizes = zip(*windows.means(windows.weight), windows.odds_ratio, strict=True)
             for n, size in enumerate(sizes):
-                trait = looks.view.lanes.all[looks.lane[n]].trait
-                material[n] &= is_rare_to_common(trait, *size, suite=looks.scope[n] == SUITE)
+                trait = windows.view.lanes.all[windows.lane[n]].trait
+                material[n] &= is_rare_to_common(trait, *size, suite=windows.scope[n] == SUITE)
         return material
 
-    def beat_wobble(self, looks: Looks) -> Bools:
-        left = looks.after_wobble(self.wobbles)[0]
-        return is_grave(looks) | (left >= looks.threshold)
+    def beat_wobble(self, windows: Windows) -> Bools:
+        left = windows.after_wobble(self.wobbles)[0]
+        return is_grave(windows) | (left >= windows.threshold)
 
-    def figures(self, looks: Looks) -> Figures:
+    def figures(self, windows: Windows) -> Figures:
         """Plain means, unless flaky canaries drown in them what the steady ones show."""
-        plain, weighted = (self._figures(looks, w) for w in (1.0 * looks.present, looks.weight))
+        plain, weighted = (
+            self._figures(windows, w) for w in (1.0 * windows.present, windows.weight)
+        )
         drowned = (plain.gates < 1) | (2 * (plain.new - plain.old) < weighted.new - weighted.old)
-        steady = drowned & (weighted.gates > plain.gates) & ~looks.view.lanes.are_traits
-        weight = np.where(steady[looks.members[0]], weighted.weight, plain.weight)
+        steady = drowned & (weighted.gates > plain.gates) & ~windows.view.lanes.are_traits
+        weight = np.where(steady[windows.members[0]], weighted.weight, plain.weight)
         old, new, gates = np.where(steady, weighted[1:4], plain[1:4])
         return Figures(weight, old, new, gates, steady)
 
-    def _figures(self, looks: Looks, weight: Floats) -> Figures:
+    def _figures(self, windows: Windows, weight: Floats) -> Figures:
         """A number that is bad in some cycles only is gated by what it is in those."""
-        old, new = looks.means(weight)
-        names = np.array([entry.name for entry in looks.view.lanes.entries])[looks.lane]
+        old, new = windows.means(weight)
+        names = np.array([entry.name for entry in windows.view.lanes.entries])[windows.lane]
         bad = old + (new - old) * (
-            1 if looks.is_rate else np.minimum(looks.spacing, tuning.MOST_SPACING)
+            1 if windows.is_rate else np.minimum(windows.spacing, tuning.MOST_SPACING)
         )
-        values, gates = looks.plain(np.stack([old, bad])), np.zeros(len(looks))
+        values, gates = windows.plain(np.stack([old, bad])), np.zeros(len(windows))
         for name in set(names.tolist()):
             before, after = to_plain(name, values[:, names == name])
             gates[names == name] = gates_crossed(name, before, after, self.materiality)
-        return Figures(weight, old, new, gates * (new > old), np.zeros(len(looks), bool))
+        return Figures(weight, old, new, gates * (new > old), np.zeros(len(windows), bool))
 
 
-def has_lasted(looks: Looks) -> Bools:
+def has_lasted(windows: Windows) -> Bools:
     """More cycles are bad than blips would make in so long a window, and the change is not over."""
-    needed = 1 + tuning.BAD_CYCLES_A_DOUBLING * np.log2(looks.cycles)
-    operational, retests = looks.view.lanes.operational[looks.lane], looks.view.memory.retests
-    wary = operational | _had_a_blip(looks) | (retests > 0)
+    needed = 1 + tuning.BAD_CYCLES_A_DOUBLING * np.log2(windows.cycles)
+    operational, retests = windows.view.lanes.operational[windows.lane], windows.view.memory.retests
+    wary = operational | _had_a_blip(windows) | (retests > 0)
     needed = np.maximum(needed, wary * tuning.THIRD_CYCLE)
     needed = np.maximum(needed, (operational & (retests > 0)) * tuning.FIFTH_RETEST)
-    lasted: Bools = (looks.cycles > 1) & (looks.bad_cycles >= needed) & _still_shows(looks)
+    lasted: Bools = (windows.cycles > 1) & (windows.bad_cycles >= needed) & _still_shows(windows)
     return lasted
 
 
-def _had_a_blip(looks: Looks) -> Bools:
-    one_cycle = (looks.excess * looks.late).sum(axis=0) / looks.cycles
-    far = looks.level(looks.moves) - looks.level(0 * looks.move)
-    wild = far >= tuning.BLIP_DEVIATIONS * np.sqrt(looks.noise)
-    had: Bools = (wild & ~looks.late & (looks.excess >= tuning.BLIP_SHARE * one_cycle)).any(axis=0)
+def _had_a_blip(windows: Windows) -> Bools:
+    one_cycle = (windows.excess * windows.late).sum(axis=0) / windows.cycles
+    far = windows.level(windows.moves) - windows.level(0 * windows.move)
+    wild = far >= tuning.BLIP_DEVIATIONS * np.sqrt(windows.noise)
+    had: Bools = (wild & ~windows.late & (windows.excess >= tuning.BLIP_SHARE * one_cycle)).any(
+        axis=0
+    )
     return had
 
 
-def _still_shows(looks: Looks) -> Bools:
+def _still_shows(windows: Windows) -> Bools:
     """The newest third of the window holds a third of its move, or more."""
-    memory = looks.view.memory
-    newest = (memory.end[-1] - memory.end)[:, None] < looks.cycles / 3
-    excess, mass = ((each * newest).sum(axis=0) for each in (looks.excess, looks.mass))
-    shows: Bools = 3 * excess > looks.move * mass
+    memory = windows.view.memory
+    newest = (memory.end[-1] - memory.end)[:, None] < windows.cycles / 3
+    excess, mass = ((each * newest).sum(axis=0) for each in (windows.excess, windows.mass))
+    shows: Bools = 3 * excess > windows.move * mass
     return shows
 
 
-def comes_with_length(looks: Looks) -> Bools:
+def comes_with_length(windows: Windows) -> Bools:
     """A few canaries' words come and go as the whole suite says more or less."""
-    narrow = looks.view.lanes.of_style[looks.lane]
-    if not narrow.any() or looks.view.lanes.groups.canaries < 3:
-        return np.zeros(len(looks), bool)
-    excess = np.maximum((looks.residuals * looks.late[:, looks.members[0]]).sum(axis=0), 0)
-    carriers = looks.total(excess) ** 2 / np.maximum(looks.total(excess**2), _TINY)
-    narrow &= (looks.scope != SUITE) | (3 * carriers < looks.view.lanes.groups.canaries)
-    answers, words = looks.view.wordiness()
-    bad = np.maximum(looks.excess, 0) * looks.late / np.maximum(looks.mass, _TINY)
-    well = ~looks.late * (looks.moves <= _TINY) * 1.0
+    narrow = windows.view.lanes.of_style[windows.lane]
+    if not narrow.any() or windows.view.lanes.groups.canaries < 3:
+        return np.zeros(len(windows), bool)
+    excess = np.maximum((windows.residuals * windows.late[:, windows.members[0]]).sum(axis=0), 0)
+    carriers = windows.total(excess) ** 2 / np.maximum(windows.total(excess**2), _TINY)
+    narrow &= (windows.scope != SUITE) | (3 * carriers < windows.view.lanes.groups.canaries)
+    answers, words = windows.view.wordiness()
+    bad = np.maximum(windows.excess, 0) * windows.late / np.maximum(windows.mass, _TINY)
+    well = ~windows.late * (windows.moves <= _TINY) * 1.0
     now, before = ((part.T @ words + _TINY) / (part.T @ answers + _TINY) for part in (bad, well))
     typical = np.sort(np.log(now / before), axis=1)[:, answers.shape[1] // 2]
     along: Bools = narrow & (np.abs(typical) > tuning.LONGER)
     return along
 
 
-def is_grave(looks: Looks) -> Bools:
+def is_grave(windows: Windows) -> Bools:
     """Most calls of a family or the suite have just begun to fail."""
-    lanes, newest = looks.view.lanes, looks.sums[:, -1] * looks.present
-    calls, failed = looks.total(newest[TRIALS]), looks.total(newest[SUM])
-    alone = lanes.groups.sizes[lanes.groups.around(looks.group)[FAMILY]] == 1
-    scope = looks.scope - ((looks.scope == CANARY) & alone & (calls >= tuning.FAMILY_CALLS))
-    several = looks.total(1.0 * looks.present) > 1  # a field may be one canary's alone
-    most = np.array(tuning.GRAVE)[np.where(several | (looks.scope == CANARY), scope, CANARY)]
-    old = looks.means(1.0 * looks.present)[0]
+    lanes, newest = windows.view.lanes, windows.sums[:, -1] * windows.present
+    calls, failed = windows.total(newest[TRIALS]), windows.total(newest[SUM])
+    alone = lanes.groups.sizes[lanes.groups.around(windows.group)[FAMILY]] == 1
+    scope = windows.scope - ((windows.scope == CANARY) & alone & (calls >= tuning.FAMILY_CALLS))
+    several = windows.total(1.0 * windows.present) > 1  # a field may be one canary's alone
+    most = np.array(tuning.GRAVE)[np.where(several | (windows.scope == CANARY), scope, CANARY)]
+    old = windows.means(1.0 * windows.present)[0]
     outright = (failed / np.maximum(calls, 1) > most) & (2 * old < most)
-    grave: Bools = lanes.grave[looks.side, looks.lane] & outright & (not looks.view.memory.retests)
+    grave: Bools = (
+        lanes.grave[windows.side, windows.lane] & outright & (not windows.view.memory.retests)
+    )
     return grave
 
 
-def has_died(looks: Looks) -> Bools:
+def has_died(windows: Windows) -> Bools:
     """A canary had never failed, and has now done nothing else for a dozen answers.
 
     A short history cannot prove that within the budget, so this rule pages without the test.
     """
-    trials, events = looks.total(looks.sums[: SUM + 1])
-    earlier = np.arange(len(trials))[:, None] < looks.first - 1  # it may have died in mid-cycle
+    trials, events = windows.total(windows.sums[: SUM + 1])
+    earlier = np.arange(len(trials))[:, None] < windows.first - 1  # it may have died in mid-cycle
     never = ((events * earlier).sum(axis=0) == 0) & ((trials * earlier).sum(axis=0) >= 2)
-    wrong, asked = (events * looks.late).sum(axis=0), (trials * looks.late).sum(axis=0)
-    always = (wrong == asked) & (wrong >= tuning.DEAD_ANSWERS) & has_lasted(looks)
+    wrong, asked = (events * windows.late).sum(axis=0), (trials * windows.late).sum(axis=0)
+    always = (wrong == asked) & (wrong >= tuning.DEAD_ANSWERS) & has_lasted(windows)
     died: Bools = never & always
     return died
 
 
-def _wider(looks: Looks, standing: Floats, side: Ints) -> Floats:
-    """The largest move of the alerts on this side that stand around each look."""
-    around = looks.view.lanes.groups.around(looks.group)
-    is_wider = np.arange(len(around))[:, None] < looks.scope
-    move: Floats = (standing[side, around, looks.lane] * is_wider).max(axis=0)
+def _wider(windows: Windows, standing: Floats, side: Ints) -> Floats:
+    """The largest move of the alerts on this side that stand around each window."""
+    around = windows.view.lanes.groups.around(windows.group)
+    is_wider = np.arange(len(around))[:, None] < windows.scope
+    move: Floats = (standing[side, around, windows.lane] * is_wider).max(axis=0)
     return move
 
 
-def is_a_return(looks: Looks, standing: Floats) -> Bools:
+def is_a_return(windows: Windows, standing: Floats) -> Bools:
     """It leads back to the golden level: from an alert, or from worse that never paged."""
-    golden = looks.sums[:, looks.view.memory.start < 0].sum(axis=1)
-    late = looks.sides[1] * looks.weight * (golden[TRIALS] > 0)
+    golden = windows.sums[:, windows.view.memory.start < 0].sum(axis=1)
+    late = windows.sides[1] * windows.weight * (golden[TRIALS] > 0)
     beyond = late[SUM] - late[TRIALS] * golden[SUM] / np.maximum(golden[TRIALS], _TINY)
-    returns = 2 * looks.total(beyond) < looks.move * looks.total(late[TRIALS])
-    worse = looks.view.lanes.worse[looks.side, looks.lane]
-    back: Bools = returns & (~worse | (_wider(looks, standing, 1 - looks.side) > 0))
+    returns = 2 * windows.total(beyond) < windows.move * windows.total(late[TRIALS])
+    worse = windows.view.lanes.worse[windows.side, windows.lane]
+    back: Bools = returns & (~worse | (_wider(windows, standing, 1 - windows.side) > 0))
     return back
 
 
-def is_already_told(looks: Looks, standing: Floats) -> Bools:
+def is_already_told(windows: Windows, standing: Floats) -> Bools:
     """It is a faint part of an alert that stands, and would only make that slow to end."""
-    wider = _wider(looks, standing, looks.side)
-    told: Bools = (looks.cycles > tuning.QUICKLY) & (looks.move < 2 * wider)
+    wider = _wider(windows, standing, windows.side)
+    told: Bools = (windows.cycles > tuning.QUICKLY) & (windows.move < 2 * wider)
     return told

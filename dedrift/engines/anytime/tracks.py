@@ -11,11 +11,11 @@ from dedrift.baseline.groups import Groups
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.evidence import Facts, Measures
 from dedrift.engines.anytime.lanes import Lane, Lanes
-from dedrift.engines.anytime.looks import TRIALS, VALUE, Looks, View
 from dedrift.engines.anytime.memory import FINE, Memory
 from dedrift.engines.anytime.model import Scalars, State, Terms, Totals
 from dedrift.engines.anytime.rules import Rules
 from dedrift.engines.anytime.saved import places
+from dedrift.engines.anytime.windows import TRIALS, VALUE, View, Windows
 from dedrift.signatures.registry import entry_of
 from dedrift.stats.arrays import Bools, Floats, Ints
 
@@ -39,9 +39,9 @@ class Track(Protocol):
     def forget(self, lane: Lane, canaries: Ints, since: int) -> None: ...
 
     def past(self, retests: Sequence[Totals], held: Held) -> tuple[Memory, Lanes, Bools]:
-        """The lanes that are worth a look now, and the canaries that count in each scope."""
+        """The lanes that are worth a test now, and the canaries that count in each scope."""
 
-    def looks(self, view: View) -> Looks: ...
+    def windows(self, view: View) -> Windows: ...
 
     def holds(self, lane: Lane) -> bool: ...
 
@@ -71,7 +71,7 @@ class _Signatures(ABC):
     """`budget` is per signature, and `kind` says which of them these are."""
 
     rules: Rules
-    kind: type[Looks]
+    kind: type[Windows]
 
     def __init__(self, terms: Terms, groups: Groups, budget: Floats) -> None:
         names, runs = terms.layout.signatures, len(terms.golden[0].records)
@@ -146,7 +146,7 @@ class RateTrack(_Signatures):
     def _sums(self, totals: Totals) -> Floats:
         return np.array([self._by_lane(totals.records), self._by_lane(totals.value)], "f4")
 
-    def looks(self, view: View) -> Looks:
+    def windows(self, view: View) -> Windows:
         alone = self._shape[0] == 1
         return Facts.of(view, tuning.WORTH_A_RETEST if alone else tuning.WORTH_A_BET)
 
@@ -168,5 +168,5 @@ class NumberTrack(_Signatures):
         sums[VALUE] = sums[VALUE].clip(-1e33, 1e33)
         return sums.astype("f4")
 
-    def looks(self, view: View) -> Looks:
+    def windows(self, view: View) -> Windows:
         return Measures.of(view, self._scalars, tuning.WORTH_A_BET)

@@ -15,11 +15,11 @@ from dedrift.baseline.groups import Groups
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.evidence import Facts
 from dedrift.engines.anytime.lanes import Lane, Lanes
-from dedrift.engines.anytime.looks import Looks, View
 from dedrift.engines.anytime.memory import COARSE, Memory, log_weights
 from dedrift.engines.anytime.model import State, Terms, Totals
 from dedrift.engines.anytime.rules import Rules
 from dedrift.engines.anytime.tracks import Held, gap_of
+from dedrift.engines.anytime.windows import View, Windows
 from dedrift.engines.trait_cells import SHARES, SIGNATURES, TraitCells
 from dedrift.signatures.traits.of_layout import PROSE
 from dedrift.signatures.traits.trait import Trait
@@ -174,7 +174,7 @@ class TraitTrack:
             found |= cells.of_topic(topic.trait)[cells.trait] & np.isin(cells.canary, canaries)
         return found
 
-    def looks(self, view: View) -> Looks:
+    def windows(self, view: View) -> Windows:
         return Facts.of(view, tuning.WORTH_A_BET)
 
     def state(self) -> State:

@@ -1,7 +1,7 @@
 """Windows with some evidence of a change, each on one lane and one group, for the rules to judge.
 
 Each canary is compared with its own earlier answers, so canaries may come and go. A fall is turned
-into a rise. Series have blocks on the first axis, and looks on the last.
+into a rise. Series have blocks on the first axis, and windows on the last.
 """
 
 from abc import ABC, abstractmethod
@@ -52,7 +52,7 @@ class View(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Looks(ABC):
+class Windows(ABC):
     is_rate: ClassVar[bool]
 
     view: View
@@ -91,11 +91,11 @@ class Looks(ABC):
         cycles: Ints = memory.end[-1] - memory.start[self.first] + memory.retests
         return cycles
 
-    # A member is one canary of one look. Those with no answers on one side have no weight.
+    # A member is one canary of one window. Those with no answers on one side have no weight.
 
     @cached_property
     def members(self) -> tuple[Ints, Ints]:
-        """Each member's look and canary."""
+        """Each member's window and canary."""
         return self.view.lanes.groups.pairs(self.group)
 
     def total(self, per_member: Floats) -> Floats:
@@ -105,10 +105,10 @@ class Looks(ABC):
     @cached_property
     def sums(self) -> Floats:
         """(trials, sum, value) x blocks x members."""
-        (look, canary), view = self.members, self.view
-        sums = view.memory.sums[:, :, canary, self.lane[look]].swapaxes(0, 1).astype(float)
-        sums *= view.counts[self.scope[look], canary, self.lane[look]]
-        return self.turned(sums, self.side[look] == FALL)
+        (window, canary), view = self.members, self.view
+        sums = view.memory.sums[:, :, canary, self.lane[window]].swapaxes(0, 1).astype(float)
+        sums *= view.counts[self.scope[window], canary, self.lane[window]]
+        return self.turned(sums, self.side[window] == FALL)
 
     @cached_property
     def sides(self) -> tuple[Floats, Floats]:
