@@ -1,6 +1,7 @@
 """The baseline through time: which grants are in force at a cycle, and canaries that warm up."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import lru_cache
 from heapq import heappop, heappush
 from itertools import chain, islice, takewhile
 from typing import Any, Protocol
@@ -12,7 +13,7 @@ from dedrift.baseline.grant import Grant
 from dedrift.baseline.table import Table
 from dedrift.records.cycle import Cycle, Position
 from dedrift.records.record import Record
-from dedrift.signatures.frame import CanaryInfo, Frame
+from dedrift.signatures.frame import REPLAYED, CanaryInfo, Frame
 from dedrift.text import listed
 
 
@@ -70,7 +71,7 @@ class Reference:
         self.history = history
         self.grants: list[Grant] = []
         self.last_golden = history.cycle(grants[0].cycles[-1])
-        self._ignore = ignore
+        self.ignore = ignore
         self._reached = self.last_golden.position
         self._pending: list[tuple[Position, int]] = []  # a heap of ends, with indexes of grants
         self._in_force: dict[int, Grant] = {}
@@ -78,6 +79,7 @@ class Reference:
         self._spans: list[tuple[Position, Position]] = []
         self._tables: dict[str, Table] = {}
         self._table_bytes = 0
+        self.replayed = lru_cache(SCREENED_CYCLES)(self._find_replayed)
         for grant in grants:
             self.add(grant)
 
@@ -117,7 +119,7 @@ class Reference:
             frames = {
                 n: self.history.frame(self.history.cycle(n)) for _, n in sorted(cycles.items())
             }
-            self._baseline = Baseline(grants, frames, self._ignore)
+            self._baseline = Baseline(grants, frames, self.ignore)
             self._spans = [self._span(grant) for grant in grants]
             self._tables, self._table_bytes = {}, 0
         return self._baseline
@@ -137,6 +139,24 @@ class Reference:
         """The cycles between the golden ones and this one, but for outages, oldest first."""
         earlier = takewhile(self.follows_baseline, self.history.before(cycle))
         return _Tables(self, list(islice((c for c in earlier if not c.outage), most))[::-1])
+
+    def _find_replayed(self, name: str) -> set[str]:
+        """The canaries whose answers in this cycle are not fresh.
+
+        A cache says so, or they have the ids of the cycle before, unless they always had those.
+        """
+        history, cycle = self.history, self.history.cycle(name)
+
+        def calls(cycle: Cycle | None) -> set[tuple[str, str]]:
+            infos = history.frame(cycle).canaries if cycle else ()
+            return {(info.id, info.calls) for info in infos if info.calls}
+
+        if not (own := calls(cycle)):
+            return set()
+        golden = [calls(history.cycle(each)) for each in self.grants[0].cycles[-2:]]
+        always = {canary for canary, _ in golden[0] & golden[-1]}
+        again = {canary for canary, _ in own & calls(next(history.before(cycle), None))}
+        return {canary for canary, ids in own if ids == REPLAYED} | (again - always)
 
     def follows_baseline(self, cycle: Cycle) -> bool:
         return cycle.position > self.last_golden.position

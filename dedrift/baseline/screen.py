@@ -23,7 +23,11 @@ from dedrift.stats.arrays import Bools
 _PASS, _FAIL = math.log(0.5 / 0.25), math.log(0.5 / 0.75)
 _SOUND, _BROKEN = 3.0, -6.0  # log likelihood ratios. The evidence stops at twice these.
 _OUTRIGHT, _OUTRIGHT_CALLS = 0.85, 5  # so many calls running, or three cycles, are a break
-_MENDED_CALLS = 8
+_MENDED_CALLS, _SPOTLESS_CALLS = 8, 6
+_FLAKY, _BEYOND_FLAKY = (
+    0.4,
+    1.35,
+)  # a share of failures; times the root of the calls, 2.75 deviations
 _ANSWERING = 0.25  # a canary that refuses more often than this may be meant to
 
 
@@ -35,6 +39,12 @@ class Calls(NamedTuple):
     def mostly_failed(self) -> bool:
         return self.failed * 2 > self.made
 
+    @property
+    def clearly_failed(self) -> bool:
+        """All of them, or more than a flaky canary would by chance."""
+        beyond = self.failed - _FLAKY * self.made > _BEYOND_FLAKY * math.sqrt(self.made)
+        return self.mostly_failed and (beyond or self.failed == self.made)
+
 
 def total(calls: Iterable[Calls]) -> Calls:
     return Calls(*map(sum, zip(*calls, strict=True)))
@@ -45,6 +55,7 @@ class TrackRecord:
 
     def __init__(self) -> None:
         self._evidence = 0.0
+        self._spotless = math.inf  # the calls since its last failure
         self._own = self._again = [Calls()] * WARM_UP_CYCLES
         self._broken_calls = self._broken_cycles = 0  # running
         self._since_break = WARM_UP_CYCLES
@@ -53,6 +64,7 @@ class TrackRecord:
         for made, failed in (own, again):
             evidence = self._evidence + (made - failed) * _PASS + failed * _FAIL
             self._evidence = min(max(evidence, 2 * _BROKEN), 2 * _SOUND)
+            self._spotless = 0 if failed else self._spotless + made
         self._own, self._again = [*self._own[1:], own], [*self._again[1:], again]
         broken = own.failed >= _OUTRIGHT * own.made > 0
         self._broken_calls = broken * (self._broken_calls + own.made)
@@ -67,7 +79,8 @@ class TrackRecord:
 
     @property
     def _sound(self) -> bool:
-        return self._evidence >= _SOUND or not total(self._own + self._again).failed
+        repaired = self._spotless >= _SPOTLESS_CALLS and not self.lately.failed
+        return self._evidence >= _SOUND or repaired
 
     @property
     def fit(self) -> bool:
@@ -87,10 +100,15 @@ class TrackRecord:
 
 
 class Screen:
-    """With a baseline, a refusal is a failure too, on a canary that used to answer."""
+    """With a baseline, a refusal is a failure too, on a canary that used to answer.
 
-    def __init__(self, history: History, baseline: Baseline | None = None) -> None:
-        self._history, self._baseline = history, baseline
+    If it is `wary`, so is any refusal that no expectation asks for.
+    """
+
+    def __init__(
+        self, history: History, baseline: Baseline | None = None, *, wary: bool = False
+    ) -> None:
+        self._history, self._baseline, self._wary = history, baseline, wary
         self._failures = cache(self._count_failures)
 
     def passes(self, canary: str, cycles: Sequence[Cycle]) -> bool:
@@ -113,10 +131,14 @@ class Screen:
     def _count_failures(self, name: str) -> dict[str, dict[str, int]]:
         frame = self._history.frame(self._history.cycle(name))
         rows = failures(frame)
-        unjudged = np.isnan(frame.column("passed")) & self._used_to_answer(frame)[frame.canary]
+        unjudged = (
+            np.isnan(frame.column("passed"))
+            & (self._wary | self._used_to_answer(frame))[frame.canary]
+        )
         rows["refusal"] = (frame.column("refusal") == 1) & unjudged
         rows["any"] = np.any(list(rows.values()), axis=0)
-        rows["calls"] = np.ones(len(frame.canary), bool)
+        graded = np.array([not info.ungraded for info in frame.canaries])[frame.canary]
+        rows["calls"] = graded | rows["any"]  # an answer that its judge failed on is no pass
         counts = [
             np.bincount(frame.canary[r], minlength=len(frame.canaries)) for r in rows.values()
         ]

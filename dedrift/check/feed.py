@@ -1,17 +1,21 @@
 """Whether the newest cycle speaks for the agent as it is now."""
 
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from dedrift.baseline.carriers import STILL_SHOWN, footprint, shown
 from dedrift.baseline.finding import Finding
 from dedrift.engines.fixed import battery
+from dedrift.errors import DedriftError
 from dedrift.project.arrival import FAILED_RUN
+from dedrift.project.forgotten import forgetter
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.store import Store
 from dedrift.store.meta import MetaKey
 from dedrift.text import counted, listed
+from dedrift.verdict.blindness import LATELY, absent
 from dedrift.verdict.coverage import (
     USUAL_GAP_CYCLES,
     failed_run,
@@ -42,7 +46,10 @@ _CYCLES_AFTER_RESTORING = 4
 
 
 def feed_doubts(workspace: Workspace, now: float) -> list[Reason]:
-    return [*_silence(workspace, now), *after_restoring(workspace.store)]
+    return [
+        *(_silence(workspace, now) or _never_came(workspace)),
+        *after_restoring(workspace.store),
+    ]
 
 
 def _silence(workspace: Workspace, now: float) -> list[Reason]:
@@ -56,6 +63,25 @@ def _silence(workspace: Workspace, now: float) -> list[Reason]:
     idle = now - _arrival(workspace, last, now)
     stale = staleness(recent, idle, workspace.config.detection.stale_after)
     return stale or (_passed_over(workspace, last, recent[0]) if recent else [])
+
+
+def _never_came(workspace: Workspace) -> list[Reason]:
+    """Canaries that were added to the suite since the baseline, some cycles ago."""
+    store, path = workspace.store, workspace.suite_path
+    lately, grants = list(islice(store.cycles.backwards(), LATELY)), store.baselines.current()
+    if not (grants and path.exists()) or (lately[0].suite and not lately[0].partial):
+        return []
+    if not grants[0].at < path.stat().st_mtime < min(cycle.stored_at for cycle in lately):
+        return []
+    from dedrift.project.suite_file import ProjectSuite
+
+    golden = (workspace.cycle(name) for grant in grants for name in grant.cycles)
+    asked = {info.id for cycle in (*golden, *lately) for info in workspace.frame(cycle).canaries}
+    with suppress(DedriftError):  # a suite that is being edited must not stop a check
+        names = map(forgetter(store).text, ProjectSuite(path).absent_from(asked))
+        if overdue := [name for name in names if name not in asked]:
+            return [absent(overdue)]
+    return []
 
 
 def note_clock(workspace: Workspace, now: float) -> None:

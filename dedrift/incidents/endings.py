@@ -1,15 +1,15 @@
 """How a finding ends: its canaries are seen to be well again, or a person's act waives it."""
 
 import math
-from collections.abc import Collection
-from itertools import islice, takewhile
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, compress, islice, takewhile
 
 import numpy as np
 
 from dedrift.baseline.carriers import STILL_SHOWN
 from dedrift.baseline.finding import Finding
 from dedrift.baseline.groups import Groups
-from dedrift.baseline.levels import change_of, is_watched, scope_of
+from dedrift.baseline.levels import change_of, is_watched, scope_of, values_of
 from dedrift.baseline.reference import History, Reference, latest
 from dedrift.baseline.table import Table
 from dedrift.config import Config, MaterialitySettings
@@ -25,24 +25,37 @@ from dedrift.text import listed
 _WELL_CYCLES = {"fixed": 1, "anytime": 3}  # as a finding took one cycle to raise, or several
 _CLEARLY_WELL = 3.0  # the log likelihood ratio that counts as one well cycle
 _SEEN_AGAIN = 1 / 2  # of its change. What one test raised once may be chance, and needs this.
+_SOUND = 0.75  # of its golden answers were well, or a canary may fail outright by chance
 _REVIEWED_CYCLES = 64
 _GONE_AFTER_CYCLES = 5
 
 
-def has_recovered(finding: Finding, reference: Reference, newest: Cycle) -> bool:
-    """Page's test on the cycles since it was last raised. It is the same whichever mode asks.
+def has_recovered(finding: Finding, reference: Reference, newest: Cycle, *, ended: bool) -> bool:
+    """By the fresh answers since it was last raised. It is the same whichever mode asks.
 
-    A cycle counts as well if it shows under a third of the change. A small change in a rate is
-    absent from some cycles by chance, so those count only in part.
+    `ended` is the anytime engine's own word, which stands in for the count of well cycles.
     """
-    seen = reference.history.cycle(finding.seen).position
+    seen = reference.history.cycle(finding.seen)
     lately = latest(reference.history, newest, _REVIEWED_CYCLES)
+    since = list(takewhile(lambda cycle: cycle.position > seen.position, lately))
+    names = set(finding.canaries)
+    fresh = (c for c in since if 2 * len(names & reference.replayed(c.id)) <= len(names))
+    if not since or next(fresh, None) is not since[0]:
+        return False
+    well = ended or _is_back(finding, reference, chain(since[:1], fresh))
+    return well and not _still_failing(finding, reference, seen, since)
+
+
+def _is_back(finding: Finding, reference: Reference, newest_first: Iterable[Cycle]) -> bool:
+    """Page's test. A cycle counts as well if it shows under a third of the change.
+
+    A small change in a rate is absent from some cycles by chance, so those count only in part.
+    """
     well = 0.0
-    for cycle in takewhile(lambda cycle: cycle.position > seen, lately):
-        table = reference.table(cycle)
+    for age, table in enumerate(map(reference.table, newest_first)):
         share = _share_shown(finding, reference, table)
         if math.isnan(share):  # missing data is no recovery
-            if cycle is newest:
+            if not age:
                 return False
             continue
         if finding.inference == "fixed" and finding.times == 1 and share <= _SEEN_AGAIN:
@@ -53,13 +66,36 @@ def has_recovered(finding: Finding, reference: Reference, newest: Cycle) -> bool
     return False
 
 
+def _still_failing(
+    finding: Finding, reference: Reference, seen: Cycle, since: Sequence[Cycle]
+) -> bool:
+    """Whether a canary that failed outright has done nothing better since. No mean may hide it."""
+    if not finding.is_grave:
+        return False
+    baseline, bad = reference.baseline, float(finding.direction == "up")
+
+    def answering(cycle: Cycle, *, well: bool) -> set[str]:
+        table = reference.table(cycle)
+        values = values_of(finding, baseline.layout, table)
+        rows = (np.abs(values - bad) > 0) if well else (values == bad)
+        return {baseline.layout.canaries[canary] for canary in table.canary[rows].tolist()}
+
+    sound = compress(baseline.layout.canaries, np.abs(baseline.levels.of(finding) - bad) > _SOUND)
+    failed = answering(seen, well=False) - answering(seen, well=True)
+    failed = failed.intersection(finding.canaries, sound)
+    for cycle in since:
+        if not (failed := failed - (answering(cycle, well=True) - reference.replayed(cycle.id))):
+            break
+    return any(not left_the_suite([name], since[0], reference.history) for name in failed)
+
+
 def _clarity(finding: Finding, reference: Reference, table: Table) -> float:
     """The squared change, in units of one cycle's noise. Only a rate has too little."""
     if finding.entry.unit != "rate":
         return math.inf
     calls = scope_of(finding, reference.baseline.layout)[table.canary].sum()
-    noise = max(finding.current * (1 - finding.current), 1e-9)
-    return float(calls * change_of(finding) ** 2 / noise)
+    rates = finding.current, finding.baseline + STILL_SHOWN * change_of(finding)
+    return float(calls * change_of(finding) ** 2 / max(rate * (1 - rate) for rate in rates))
 
 
 def _share_shown(finding: Finding, reference: Reference, table: Table) -> float:
@@ -88,8 +124,9 @@ def overruled(finding: Finding, reference: Reference, config: Config, cycle: Cyc
     if reference.regranted(
         theme_of(finding.signature), finding.canaries or baseline.canaries, onset
     ):
-        # A canary that has joined again was screened, and so is well.
-        return new_baseline if reference.last_golden.position >= onset.position else True
+        if reference.last_golden.position >= onset.position:
+            return new_baseline
+        return _by_joining(finding, reference)
     if finding.basis == "statistical":
         if not is_watched(finding, baseline.layout):
             ignored = Waiver("signatures.ignore now covers it")
@@ -99,6 +136,29 @@ def overruled(finding: Finding, reference: Reference, config: Config, cycle: Cyc
         if finding.inference == "fixed" and _is_gated(finding, config.materiality):
             return Waiver("its gate in [materiality] was raised")
     return left_the_suite(finding.canaries, cycle, reference.history)
+
+
+def _by_joining(finding: Finding, reference: Reference) -> Fate:
+    """Its canaries were screened, and so are well. That may be the doing of their edit."""
+    history = reference.history
+    for grant in reversed(reference.in_force()):
+        if grant.kind == "join" and (own := set(finding.canaries).intersection(grant.covers or ())):
+            first = history.cycle(grant.cycles[0])
+            return unless_edited(own, next(history.before(first), first), first, history)
+    return True
+
+
+def unless_edited(canaries: Collection[str], unwell: Cycle, well: Cycle, history: History) -> Fate:
+    """Canaries that are well have recovered, unless it took an edit to make them so."""
+    then, now = (
+        {info.id: info.version for info in history.frame(c).canaries} for c in (unwell, well)
+    )
+    edited = [
+        name
+        for name in sorted(canaries)
+        if then.get(name) and now.get(name, "") not in ("", then[name])
+    ]
+    return Waiver(f"{listed(edited)} was edited") if edited else True
 
 
 def _is_gated(finding: Finding, gates: MaterialitySettings) -> bool:

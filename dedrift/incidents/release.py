@@ -1,7 +1,7 @@
 """A release: an acceptance that is given in advance, for changes of style, length and cost."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
@@ -48,6 +48,8 @@ class Cover:
         """Those that it does not cover."""
         if not self._cycles:
             return found
+        if self._release.undone:  # and perhaps rolled back, before its alerts have had time to end
+            return [f for f in found if f.onset not in self._stretch or self._is_shown(f)]
         grants = [g for g in self._reference.grants if g.release == self._release.cycle]
         begun = any(grant.release == self._release.cycle for grant in self._reference.in_force())
         raised = with_carriers(found, self._cycle.id, self._reference.baseline)
@@ -70,7 +72,12 @@ class Cover:
     def _is_still_due(self, finding: Finding) -> bool:
         """It is on canaries that had to wait, or is a side of the change that was found late."""
         late = theme_of(finding.signature) if finding.onset in self._stretch else TEXT
-        return all(self._waits(canary, late) for canary in finding.canaries)
+        done = {canary for canary in finding.canaries if not self._waits(canary, late)}
+        return len(done) < len(finding.canaries) and not self._is_shown(finding, done)
+
+    def _is_shown(self, finding: Finding, canaries: Collection[str] | None = None) -> bool:
+        newest = [self._reference.table(self._cycle)]
+        return shown(finding, self._reference.baseline, newest, canaries) > STILL_SHOWN
 
     def _planned(self, raised: Sequence[Finding]) -> list[Finding]:
         """What stood before the release is not its doing."""
@@ -87,10 +94,9 @@ class Cover:
 
     def _first_showing(self, planned: Sequence[Finding]) -> list[Cycle]:
         """From the latest plausible onset. None if the change has gone again."""
-        stretch, baseline = self._stretch, self._reference.baseline
+        stretch = self._stretch
         begun = [finding for finding in planned if finding.onset in stretch]
-        newest = [self._reference.table(self._cycle)]
-        if not any(shown(finding, baseline, newest) > STILL_SHOWN for finding in begun):
+        if not any(map(self._is_shown, begun)):
             return []
         ends = (onsets_of(finding)[1] for finding in begun)
         first = max(stretch.index(end) if end in stretch else len(stretch) - 1 for end in ends)
@@ -104,7 +110,7 @@ class Cover:
             return {}
         baseline, release = self._reference.baseline, self._release
         themes = sorted({TEXT, *(theme_of(finding.signature) for finding in planned)})
-        moved = footprint([*others, *self._tracker.every_standing]) | self._style.harmed_in(
+        moved = self._moved(others) | self._style.harmed_in(
             list(map(self._reference.table, cycles))
         )
         known = [c.id for c in self._history.frame(cycles[-1]).canaries if baseline.knows(c)]
@@ -118,6 +124,13 @@ class Cover:
             grant = Grant("accept", tuple(cycle.id for cycle in cycles), covers, reason, release.by)
             self._reference.add(replace(grant, release=release.cycle))
         return covers
+
+    def _moved(self, others: Sequence[Finding]) -> set[tuple[str, str]]:
+        """The style of a failing canary is a side effect, and ends with the failure."""
+        failing = (i for i in self._tracker.active if any(f.is_grave for f in i.findings))
+        effects = {f.key for i in failing for f in i.standing if self._style.includes(f)}
+        every = *others, *self._tracker.every_standing
+        return footprint([f for f in every if f.key not in effects and not f.echo])
 
     def _fit(self, canaries: Sequence[str], last: Cycle) -> list[str]:
         """Those that pass the screening, or whose failures a person has made golden."""

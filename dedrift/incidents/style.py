@@ -1,7 +1,7 @@
 """Telling how things are said, and what they cost, from what is said or done."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -43,17 +43,22 @@ class Style:
         A field or a figure that is lost now and then may be no finding yet.
         """
         sides, canaries = (self._baseline.golden.tables, tables), self._baseline.layout.canaries
-        harmed = set()
+        old, new = (self._off_topic(side) for side in sides)
+        harmed = {(TEXT, canaries[place]) for place in new - old}
         for name in {name for side in sides for table in side for name in table.traits.names}:
             if worse := self._worse(trait := Trait.of(name)):
-                (had, old), (has, new) = (
+                (had, before), (has, after) = (
                     np.sum([table.traits.split(name, len(canaries)) for table in side], axis=0)
                     for side in sides
                 )
-                old, new = (old, new) if worse == "up" else (had - old, has - new)
-                places = np.flatnonzero((had > 0) & (old == 0) & (new > 0))
+                before, after = (before, after) if worse == "up" else (had - before, has - after)
+                places = np.flatnonzero((had > 0) & (before == 0) & (after > 0))
                 harmed |= {(theme_of(trait.signature), canaries[place]) for place in places}
         return harmed
+
+    def _off_topic(self, tables: Sequence[Table]) -> set[int]:
+        values = partial(self._baseline.layout.values_of, signature="off_topic")
+        return {canary for table in tables for canary in table.canary[values(table) == 1].tolist()}
 
     def _worse(self, trait: Trait) -> Direction | None:
         if trait.rule in _FACTS_IN_PROSE:

@@ -13,9 +13,12 @@ _FOLLOWED = 8
 
 
 def begun_releases(store: Store, most: int | None = _FOLLOWED) -> list[Release]:
-    """The latest ones that stand, oldest first."""
-    standing = [each for each in store.load(RELEASES) if not each.undone]
-    return [each for each in standing[-(most or len(standing)) :] if store.cycles.get(each.cycle)]
+    """The latest ones, oldest first."""
+    return [
+        each
+        for each in store.load(RELEASES)[-most if most else 0 :]
+        if store.cycles.get(each.cycle)
+    ]
 
 
 def release_field(store: Store, cycle: Cycle, *, is_newest: bool) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """A cycle's records in, its frame of signatures out."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -98,7 +98,22 @@ def _batches(calls: Sequence[Call | None], canary: Ints, canaries: int) -> Itera
 
 def _canaries(records: Sequence[Record], calls: Sequence[Call | None]) -> tuple[CanaryInfo, ...]:
     in_json = {c.record["canary_id"] for c in calls if c and c.answer and c.answer.is_data}
-    return tuple(describe(group, name in in_json) for name, group in by_canary(records).items())
+    groups = by_canary(records)
+    infos = (describe(group, name in in_json) for name, group in groups.items())
+    copied = _with_one_id(groups)
+    return tuple(info._replace(calls=REPLAYED) if info.id in copied else info for info in infos)
+
+
+def _with_one_id(groups: Mapping[str, Sequence[Record]]) -> set[str]:
+    """In a run, the canaries whose repetitions are one reply. An id that all share says nothing."""
+    own = {}
+    for name, records in groups.items():
+        if len(records) > 1 and "id" in records[0] and "suite_fingerprint" in records[0]:
+            reply = records[0]["id"], records[0].get("output")
+            if all((record.get("id"), record.get("output")) == reply for record in records):
+                own[name] = reply[0]
+    shared = Counter(own.values())
+    return {name for name, call in own.items() if shared[call] == 1 < len(groups)}
 
 
 def _columns(calls: Sequence[Call | None]) -> dict[str, Floats]:
@@ -127,9 +142,14 @@ def describe(records: Sequence[Record], answers_json: bool = False) -> CanaryInf
     agreed = bool(asked and asked[0]) and asked.count(asked[0]) == len(asked)
     version = digest([asked[0], expect]) if agreed else ""
     critical = any("critical" in record for record in records)
-    return CanaryInfo(
-        records[0]["canary_id"], family, version, critical, answers_json, _calls(records)
-    )
+    answers = [record for record in records if "errors" not in record]
+    ungraded = bool(answers) and all(map(_judge_failed, answers))
+    facts = critical, answers_json, _calls(answers), ungraded
+    return CanaryInfo(records[0]["canary_id"], family, version, *facts)
+
+
+def _judge_failed(record: Record) -> bool:
+    return any("error" in judgement for judgement in record.get("judgements", {}).values())
 
 
 def question_of(records: Sequence[Record]) -> str:
@@ -137,8 +157,7 @@ def question_of(records: Sequence[Record]) -> str:
     return describe([{**record, "expect": {}} for record in records]).version
 
 
-def _calls(records: Sequence[Record]) -> str:
-    answers = [record for record in records if "errors" not in record]
+def _calls(answers: Sequence[Record]) -> str:
     if not answers or all("replayed" in record for record in answers):
         return REPLAYED if answers else ""
     if not all("id" in record for record in answers):

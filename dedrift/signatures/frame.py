@@ -15,7 +15,7 @@ from dedrift.stats.arrays import Floats, Ints
 # arrays to the system, and fetching their pages again takes a sixth of an import or a replay.
 np.empty(8 << 20, np.uint8)
 
-REPLAYED = "replayed"  # a cache has said so of every answer
+REPLAYED = "replayed"  # every answer is known to come from a cache
 
 
 class CanaryInfo(NamedTuple):
@@ -25,6 +25,7 @@ class CanaryInfo(NamedTuple):
     critical: bool
     answers_json: bool = False  # some answer of the cycle set out to be a JSON object or array
     calls: str = ""  # a digest of its answers' ids, if they have any, or else REPLAYED
+    ungraded: bool = False  # its judge failed on every answer
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from dedrift.baseline.finding import Finding
-from dedrift.incidents.endings import left_the_suite
+from dedrift.incidents.endings import left_the_suite, unless_edited
 from dedrift.incidents.incident import Waiver
 from dedrift.incidents.tracker import Fate, Tracker
 from dedrift.records.cycle import Cycle
@@ -56,8 +56,7 @@ def _fate(tracker: Tracker, cycle: Cycle, finding: Finding) -> Fate:
     index = next((n for n, info in enumerate(frame.canaries) if info.id == finding.canary), None)
     if index is None:
         return left_the_suite(finding.canaries, cycle, tracker.history)
-    now, then = frame.canaries[index], tracker.history.frame(tracker.history.cycle(finding.seen))
     if _pass_rate(frame, index) == 1:
-        unedited = any((info.id, info.version) == (now.id, now.version) for info in then.canaries)
-        return unedited or not now.version or Waiver(f"{now.id} was edited")
-    return not now.critical and Waiver(f"{finding.canary} is no longer critical")
+        seen = tracker.history.cycle(finding.seen)
+        return unless_edited(finding.canaries, seen, cycle, tracker.history)
+    return not frame.canaries[index].critical and Waiver(f"{finding.canary} is no longer critical")

@@ -11,10 +11,11 @@ import numpy as np
 from dedrift.baseline.carriers import STILL_SHOWN
 from dedrift.baseline.finding import WARMING, Finding, causes
 from dedrift.baseline.grant import Grant
-from dedrift.baseline.reference import WARM_UP_CYCLES, Reference, latest
+from dedrift.baseline.reference import SCREENED_CYCLES, WARM_UP_CYCLES, Reference, latest
 from dedrift.baseline.screen import Screen
 from dedrift.baseline.table import Table
-from dedrift.incidents.tracker import Tracker
+from dedrift.incidents.endings import unless_edited
+from dedrift.incidents.tracker import Fate, Tracker
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import entry_of
 from dedrift.text import listed
@@ -26,6 +27,11 @@ class WarmUp:
         self._reference, self._tracker, self._cycle = reference, tracker, cycle
         self._history, self._baseline = reference.history, reference.baseline
         self._screen = Screen(self._history, self._baseline)
+        refusing = any(
+            f.signature == "refusal" and f.is_grave and not f.warming
+            for f in tracker.every_standing
+        )
+        self._gate = Screen(self._history, self._baseline, wary=refusing)
 
     def advance(self) -> dict[str, int]:
         """Let join what may, and raise what fails. Returns the canaries that wait."""
@@ -38,12 +44,14 @@ class WarmUp:
 
     def _admits(self, canary: str, cycles: Sequence[Cycle]) -> bool:
         golden = cycles[-WARM_UP_CYCLES:]
-        return self._screen.passes(canary, cycles) and not self._still_changed(canary, golden)
+        return self._gate.passes(canary, cycles) and not self._still_changed(canary, golden)
 
-    def _is_well(self, finding: Finding) -> bool:
-        later = self._history.cycle(finding.seen).position < self._cycle.position
+    def _is_well(self, finding: Finding) -> Fate:
+        seen = self._history.cycle(finding.seen)
         calls = self._screen.calls(finding.canaries[0], [self._cycle])
-        return later and bool(calls.made) and not calls.mostly_failed
+        if seen.position >= self._cycle.position or not calls.made or calls.mostly_failed:
+            return False
+        return unless_edited(finding.canaries, seen, self._cycle, self._history)
 
     def _learn_repaired(self) -> None:
         """What was accepted of a canary while it failed is learned again from its right answers."""
@@ -60,17 +68,18 @@ class WarmUp:
                 incident.deferred = {c: themes for c, themes in deferred if c not in repaired}
 
     def _failing(self, waiting: Sequence[str]) -> Iterator[Finding]:
-        """Those that mostly fail: after a whole warm-up, or at once if they were failing before."""
+        """Those that clearly fail after a whole warm-up, or at once if they failed before."""
         screen, tracker, cycle = self._screen, self._tracker, self._cycle
         failing = [name for name in waiting if screen.calls(name, [cycle]).mostly_failed]
         grave = (f for incident in tracker.active for f in causes(incident.findings) if f.is_grave)
         suspects = {name for finding in grave for name in finding.canaries}
         told = {(f.signature, f.canary) for f in tracker.every_standing if not f.warming}
-        lately = self._reference.sightings(cycle, failing, WARM_UP_CYCLES, answered=False)
+        lately = self._reference.sightings(cycle, failing, SCREENED_CYCLES, answered=False)
         for canary, sightings in lately.items():
             cycles, info = [seen for seen, _ in sightings], sightings[-1][1]
-            due = len(cycles) == WARM_UP_CYCLES or canary in suspects
-            if due and screen.calls(canary, cycles).mostly_failed:
+            tried = len(cycles) >= WARM_UP_CYCLES and screen.calls(canary, cycles).clearly_failed
+            cycles = cycles[-WARM_UP_CYCLES:]
+            if (tried or canary in suspects) and screen.calls(canary, cycles).mostly_failed:
                 found = self._worst(canary, info.family, cycles)
                 ruled = info.critical and found.signature == "passed"
                 if not ruled and (found.signature, canary) not in told:
@@ -95,14 +104,17 @@ class WarmUp:
             if finding.basis == "statistical" and finding.aspect == "level" and not finding.echo
             if canary in finding.canaries and self._are_strangers(finding.canaries, cycles[-1])
         ]
-        for finding in [finding for finding in own if finding.is_grave] or own:
-            shares = self._baseline.levels.shares(finding, list(map(self._as_unedited, cycles)))
-            if finding.is_failure and np.isnan(shares).all():
-                return True  # its expectation was taken away, so it has not been seen to pass
-            shares = np.nan_to_num(shares)
-            if shares.mean() > STILL_SHOWN or shares.max() > 2 * STILL_SHOWN:
-                return True
-        return False
+        tables = list(map(self._as_unedited, cycles)) if own else []
+        shares = [(finding, self._baseline.levels.shares(finding, tables)) for finding in own]
+        # With its expectation taken away, only its other findings can show that it is well.
+        known = [(finding, each) for finding, each in shares if not np.isnan(each).all()]
+        if not known:
+            return any(finding.is_failure for finding in own)
+        telling = [each for f, each in known if f.is_grave] or [each for _, each in known]
+        return any(
+            each.mean() > STILL_SHOWN or each.max() > 2 * STILL_SHOWN
+            for each in map(np.nan_to_num, telling)
+        )
 
     def _are_strangers(self, canaries: Sequence[str], cycle: Cycle) -> bool:
         infos = self._history.frame(cycle).canaries

@@ -106,11 +106,9 @@ class Watch(ABC):
         def fate(finding: Finding) -> Fate:
             if finding.basis == "rule" or finding.seen == cycle.id:
                 return False
-            return (
-                overruled(finding, self.reference, self.config, cycle)
-                or (finding.inference == tracker.inference and finding.key in ended)
-                or has_recovered(finding, self.reference, cycle)
-            )
+            told = finding.inference == tracker.inference and finding.key in ended
+            waived = overruled(finding, self.reference, self.config, cycle)
+            return waived or has_recovered(finding, self.reference, cycle, ended=told)
 
         tracker.review(fate)
 
