@@ -102,13 +102,11 @@ class TrackRecord:
 class Screen:
     """With a baseline, a refusal is a failure too, on a canary that used to answer.
 
-    If it is `wary`, so is any refusal that no expectation asks for.
+    So it is on any other, in a cycle in which many of those refuse, in its family or in all.
     """
 
-    def __init__(
-        self, history: History, baseline: Baseline | None = None, *, wary: bool = False
-    ) -> None:
-        self._history, self._baseline, self._wary = history, baseline, wary
+    def __init__(self, history: History, baseline: Baseline | None = None) -> None:
+        self._history, self._baseline = history, baseline
         self._failures = cache(self._count_failures)
 
     def passes(self, canary: str, cycles: Sequence[Cycle]) -> bool:
@@ -131,11 +129,9 @@ class Screen:
     def _count_failures(self, name: str) -> dict[str, dict[str, int]]:
         frame = self._history.frame(self._history.cycle(name))
         rows = failures(frame)
-        unjudged = (
-            np.isnan(frame.column("passed"))
-            & (self._wary | self._used_to_answer(frame))[frame.canary]
-        )
-        rows["refusal"] = (frame.column("refusal") == 1) & unjudged
+        refused = frame.column("refusal") == 1
+        unjudged = np.isnan(frame.column("passed"))
+        rows["refusal"] = refused & unjudged & self._should_answer(frame, refused)
         rows["any"] = np.any(list(rows.values()), axis=0)
         graded = np.array([not info.ungraded for info in frame.canaries])[frame.canary]
         rows["calls"] = graded | rows["any"]  # an answer that its judge failed on is no pass
@@ -144,6 +140,15 @@ class Screen:
         ]
         by_canary = zip(frame.canaries, np.transpose(counts).tolist(), strict=True)
         return {info.id: dict(zip(rows, row, strict=True)) for info, row in by_canary}
+
+    def _should_answer(self, frame: Frame, refused: Bools) -> Bools:
+        """By row."""
+        used_to = self._used_to_answer(frame)[frame.canary]
+        families = np.unique([info.family for info in frame.canaries], return_inverse=True)[1]
+        family = families[frame.canary]
+        excess = np.bincount(family, used_to * (refused - _ANSWERING))
+        should: Bools = used_to | (excess[family] > 0) | (excess.sum() > 0)
+        return should
 
     def _used_to_answer(self, frame: Frame) -> Bools:
         baseline = self._baseline

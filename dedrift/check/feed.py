@@ -1,15 +1,12 @@
 """Whether the newest cycle speaks for the agent as it is now."""
 
-from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from dedrift.baseline.carriers import STILL_SHOWN, footprint, shown
 from dedrift.baseline.finding import Finding
 from dedrift.engines.fixed import battery
-from dedrift.errors import DedriftError
-from dedrift.project.arrival import FAILED_RUN
-from dedrift.project.forgotten import forgetter
+from dedrift.project.arrival import AWAITED, FAILED_RUN
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.store import Store
@@ -66,22 +63,16 @@ def _silence(workspace: Workspace, now: float) -> list[Reason]:
 
 
 def _never_came(workspace: Workspace) -> list[Reason]:
-    """Canaries that were added to the suite since the baseline, some cycles ago."""
-    store, path = workspace.store, workspace.suite_path
-    lately, grants = list(islice(store.cycles.backwards(), LATELY)), store.baselines.current()
-    if not (grants and path.exists()) or (lately[0].suite and not lately[0].partial):
+    """Canaries of the suite that the baseline lacks, and that the last imports lacked too."""
+    if not (awaited := workspace.store.load(AWAITED)) or workspace.reference() is None:
         return []
-    if not grants[0].at < path.stat().st_mtime < min(cycle.stored_at for cycle in lately):
-        return []
-    from dedrift.project.suite_file import ProjectSuite
-
-    golden = (workspace.cycle(name) for grant in grants for name in grant.cycles)
-    asked = {info.id for cycle in (*golden, *lately) for info in workspace.frame(cycle).canaries}
-    with suppress(DedriftError):  # a suite that is being edited must not stop a check
-        names = map(forgetter(store).text, ProjectSuite(path).absent_from(asked))
-        if overdue := [name for name in names if name not in asked]:
-            return [absent(overdue)]
-    return []
+    lately = list(islice(workspace.store.cycles.backwards(), LATELY))
+    seen = {info.id for cycle in lately for info in workspace.frame(cycle).canaries}
+    seen.update(workspace.latest_reference().baseline.canaries)
+    recent = {cycle.id for cycle in lately}
+    due = {name for name, since in awaited.items() if since not in recent} - seen
+    overdue = sorted(due and due & workspace.suite_ids())
+    return [absent(overdue)] if overdue else []
 
 
 def note_clock(workspace: Workspace, now: float) -> None:

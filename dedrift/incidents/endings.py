@@ -7,7 +7,7 @@ from itertools import chain, compress, islice, takewhile
 import numpy as np
 
 from dedrift.baseline.carriers import STILL_SHOWN
-from dedrift.baseline.finding import Finding
+from dedrift.baseline.finding import Finding, causes
 from dedrift.baseline.groups import Groups
 from dedrift.baseline.levels import change_of, is_watched, scope_of, values_of
 from dedrift.baseline.reference import History, Reference, latest
@@ -16,7 +16,7 @@ from dedrift.config import Config, MaterialitySettings
 from dedrift.engines.fixed.comparison import Difference
 from dedrift.engines.fixed.samples import Window
 from dedrift.engines.materiality import gates_crossed
-from dedrift.incidents.incident import Waiver
+from dedrift.incidents.incident import Incident, Waiver
 from dedrift.incidents.tracker import Fate
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import theme_of
@@ -110,6 +110,14 @@ def _share_shown(finding: Finding, reference: Reference, table: Table) -> float:
     group = [groups.named(n)[1:] for n in range(groups.count)].index(finding.channel[1:])
     current = shape.effect(MaterialitySettings()).current[group]
     return float(np.nan_to_num((current - finding.baseline) / (finding.current - finding.baseline)))
+
+
+def unseen(incident: Incident, reference: Reference, newest: Cycle) -> list[str]:
+    """The canaries that it waits for: the newest cycle shows them neither well nor unwell."""
+    levels, tables = reference.baseline.levels, [reference.table(newest)]
+    tested = (finding for finding in causes(incident.standing) if finding.basis == "statistical")
+    blank = (finding for finding in tested if math.isnan(levels.shares(finding, tables)[0]))
+    return sorted({name for finding in blank for name in finding.canaries})
 
 
 def overruled(finding: Finding, reference: Reference, config: Config, cycle: Cycle) -> Fate:

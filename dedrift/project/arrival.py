@@ -21,6 +21,8 @@ class FailedRun(NamedTuple):
 
 
 FAILED_RUN = MetaKey[FailedRun | None]("failed run", FailedRun | None, None)
+AWAITED = MetaKey[dict[str, str]]("canaries that the log lacks", dict[str, str], {})
+"""Those of the suite, each with the cycle after which it was first due."""
 
 
 def store_cycle(

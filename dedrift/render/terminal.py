@@ -44,6 +44,11 @@ def check(result: CheckResult) -> list[str]:
     )
     for incident in urgent_first[:_MOST_INCIDENTS]:
         lines += _incident(incident)
+        if names := [wording.name(name) for name in result.waiting.get(incident.id, ())]:
+            lines.append(
+                f"    It waits for answers of {listed(names)} that can be compared with the golden"
+                " ones: to the same question, and graded in the same way."
+            )
     if (hidden := len(urgent_first) - _MOST_INCIDENTS) > 0:
         lines.append(f"... and {hidden:,} more: `dedrift incident list`.")
     for announced, findings in result.released:

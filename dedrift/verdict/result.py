@@ -1,6 +1,6 @@
 """What a check concludes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from dedrift.baseline.finding import Finding
@@ -68,6 +68,7 @@ class CheckResult:
     undelivered: tuple[str, ...] = ()  # why notifications are still waiting
     notices: tuple[Notice, ...] = ()  # those that stand
     new_notices: tuple[Notice, ...] = ()  # those of them that no check has told yet
+    waiting: dict[str, list[str]] = field(default_factory=dict)  # by incident, unseen canaries
     released: tuple[tuple[Release, list[Finding]], ...] = ()  # what each has just made golden
 
     @property

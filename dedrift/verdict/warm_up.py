@@ -27,11 +27,6 @@ class WarmUp:
         self._reference, self._tracker, self._cycle = reference, tracker, cycle
         self._history, self._baseline = reference.history, reference.baseline
         self._screen = Screen(self._history, self._baseline)
-        refusing = any(
-            f.signature == "refusal" and f.is_grave and not f.warming
-            for f in tracker.every_standing
-        )
-        self._gate = Screen(self._history, self._baseline, wary=refusing)
 
     def advance(self) -> dict[str, int]:
         """Let join what may, and raise what fails. Returns the canaries that wait."""
@@ -44,7 +39,7 @@ class WarmUp:
 
     def _admits(self, canary: str, cycles: Sequence[Cycle]) -> bool:
         golden = cycles[-WARM_UP_CYCLES:]
-        return self._gate.passes(canary, cycles) and not self._still_changed(canary, golden)
+        return self._screen.passes(canary, cycles) and not self._still_changed(canary, golden)
 
     def _is_well(self, finding: Finding) -> Fate:
         seen = self._history.cycle(finding.seen)
@@ -73,7 +68,6 @@ class WarmUp:
         failing = [name for name in waiting if screen.calls(name, [cycle]).mostly_failed]
         grave = (f for incident in tracker.active for f in causes(incident.findings) if f.is_grave)
         suspects = {name for finding in grave for name in finding.canaries}
-        told = {(f.signature, f.canary) for f in tracker.every_standing if not f.warming}
         lately = self._reference.sightings(cycle, failing, SCREENED_CYCLES, answered=False)
         for canary, sightings in lately.items():
             cycles, info = [seen for seen, _ in sightings], sightings[-1][1]
@@ -82,7 +76,7 @@ class WarmUp:
             if (tried or canary in suspects) and screen.calls(canary, cycles).mostly_failed:
                 found = self._worst(canary, info.family, cycles)
                 ruled = info.critical and found.signature == "passed"
-                if not ruled and (found.signature, canary) not in told:
+                if not ruled and not any(_tells_of(f, found) for f in tracker.every_standing):
                     yield found
 
     def _worst(self, canary: str, family: str, cycles: Sequence[Cycle]) -> Finding:
@@ -124,3 +118,12 @@ class WarmUp:
         frame, known = self._history.frame(cycle), self._baseline.canaries
         canaries = tuple(known.get(info.id, info) for info in frame.canaries)
         return self._baseline.table(cycle.id, replace(frame, canaries=canaries))
+
+
+def _tells_of(standing: Finding, found: Finding) -> bool:
+    """It is of the same failure: on that canary, or in most answers around it."""
+    if standing.warming or standing.signature != found.signature:
+        return False
+    around = standing.canary is None and standing.family in (None, found.family)
+    mostly = abs(standing.current - found.baseline) > 1 / 2
+    return standing.canary == found.canary or (around and mostly)

@@ -14,7 +14,7 @@ from dedrift.baseline.grant import Release
 from dedrift.baseline.reference import Reference, latest
 from dedrift.config import Config
 from dedrift.incidents.acknowledgement import Acknowledged
-from dedrift.incidents.endings import has_recovered, overruled
+from dedrift.incidents.endings import has_recovered, overruled, unseen
 from dedrift.incidents.release import Cover
 from dedrift.incidents.tracker import Fate, Tracker
 from dedrift.records.cycle import Cycle
@@ -67,7 +67,9 @@ class Watch(ABC):
         self.notices = notices_at(reference, tracker, newest, self.notices, *found)
         result = conclude(config, tracker, newest, reasons)
         released, self._released = tuple(self._released), []
-        return replace(result, coverage=coverage, notices=tuple(self.notices), released=released)
+        waiting = {i.id: names for i in tracker.active if (names := unseen(i, reference, newest))}
+        told = replace(result, notices=tuple(self.notices), released=released)
+        return replace(told, coverage=coverage, waiting=waiting)
 
     def _faint(self, newest: Cycle) -> Sequence[Finding] | None:
         """What is true, but not worth a page. None if this watch has not looked."""

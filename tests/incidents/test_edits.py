@@ -113,3 +113,14 @@ def test_a_canary_that_takes_the_id_of_a_removed_one_warms_up(dedrift, watched):
     for number, warming in (9, {"faq-2": 1}), (10, {"faq-2": 2}), (11, {}), (12, {}):
         feed(dedrift, number, renumbered(**{"faq-3": "faq-2"}), canaries=rest)
         assert check(dedrift)["coverage"]["warming"] == warming
+
+
+@each_mode
+def test_a_canary_that_is_edited_to_fit_its_wrong_answers_is_accepted(dedrift, watched, mode):
+    feed(dedrift, range(9, 13), both(EXPECT, wrong("faq-1")))
+    check(dedrift, mode, code=2)
+    fitted = on("faq-1", input="Another question?", expect={"contains": "We will act"})
+    feed(dedrift, range(13, 17), both(EXPECT, wrong("faq-1"), fitted))
+    check(dedrift, mode, code=None)
+    assert "accepted" in (listed := dedrift("incident", "list").out)
+    assert "resolved" not in listed

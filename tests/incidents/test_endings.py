@@ -15,6 +15,7 @@ from tests.histories import (
     events,
     feed,
     on,
+    refuses,
     states,
     write,
 )
@@ -211,3 +212,77 @@ def test_answers_that_a_cache_says_it_gave_are_not_fresh(dedrift):
         feed(dedrift, number, on("faq-1", replayed=True))
         reasons = check(dedrift, code=code)["reasons"]
     assert "faq-1 are replays" in reasons[0]
+
+
+def hourly(dedrift, mode, numbers, change, code, **options):
+    for number in numbers:
+        feed(dedrift, number, change, **options)
+        result = check(dedrift, mode, code=code)
+    return result
+
+
+def test_replayed_answers_are_no_recovery(dedrift, webhook, mode):
+    hourly(dedrift, mode, range(12, 18), both(WELL, on("faq-1", replayed=True)), code=2)
+    assert "resolved" not in events(webhook)
+
+
+@pytest.mark.parametrize("inference", MODES)
+@pytest.mark.parametrize("canaries", [CANARIES, OTHERS], ids=["still failing", "absent"])
+def test_the_recovery_of_the_rest_does_not_hide_one_canary(dedrift, webhook, inference, canaries):
+    onboard(dedrift)
+    hourly(dedrift, inference, [9, 10], on(None, passed=False), code=2)
+    hourly(dedrift, inference, range(11, 17), BROKEN, code=2, canaries=canaries)
+    assert "resolved" not in events(webhook)
+
+
+def test_an_incident_says_which_answers_it_waits_for(dedrift, mode):
+    assert "waits for" not in dedrift("check", "--inference", mode, code=2).out
+    feed(dedrift, 12, WELL, canaries=OTHERS)
+    assert "waits for answers of faq-1" in dedrift("check", "--inference", mode, code=2).out
+
+
+@pytest.mark.parametrize("batches", [[[9], [10], [11]], [[9, 10, 11]]])
+def test_a_canary_that_joins_the_suite_and_never_the_log_is_blindness(dedrift, webhook, batches):
+    suite(CANARIES)
+    onboard(dedrift)
+    suite([*CANARIES, "new"])
+    check(dedrift)
+    for numbers in batches:
+        feed(dedrift, numbers, WELL)
+        reasons = check(dedrift, code=3 * (11 in numbers))["reasons"]
+    assert "No answer has come lately for new" in reasons[0]
+    suite(CANARIES)
+    check(dedrift)
+    assert events(webhook) == ["missing", "resolved"]
+
+
+def test_a_new_canary_that_is_merely_flaky_does_not_page(dedrift, webhook):
+    def flaky(record):
+        if record["canary_id"] == "new":
+            record["passed"] = record["repetition"] < (3 if record["cycle_id"] < "c012" else 5)
+
+    onboard(dedrift)
+    canaries = {**CANARIES, "new": "faq"}
+    result = hourly(dedrift, "anytime", range(9, 18), both(WELL, flaky), 0, canaries=canaries)
+    assert (result["coverage"]["warming"], events(webhook)) == ({}, [])
+
+
+def test_a_new_canary_does_not_join_on_the_refusals_of_an_incident(dedrift, webhook):
+    onboard(dedrift, None)
+    canaries = {**CANARIES, "new": "faq"}
+    hourly(dedrift, "anytime", [9, 10], refuses(None), code=2)
+    result = hourly(dedrift, "anytime", range(11, 16), refuses(None), 2, canaries=canaries)
+    assert "new" in result["coverage"]["warming"]
+    feed(dedrift, range(16, 28), canaries=canaries)
+    assert check(dedrift)["coverage"]["warming"] == {}
+    assert events(webhook) == ["opened", "resolved"]
+
+
+def test_a_new_canary_does_not_join_on_answers_that_its_judge_failed_on(dedrift):
+    onboard(dedrift)
+    failure = {"rubric": {"error": "HTTP 400"}}
+    ungraded = both(WELL, on("new", passed=None, expect={"rubric": "polite"}, judgements=failure))
+    feed(dedrift, range(9, 14), ungraded, canaries={**CANARIES, "new": "faq"})
+    result = check(dedrift, code=3)
+    assert "graded no answer of new" in result["reasons"][0]
+    assert "new" in result["coverage"]["warming"]

@@ -190,3 +190,22 @@ def test_the_sentences_in_a_field_are_style_however_late_that_is_found(dedrift, 
         "fields",
         "text",
     ]
+
+
+@each_mode
+def test_it_may_be_the_fix_of_an_incident(dedrift, announced, webhook, mode):
+    dedrift("release", "v2", "--undo")
+    feed(dedrift, range(13, 17), both(USUAL, *(refuses(f"faq-{n}") for n in (1, 2, 3))))
+    check(dedrift, mode, code=2)
+    dedrift("release", "v3")
+    hourly(dedrift, mode, range(17, 27), chatty, code=None)
+    check(dedrift, mode)
+    assert events(webhook) == ["opened", "resolved"]
+
+
+@each_mode
+def test_one_that_is_undone_and_rolled_back_does_not_page(dedrift, announced, webhook, mode):
+    hourly(dedrift, mode, range(13, 19), chatty)
+    dedrift("release", "v2", "--undo")
+    hourly(dedrift, mode, range(19, 25), USUAL)
+    assert events(webhook) == []

@@ -431,3 +431,13 @@ def test_a_loss_behind_a_cached_baseline_is_not_outvoted(dedrift):
     configure("[signatures]\nignore = ['semantic', 'layout', 'output_chars']")
     logged(dedrift, make, cycles=50, repetitions=7)
     assert "passed" in {f["signature"] for f in check(dedrift, code=2)["findings"]}
+
+
+@pytest.mark.parametrize(("cycles", "code"), [(14, 0), (28, 2)])
+def test_a_field_that_dies_on_one_canary_in_the_first_week_is_found(dedrift, cycles, code):
+    def make(rng, canary, ts, bad):
+        return (NULL if canary == 0 else in_json(dict))(rng, canary, ts, bad)
+
+    logged(dedrift, make, changed_from=6, cycles=cycles, repetitions=1, hours=24)
+    findings = check(dedrift, code=code)["findings"]
+    assert [(f["canary"], f["detail"]) for f in findings] == [("q0", "total")] * bool(code)

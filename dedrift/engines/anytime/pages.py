@@ -45,13 +45,8 @@ def judged(windows: Windows, rules: Rules, standing: Floats) -> tuple[Ints, Ints
         paged = passing(true, rules.are_material)
     else:
         true = paged = passing(near, rules.are_material, are_news, rules.beat_wobble, rejected)
-        failing = (
-            lanes.grave[windows.side, windows.lane]
-            & (windows.scope == CANARY)
-            & (windows.cycles > 1)
-        )
-        dead = np.flatnonzero(failing & (windows.evidence >= _MAY_HAVE_DIED))
-        paged = np.append(paged, passing(dead, has_died, rules.are_material, are_news))
+    dead = passing(_may_have_died(windows), has_died, rules.are_material, are_news)
+    paged = np.append(paged, dead)
 
     named = []
     for whole in _strongest(windows, paged).tolist():
@@ -65,6 +60,17 @@ def judged(windows: Windows, rules: Rules, standing: Floats) -> tuple[Ints, Ints
         return pages, true[:0]
     true = true[lanes.of_style[windows.lane[true]]]
     return _leading(windows, pages), true[np.argsort(-windows.evidence[true])[:1]]
+
+
+def _may_have_died(windows: Windows) -> Ints:
+    """On one canary: a failure, or a trait that is no style. Traits are many, so they need more."""
+    lanes, least = windows.view.lanes, np.full(len(windows), _MAY_HAVE_DIED)
+    telling = lanes.grave[windows.side, windows.lane]
+    if lanes.are_traits:
+        telling = ~lanes.of_style[windows.lane]
+        least = -lanes.log_budget[windows.side, windows.group, windows.lane] - tuning.DEAD_CREDIT
+    narrow = (windows.scope == CANARY) & (windows.cycles > 1)
+    return np.flatnonzero(telling & narrow & (windows.evidence >= least))
 
 
 def suspected(windows: Windows, rules: Rules, standing: Floats, largest: float) -> list[int]:

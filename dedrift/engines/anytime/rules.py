@@ -139,7 +139,7 @@ def is_grave(windows: Windows) -> Bools:
 
 
 def has_died(windows: Windows) -> Bools:
-    """A canary had never failed, and has now done nothing else for a dozen answers.
+    """A canary had never shown a failure or a trait, and has now done so for a dozen answers.
 
     A short history cannot prove that within the budget, so this rule pages without the test.
     """

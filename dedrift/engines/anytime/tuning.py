@@ -71,6 +71,7 @@ GRAVE = (0.5, 0.8, np.inf)  # by scope, the share of failures that pages at once
 FAMILY_CALLS = 20  # in a cycle, for a lone canary to speak for its family
 LONGER = 0.04  # in logs. Measured on two backends, of which one serves each cycle.
 DEAD_ANSWERS = 12
+DEAD_CREDIT = 6.0  # a trait that has died may fall so far short of its budget, in log evidence
 MOST_SPACING = 6  # cycles for each bad one
 
 # Naming. Measured on faults in one canary, in one family and in the suite.
