@@ -1,5 +1,6 @@
 """Generates docs/cli.md. Run `python -m tests.cli_reference` after changing a command."""
 
+import re
 from pathlib import Path
 
 import click
@@ -7,6 +8,12 @@ import click
 from dedrift.cli import cli
 
 PAGE = Path(__file__).parents[1] / "docs" / "cli.md"
+PROJECT = "The project's directory (default: the current one)."
+HEAD = """# Commands
+
+Generated from the code by `python -m tests.cli_reference`. Each command takes `--help`, and each that
+works on a project takes `--project DIR`, which defaults to the current directory.
+"""
 
 
 def commands(command=cli, parent=None, name="dedrift"):
@@ -18,13 +25,18 @@ def commands(command=cli, parent=None, name="dedrift"):
             yield from commands(command.get_command(context, child), context, child)
 
 
+def section(context):
+    """Its help, without the options that the head tells of."""
+    text = re.sub(
+        rf"\n  (-h, --help|--project DIR +{re.escape(PROJECT)}).*", "", context.get_help()
+    )
+    text = text.removesuffix("\n\nOptions:")
+    return f"## {' '.join(names(context))}\n\n```text\n{text}\n```\n"
+
+
 def reference():
-    sections = [
-        f"## {' '.join(names(context))}\n\n```text\n{context.get_help()}\n```\n"
-        for context in commands()
-    ]
-    head = "# Commands\n\nGenerated from the code by `python -m tests.cli_reference`.\n"
-    return "\n".join([head, *sections])
+    own = (c for c in commands() if getattr(c.command, "invoke_without_command", True))
+    return "\n".join([HEAD, *map(section, own)])
 
 
 def names(context):

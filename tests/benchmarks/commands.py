@@ -40,6 +40,10 @@ PEER_FAMILIES = [
 CPU_LIMIT = 240
 PATIENCE = 32  # times our own time, after which the peer's first anytime check is stopped
 ANYTIME = ("check", "--inference", "anytime")
+UPKEEP = (
+    ("prune --older-than 1d", "p.prune('1d')"),
+    ("forget nedelo-gizu", "p.forget('nedelo gizu')"),
+)
 
 
 @dataclass
@@ -260,11 +264,12 @@ def monitored(root, canaries):
 def others(root, options):
     """Each feature as a command, and where it has one as a call in a fresh Python."""
 
-    def both(size, directory, command, call=None):
+    def both(size, directory, command, call=None, copy=None):
         arguments = command.split()
         program = [sys.executable, "-c", f"import dedrift; p = dedrift.Project(); {call}"]
         cost = measure([*OURS, *arguments], directory)
-        row(" ".join(arguments[:5]), size, cost, measure(program, directory) if call else "")
+        in_python = measure(program, copy or directory) if call else ""
+        row(" ".join(arguments[:5]), size, cost, in_python)
 
     row("Command", "Size", "From the shell", "From Python")
     for scale in (1, 10):
@@ -283,6 +288,13 @@ def others(root, options):
         timed("export", "sum(1 for _ in p.export())")
         timed("backup a.db", "p.backup('b.db')")
         timed("restore a.db", "p.restore('b.db')")
+        timed("suite audit", "p.audit_suite()")
+        timed("release v2", "p.release('v3')")
+        for command, call in UPKEEP:
+            copies = (shutil.copytree(project, data / f"{command[:5]}{n}") for n in range(2))
+            both(f"{cycles} cycles", next(copies), command, call, next(copies))
+        (project / "dedrift.toml").write_text("[signatures]\nrefusal_patterns = ['off limits']\n")
+        row("check, new refusal pattern", f"{cycles} cycles", measure([*OURS, *ANYTIME], project))
         if scale == 1:
             for number in range(100):
                 shutil.copytree(project / ".dedrift", data / f"copy{number}" / ".dedrift")
@@ -296,11 +308,14 @@ def others(root, options):
         both(f"{runs} traces", data, "suite from traces.json --out drafted.yaml")
         call = "dedrift.Project('d').log('traces.json', cycle='one')"
         both(f"{runs} traces", data, "log traces.json --cycle one --project c", call)
-        both(f"{18 * scale} canaries", monitored(root, 18 * scale), "monitor --repetitions 2")
+        watched, call = monitored(root, 18 * scale), "p.monitor(repetitions=2)"
+        both(f"{18 * scale} canaries", watched, "monitor --repetitions 2", call)
+        both(f"{18 * scale} canaries", watched, "canary try", "p.try_canaries()")
         if options.onnx:
             data = history(root, scale)
             (data / "dedrift.toml").write_text(f"[embeddings]\nmodel = '{options.onnx}'\n")
             both(f"{scale} cycles, ONNX", data, "log history.jsonl")
+    both("500 canaries", monitored(root, 500), "monitor --repetitions 5")
 
 
 def main():
