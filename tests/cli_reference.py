@@ -11,8 +11,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "cli.md"
 PROJECT = "The project's directory (default: the current one)."
 HEAD = """# Commands
 
-Generated from the code by `python -m tests.cli_reference`. Each command takes `--help`, and each that
-works on a project takes `--project DIR`, which defaults to the current directory.
+Generated from the code by `python -m tests.cli_reference`. Each command takes `--help`, and each
+that works on a project takes `--project DIR`, which defaults to the current directory.
 """
 
 

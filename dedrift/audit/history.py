@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from dedrift.baseline.reference import Due
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.signatures.extract import Extractor
@@ -48,8 +49,8 @@ class MemoryHistory:
     def records(self, cycle: Cycle) -> Sequence[Record]:
         return self._kept[cycle.id][2]
 
-    def suite_ids(self) -> frozenset[str]:
-        return frozenset()
+    def suite(self) -> dict[str, Due]:
+        return {}
 
     def before(self, cycle: Cycle) -> Iterator[Cycle]:
         return (self.cycles[number] for number in reversed(range(cycle.position[1])))

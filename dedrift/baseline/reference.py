@@ -1,10 +1,10 @@
 """The baseline through time: which grants are in force at a cycle, and canaries that warm up."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
 from itertools import chain, islice, takewhile
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,6 +15,14 @@ from dedrift.records.cycle import Cycle, Position
 from dedrift.records.record import Record
 from dedrift.signatures.frame import REPLAYED, CanaryInfo, Frame
 from dedrift.text import listed
+
+
+class Due(NamedTuple):
+    """A canary of the suite."""
+
+    id: str
+    critical: bool
+    since: Position  # the last cycle that came before it was there
 
 
 class History(Protocol):
@@ -28,7 +36,7 @@ class History(Protocol):
         """The earlier cycles, newest first."""
         ...
 
-    def suite_ids(self) -> frozenset[str]:
+    def suite(self) -> Mapping[str, Due]:
         """The canaries of the project's suite file, if it has one of its own."""
         ...
 
@@ -143,7 +151,7 @@ class Reference:
     def _find_replayed(self, name: str) -> set[str]:
         """The canaries whose answers in this cycle are not fresh.
 
-        A cache says so, or they have the ids of the cycle before, unless they always had those.
+        A cache says so, or they have the ids or times of the cycle before, unless they always did.
         """
         history, cycle = self.history, self.history.cycle(name)
 

@@ -103,6 +103,7 @@ class Screen:
     """With a baseline, a refusal is a failure too, on a canary that used to answer.
 
     So it is on any other, in a cycle in which many of those refuse, in its family or in all.
+    With no baseline, it is a failure in a cycle of which most is refused.
     """
 
     def __init__(self, history: History, baseline: Baseline | None = None) -> None:
@@ -128,11 +129,7 @@ class Screen:
 
     def _count_failures(self, name: str) -> dict[str, dict[str, int]]:
         frame = self._history.frame(self._history.cycle(name))
-        rows = failures(frame)
-        refused = frame.column("refusal") == 1
-        unjudged = np.isnan(frame.column("passed"))
-        rows["refusal"] = refused & unjudged & self._should_answer(frame, refused)
-        rows["any"] = np.any(list(rows.values()), axis=0)
+        rows = self.failed_calls(frame)
         graded = np.array([not info.ungraded for info in frame.canaries])[frame.canary]
         rows["calls"] = graded | rows["any"]  # an answer that its judge failed on is no pass
         counts = [
@@ -141,8 +138,19 @@ class Screen:
         by_canary = zip(frame.canaries, np.transpose(counts).tolist(), strict=True)
         return {info.id: dict(zip(rows, row, strict=True)) for info, row in by_canary}
 
+    def failed_calls(self, frame: Frame) -> dict[str, Bools]:
+        """By signature, and on `any`."""
+        rows = failures(frame)
+        refused = frame.column("refusal") == 1
+        unjudged = np.isnan(frame.column("passed"))
+        rows["refusal"] = refused & unjudged & self._should_answer(frame, refused)
+        rows["any"] = np.any(list(rows.values()), axis=0)
+        return rows
+
     def _should_answer(self, frame: Frame, refused: Bools) -> Bools:
         """By row."""
+        if self._baseline is None:
+            return np.full(len(refused), 2 * refused.sum() > len(refused))
         used_to = self._used_to_answer(frame)[frame.canary]
         families = np.unique([info.family for info in frame.canaries], return_inverse=True)[1]
         family = families[frame.canary]

@@ -4,7 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from dedrift.check.feed import feed_doubts, follow_lost_findings, note_clock
+from dedrift.check.feed import (
+    LOST_FINDINGS,
+    feed_doubts,
+    follow_lost_findings,
+    note_clock,
+    note_stall,
+)
 from dedrift.check.follow_edits import follow_edits
 from dedrift.check.regrade import Regrading, regrade
 from dedrift.check.session import Session
@@ -16,6 +22,7 @@ from dedrift.notify.breakdown import close_breakdowns, tell_of_breakdown
 from dedrift.notify.delivery import deliver
 from dedrift.progress import Progress, silent
 from dedrift.project.releases import begun_releases
+from dedrift.project.watched import mark_as_watched
 from dedrift.project.workspace import Workspace, open_workspace
 from dedrift.verdict.result import CheckResult
 from dedrift.verdict.watch import Watch
@@ -41,6 +48,7 @@ def check(
             regrading = regrade(workspace, mode)  # it may call the judge, so it holds no lock
             with workspace.store.writing():
                 result = _check(workspace, mode, regrading, now, progress, explain)
+            mark_as_watched(workspace)
             close_breakdowns(workspace)
             return replace(result, undelivered=tuple(deliver(workspace)))
     except Exception as error:
@@ -58,7 +66,8 @@ def _check(
     progress: Progress,
     explain: Explain,
 ) -> CheckResult:
-    pages = notify.Pages(workspace)
+    pages, lost = notify.Pages(workspace), workspace.store.load(LOST_FINDINGS)
+    workspace.keep_roster()
     session = Session(workspace, mode)
     result = explain(session.evaluate(progress, now=now))
     for incident in result.incidents:
@@ -67,7 +76,8 @@ def _check(
     note_clock(workspace, now)
     follow_lost_findings(workspace)
     result = replace(result, reasons=(*result.reasons, *feed_doubts(workspace, now)))
-    pages.follow(result)
+    note_stall(workspace.store, result)
+    pages.follow(result, lost)
     return result
 
 

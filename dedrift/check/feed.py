@@ -6,21 +6,20 @@ from typing import NamedTuple
 from dedrift.baseline.carriers import STILL_SHOWN, footprint, shown
 from dedrift.baseline.finding import Finding
 from dedrift.engines.fixed import battery
-from dedrift.project.arrival import AWAITED, FAILED_RUN
+from dedrift.project.arrival import FAILED_RUN
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.store import Store
 from dedrift.store.meta import MetaKey
 from dedrift.text import counted, listed
-from dedrift.verdict.blindness import LATELY, absent
 from dedrift.verdict.coverage import (
-    USUAL_GAP_CYCLES,
+    CADENCE_CYCLES,
     failed_run,
     late_change,
     overtaken,
     staleness,
 )
-from dedrift.verdict.result import Reason
+from dedrift.verdict.result import CheckResult, Reason
 from dedrift.verdict.rules import broken_rules
 
 
@@ -39,14 +38,12 @@ class _Ahead(NamedTuple):
 LOST_BY_RESTORING = MetaKey("incidents lost by restoring", Lost, Lost())
 LOST_FINDINGS = MetaKey[list[Finding]]("findings lost by restoring", list[Finding], [])
 _AHEAD = MetaKey("first sight of a cycle from the future", _Ahead, _Ahead())
+_STALLED_AT = MetaKey("last cycle before a stale feed", str, "")
 _CYCLES_AFTER_RESTORING = 4
 
 
 def feed_doubts(workspace: Workspace, now: float) -> list[Reason]:
-    return [
-        *(_silence(workspace, now) or _never_came(workspace)),
-        *after_restoring(workspace.store),
-    ]
+    return [*_silence(workspace, now), *after_restoring(workspace.store)]
 
 
 def _silence(workspace: Workspace, now: float) -> list[Reason]:
@@ -56,23 +53,16 @@ def _silence(workspace: Workspace, now: float) -> list[Reason]:
     last = cycles.last_stored()
     if last is None:
         return []
-    recent = list(islice(cycles.backwards(), USUAL_GAP_CYCLES))
+    recent = list(islice(cycles.backwards(), CADENCE_CYCLES))
     idle = now - _arrival(workspace, last, now)
-    stale = staleness(recent, idle, workspace.config.detection.stale_after)
+    stalled_at = workspace.store.load(_STALLED_AT)
+    stale = staleness(recent, idle, workspace.config.detection.stale_after, stalled_at)
     return stale or (_passed_over(workspace, last, recent[0]) if recent else [])
 
 
-def _never_came(workspace: Workspace) -> list[Reason]:
-    """Canaries of the suite that the baseline lacks, and that the last imports lacked too."""
-    if not (awaited := workspace.store.load(AWAITED)) or workspace.reference() is None:
-        return []
-    lately = list(islice(workspace.store.cycles.backwards(), LATELY))
-    seen = {info.id for cycle in lately for info in workspace.frame(cycle).canaries}
-    seen.update(workspace.latest_reference().baseline.canaries)
-    recent = {cycle.id for cycle in lately}
-    due = {name for name, since in awaited.items() if since not in recent} - seen
-    overdue = sorted(due and due & workspace.suite_ids())
-    return [absent(overdue)] if overdue else []
+def note_stall(store: Store, result: CheckResult) -> None:
+    if result.cycle and any(reason.kind == "stale" for reason in result.reasons):
+        store.keep(_STALLED_AT, result.cycle.id)
 
 
 def note_clock(workspace: Workspace, now: float) -> None:

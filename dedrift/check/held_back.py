@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
-
 from dedrift.baseline.reference import WARM_UP_CYCLES
+from dedrift.baseline.screen import Screen
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.records.secrets import Masker
-from dedrift.signatures.trial import Trial, failures, trial
+from dedrift.signatures.trial import Trial, trial
 from dedrift.text import counted, listed, shortened
 from dedrift.verdict.coverage import NO_BASELINE
 from dedrift.verdict.result import CheckResult, Reason
@@ -65,7 +64,7 @@ def why_they_fail(
 def _calls(workspace: Workspace, cycle: Cycle) -> Iterator[tuple[str, bool]]:
     """Each one's canary, and whether it failed in any way."""
     frame = workspace.frame(cycle)
-    failed = np.any(list(failures(frame).values()), axis=0)
+    failed = Screen(workspace).failed_calls(frame)["any"]
     return zip((frame.canaries[n].id for n in frame.canary.tolist()), failed.tolist(), strict=True)
 
 
@@ -76,6 +75,7 @@ def _mostly_failing(workspace: Workspace, cycles: Sequence[Cycle]) -> list[str]:
 
 def _cause(found: Trial) -> str:
     unmet = [f"{c.why or 'it failed'} ({c.key})" for c in found.checks if c.passed is False]
-    otherwise = f"the call failed: {found.error}" if found.error else "a judge failed it"
+    otherwise = "it refused, as most do" if found.passed is None else "a judge failed it"
+    otherwise = f"the call failed: {found.error}" if found.error else otherwise
     cause = "; ".join([*unmet, *found.flaws]) or otherwise
     return shortened(cause.rstrip("."), _LONGEST_CAUSE)

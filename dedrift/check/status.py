@@ -8,7 +8,7 @@ from dedrift.baseline.summary import Grouping, SignatureRow, summarise
 from dedrift.check.feed import feed_doubts
 from dedrift.check.session import NOTICES, Session, last_check
 from dedrift.errors import DedriftError
-from dedrift.notify.page_book import targets
+from dedrift.notify.page_book import audience
 from dedrift.progress import Progress, silent
 from dedrift.project.workspace import open_workspace
 from dedrift.render.overview import Status
@@ -33,6 +33,7 @@ def status(directory: Path, now: float) -> Status:
         else:
             unstored = []
         reasons += feed_doubts(workspace, now)
+        channels = audience(workspace).targets
         cycles, records = store.cycles.totals()
         return Status(
             name=workspace.config.project.name,
@@ -44,7 +45,7 @@ def status(directory: Path, now: float) -> Status:
             epoch=store.epochs.current(),
             awaiting=store.cycles.count_awaiting(reference.last_golden) if reference else 0,
             incidents=tuple(incidents),
-            undelivered=sum(to in targets(workspace.config) for _, to, _ in store.outbox.waiting()),
+            undelivered=sum(to in channels for _, to, _ in store.outbox.waiting()),
             reasons=tuple(reasons),
             verdict="drift" if drift else "inconclusive" if reasons else "ok",
             unchecked=tuple(unstored),

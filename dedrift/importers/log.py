@@ -14,7 +14,7 @@ from dedrift.importers.origin import CycleMark, Origin
 from dedrift.importers.retries import Retries
 from dedrift.importers.second_core import SecondCore
 from dedrift.progress import Progress, silent
-from dedrift.project.arrival import AWAITED, store_cycle
+from dedrift.project.arrival import store_cycle
 from dedrift.project.forgotten import forgetter
 from dedrift.project.suite_file import ProjectSuite
 from dedrift.project.workspace import STORE_FILE, Workspace, open_workspace
@@ -105,6 +105,7 @@ class _Import:
                 raise DedriftError(" ".join([*notes, "Nothing remains to import."]))
             with self._store.writing():
                 self._newest_before = self._store.cycles.newest()
+                self._workspace.keep_roster()
                 if lineage := next((source.lineage for source in sources if source.lineage), None):
                     self._retries.settle(lineage, self._marked("partial"))
                 for done, name in enumerate(spool.cycles, 1):
@@ -113,7 +114,6 @@ class _Import:
                     progress(done, len(spool.cycles))
                 dates.refuse_misdated(self._store, self._by_date, self._now)
                 self._hold_back()
-                self._await_absent()
         self._result.notes = [*self._workspace.opening_notes, *notes, *self._notes()]
         return self._result
 
@@ -186,14 +186,6 @@ class _Import:
             if cycle and cycle.state == "open":
                 cycles.set_state([cycle.id], "held")
                 self._result.held = cycle.id
-
-    def _await_absent(self) -> None:
-        """Only here is it known what the suite held when a cycle came."""
-        if self._suite.ids and (newest := self._store.cycles.newest()):
-            asked = {info.id for info in self._workspace.frame(newest).canaries}
-            absent = map(self._forgetter.text, self._suite.absent_from(asked))
-            known, since = self._store.load(AWAITED), (self._newest_before or newest).id
-            self._store.keep(AWAITED, {name: known.get(name, since) for name in absent})
 
     def _notes(self) -> list[str]:
         notes = self._retries.notes() + self._mixtures.notes()

@@ -186,7 +186,7 @@ def left_the_suite(canaries: Collection[str], cycle: Cycle, history: History) ->
     if len(whole) < _GONE_AFTER_CYCLES or not asked.isdisjoint(canaries):
         return False
     if not all(each.suite for each in whole):
-        suite = history.suite_ids()
+        suite = history.suite().keys()
         if not (asked <= suite and suite.isdisjoint(canaries)):
             return False
     return Waiver(f"{listed(list(canaries))} left the suite")

@@ -14,7 +14,7 @@ from dedrift.config import Config
 from dedrift.errors import DedriftError
 from dedrift.notify.delivery import send
 from dedrift.notify.messages import alert_key, message, with_id
-from dedrift.notify.page_book import last_known, targets, url_of
+from dedrift.notify.page_book import Audience, audience, is_blank, last_known, targets, url_of
 from dedrift.project.config_file import MAX_CONFIG_BYTES, read_config
 from dedrift.project.files import write_atomically
 from dedrift.project.workspace import CONFIG_FILE, STORE_FILE, NoStoreError, Workspace
@@ -30,13 +30,14 @@ _CLOSED = {_LOST: "The project has a store again.", _FAILED: "dedrift works agai
 
 def tell_of_breakdown(directory: Path, error: Exception) -> list[str]:
     """Page each channel once, or at every check if no mark can be left. Returns any problems."""
-    project, channels = _whom_to_tell(directory)
+    project, channels, salt = _whom_to_tell(directory)
     subject = _LOST if isinstance(error, NoStoreError | DamagedStoreError) else _FAILED
     cause = str(error) if isinstance(error, DedriftError | OSError) else type(error).__name__
     lines = [Masker(map(url_of, channels)).error(cause)]
     if subject == _FAILED:
         lines.insert(0, "dedrift cannot work, and the agent is not being watched.")
-    told, key = _told(directory, subject), alert_key(socket.gethostname(), directory.resolve())
+    told = _told(directory, subject)
+    key = alert_key(salt or socket.gethostname(), directory.resolve())  # a pod's name changes
     page = with_id({**message(project, "missing", subject, lines), "key": key})
     problems = {target: send(target, page) for target in channels if target not in told}
     if reached := {target: key for target, problem in problems.items() if not problem}:
@@ -47,11 +48,11 @@ def tell_of_breakdown(directory: Path, error: Exception) -> list[str]:
 
 def close_breakdowns(workspace: Workspace) -> None:
     """The closing is queued, so a store that still cannot be written closes nothing."""
-    present = targets(workspace.config)
+    project, present, _ = audience(workspace)
     for subject, text in _CLOSED.items():
         if not _told(workspace.directory, subject):
             continue
-        closing = with_id(message(workspace.config.project.name, "resolved", subject, [text]))
+        closing = with_id(message(project, "resolved", subject, [text]))
         with workspace.store.writing():
             told = _told(workspace.directory, subject)
             renamed = next((key for target, key in told.items() if target not in present), None)
@@ -92,21 +93,23 @@ def _remember(directory: Path, subject: str, told: dict[str, str]) -> None:
         (directory / LOST_FILE).unlink(missing_ok=True)
 
 
-def _whom_to_tell(directory: Path) -> tuple[str, list[str]]:
+def _whom_to_tell(directory: Path) -> Audience:
     """With a broken config: the channels of the last check, and any that it still shows."""
-    with suppress(DedriftError, OSError):
-        config = read_config(directory / CONFIG_FILE)
-        return config.project.name, targets(config)
-    text, known = "", None
-    with suppress(OSError), (directory / CONFIG_FILE).open(errors="replace") as file:
-        text = re.sub(r"#.*", "", file.read(MAX_CONFIG_BYTES))
+    text, known, path = "", None, directory / CONFIG_FILE
     with suppress(DedriftError, OSError):
         if exists(directory / STORE_FILE):
             with connect(directory / STORE_FILE) as db:
                 known = last_known(Store(db))
+    salt = known.salt if known else ""
+    with suppress(DedriftError, OSError):
+        if not is_blank(path):
+            config = read_config(path)
+            return Audience(config.project.name, targets(config), salt)
+    with suppress(OSError), path.open(errors="replace") as file:
+        text = re.sub(r"#.*", "", file.read(MAX_CONFIG_BYTES))
     named = re.search(r"""\[project\][^\[]*?\bname\s*=\s*["'](.*?)["']""", text)
-    project, channels = known or (named[1] if named else Config().project.name, [])
+    project, channels, _ = known or Audience(named[1] if named else Config().project.name, [])
     for kind, value in re.findall(r"\b(webhook|apprise)_env\s*=\s*(\[[^\]=]*|.*)", text):
         channels += [f"{kind}:{name}" for name in re.findall(r"""["'](\w+)["']""", value)]
     # A name that is not set may be a secret, pasted in its place, and must not be repeated.
-    return project, [target for target in dict.fromkeys(channels) if url_of(target)]
+    return Audience(project, list(filter(url_of, dict.fromkeys(channels))), salt)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dedrift.errors import DedriftError
 from dedrift.notify.messages import CLOSING, alert_key, message, with_id
-from dedrift.notify.page_book import targets, url_of
+from dedrift.notify.page_book import audience, targets, url_of
 from dedrift.project.config_file import read_config
 from dedrift.project.workspace import CONFIG_FILE, STORE_FILE, Workspace
 from dedrift.render.documents import Document
@@ -27,7 +27,8 @@ def deliver(workspace: Workspace) -> list[str]:
     try:
         lock = (workspace.directory / STORE_FILE).with_name("notify.lock")
         with FileLock(lock, timeout=_LOCK_WAIT_SECONDS, mode=0o600):
-            return [why for to in targets(workspace.config) if (why := _send_waiting(outbox, to))]
+            problems = (_send_waiting(outbox, to) for to in audience(workspace).targets)
+            return list(filter(None, problems))
     except Timeout:
         return []  # another check is delivering
 

@@ -5,10 +5,12 @@ import os
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from dedrift.config import Config
 from dedrift.notify.messages import CLOSING, alert_key, title_of, with_id
-from dedrift.project.workspace import Workspace
+from dedrift.project.workspace import CONFIG_FILE, Workspace
 from dedrift.render.documents import Document
 from dedrift.store import Store
 from dedrift.store.meta import MetaKey
@@ -45,10 +47,26 @@ def url_of(target: str) -> str:
     return os.environ.get(target.partition(":")[2], "").strip()
 
 
-def last_known(store: Store) -> tuple[str, list[str]] | None:
-    """The project's name and its targets, at the last check."""
+class Audience(NamedTuple):
+    project: str
+    targets: list[str]
+    salt: str = ""
+
+
+def last_known(store: Store) -> Audience | None:
+    """As at the last check."""
     stored = store.load(BOOK)
-    return (stored.project, stored.targets) if stored else None
+    return Audience(stored.project, stored.targets, stored.salt) if stored else None
+
+
+def is_blank(config: Path) -> bool:
+    return not (config.exists() and config.read_bytes().strip())
+
+
+def audience(workspace: Workspace) -> Audience:
+    """A config that was deleted or emptied has removed no channel."""
+    known = last_known(workspace.store) if is_blank(workspace.directory / CONFIG_FILE) else None
+    return known or Audience(workspace.config.project.name, targets(workspace.config))
 
 
 class PageBook:
@@ -58,7 +76,7 @@ class PageBook:
         self.rounds = workspace.store.load(OPEN_PAGES)
         """By subject, how often each open page has been raised."""
         self._store, self._outbox = workspace.store, workspace.store.outbox
-        self._project, self._targets = workspace.config.project.name, targets(workspace.config)
+        self._project, self._targets, _ = audience(workspace)
         stored = self._store.load(BOOK)
         self._salt: str = stored.salt if stored else uuid.uuid4().hex
         self._key = alert_key(self._salt, workspace.directory.resolve())  # a copy gets its own

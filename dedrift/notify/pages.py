@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from dedrift.baseline.carriers import footprint
+from dedrift.baseline.finding import Finding
 from dedrift.incidents.incident import Incident
 from dedrift.notify.messages import incident_message, message
-from dedrift.notify.page_book import BOOK, OPEN_PAGES, PageBook
+from dedrift.notify.page_book import BOOK, OPEN_PAGES, PageBook, audience
 from dedrift.project.workspace import BEGUN_UNASKED, Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.render.documents import Document
@@ -41,7 +43,7 @@ def carry_pages_over(old: Store, restored: Store) -> None:
 def tell_of_first_baseline(workspace: Workspace, lines: Sequence[str]) -> None:
     """It closes the page about the new history, and is told even if none was open."""
     book = PageBook(workspace)
-    told = message(workspace.config.project.name, "resolved", _NEW, [_CLOSED[_NEW], *lines])
+    told = message(audience(workspace).project, "resolved", _NEW, [_CLOSED[_NEW], *lines])
     if _NEW in book.rounds:
         book.close(_NEW, told)
     else:
@@ -54,13 +56,18 @@ class Pages:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._project = workspace.config.project.name
+        self._project = audience(workspace).project
         self._book = PageBook(workspace)
         self._open = self._book.rounds
         self._raised: set[str] = set()
 
-    def follow(self, result: CheckResult) -> None:
+    def follow(self, result: CheckResult, lost: Sequence[Finding]) -> None:
+        """`lost` were told before a backup was restored, under ids that may now be given again."""
         changes = dict(result.changes)
+        for incident in result.incidents:
+            reused = changes.get(incident.id) == "opened" and incident.page in self._open
+            if reused and not footprint(incident.findings) & footprint(lost):
+                changes[incident.id] = "widened"
         active = {incident.page for incident in result.incidents if incident.active}
         for incident in result.incidents:
             if incident.active or incident.page not in active:
@@ -72,8 +79,9 @@ class Pages:
             elif self._book.untold(subject):
                 self._book.catch_up(subject, self._of_reason(reason, result.cycle))
         kinds = {reason.kind for reason in result.reasons}
-        unknown = {_MISSING, _STALE} if kinds & {"outage", "run_failed"} else set()
-        unknown |= {_OUTAGE} if "outage" in kinds else set()
+        unknown = {_MISSING} if kinds else set()
+        unknown |= {_STALE} if kinds & {"outage", "run_failed", "passing"} else set()
+        unknown |= {_OUTAGE} if kinds & {"outage", "passing"} else set()
         unknown |= {_NEW} if self._workspace.reference() is None else set()
         unknown |= set(self._open) - set(_CLOSED) if "restored" in kinds else set()
         for subject in sorted(set(self._open) - active - set(reasons) - unknown):

@@ -18,11 +18,10 @@ class FailedRun(NamedTuple):
 
     cause: str
     at: float
+    trial: bool = False  # it is the first to fail, and was given another suite, agent or model
 
 
 FAILED_RUN = MetaKey[FailedRun | None]("failed run", FailedRun | None, None)
-AWAITED = MetaKey[dict[str, str]]("canaries that the log lacks", dict[str, str], {})
-"""Those of the suite, each with the cycle after which it was first due."""
 
 
 def store_cycle(

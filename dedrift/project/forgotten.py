@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dedrift.records.record import Record
-from dedrift.records.secrets import Masker
+from dedrift.records.secrets import Masker, holds_mask
 from dedrift.signatures.verdicts import check_and_mask
 from dedrift.store import Store
 from dedrift.store.meta import MetaKey
@@ -28,6 +28,7 @@ _ESCAPE = r"\\+u[dD][89abAB][0-9a-fA-F]{2}\\+u[0-9a-fA-F]{4}|\\+u[0-9a-fA-F]{4}|
 _ESCAPES = re.compile(rf"(?=\\)(?<!\\)(?:{_ESCAPE})")
 _CHARACTER = re.compile(rf"{_ESCAPE}|\\+|.", re.DOTALL)
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_STROKES = str.maketrans("ıøłđħŧ", "ioldht")  # Unicode does not take these apart
 _GAP = re.compile(r"[\W_]+")
 _WITH_NUMBERS = ("input", "output", "messages", "tool_calls", "config", "expect")
 _REMEMBERED = 4096  # strings, since most of a cycle's are repeated
@@ -39,7 +40,7 @@ def plain(text: str) -> str:
         text = _ESCAPES.sub(_unescaped, text)
     if text.isascii():
         return text.lower()
-    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold().replace("ı", "i"))
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold().translate(_STROKES))
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -110,6 +111,12 @@ class Forgetter(Masker):
     def cleaned(self, record: Record) -> Record:
         """A copy, if anything is forgotten. Its expectation is checked on the real answer first."""
         return check_and_mask(record.copy(), self) if self else record
+
+    def holds_mask(self, record: Record) -> bool:
+        """Whether it may have lost a text, or a secret, so that a judge would not see it whole."""
+        fillers = (rf"[{f.filler}]{{3}}|\b{f.filler[0]}{{2}}\b" for f in self._forgotten)
+        said = repr([record.get(field) for field in _WITH_NUMBERS if field != "config"])
+        return holds_mask(record) or any(re.search(each, said, re.IGNORECASE) for each in fillers)
 
     def record(self, record: Record) -> Record:
         fields = cast(dict[str, Any], record)

@@ -1,6 +1,5 @@
 """What the project's suite file says of the canaries that are logged."""
 
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any, cast
 
@@ -20,15 +19,9 @@ class ProjectSuite:
         self._fields = self._read() if path.exists() and not self._unedited else {}
 
     @property
-    def ids(self) -> frozenset[str]:
-        """None, for the starter suite."""
-        return frozenset(() if self._unedited else self._fields)
-
-    def absent_from(self, asked: Collection[str]) -> list[str]:
-        """Its canaries that are not among these under either id. None, if no other is."""
-        present = {self._fields[name]["canary_id"] for name in self.ids.intersection(asked)}
-        every = {fields["canary_id"] for fields in self._fields.values()}
-        return sorted(every - present) if present else []
+    def canaries(self) -> dict[str, dict[str, Any]]:
+        """The fields of each one's records, under both of its ids. None, for the starter suite."""
+        return {} if self._unedited else self._fields
 
     def _read(self) -> dict[str, dict[str, Any]]:
         from dedrift.suite.reading import read_suite

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dedrift.baseline.reference import Reference
+from dedrift.baseline.reference import Due, Reference
 from dedrift.config import Config
 from dedrift.errors import DedriftError
 from dedrift.progress import Progress, silent
@@ -25,6 +25,7 @@ from dedrift.project.extractor import (
 from dedrift.project.forgotten import forgetter
 from dedrift.project.judge_moved import without_moved_verdicts
 from dedrift.project.older_masks import masked_like_the_baseline
+from dedrift.project.roster import ROSTER, SuiteRoster, current_roster
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.signatures.answer import read_answer
@@ -84,7 +85,7 @@ class Workspace:
         self._cycles: dict[str, Cycle] = {}
         self._edits = store.load(EDITS)
         self._records = lru_cache(_RECORDS_KEPT)(self._load_records)
-        if forgetter(store):  # a run stores each answer as it comes, and masks them at its end
+        if forgetter(store):  # a running cycle has the ids of the suite, which may hold such a text
             store.wipe_what_is_deleted()
 
     @property
@@ -100,16 +101,17 @@ class Workspace:
     def suite_path(self) -> Path:
         return self.directory / self.config.project.suite
 
-    def suite_ids(self) -> frozenset[str]:
-        return self._suite_ids
+    def suite(self) -> dict[str, Due]:
+        return self._roster.canaries
 
     @cached_property
-    def _suite_ids(self) -> frozenset[str]:
-        from dedrift.project.suite_file import ProjectSuite
+    def _roster(self) -> SuiteRoster:
+        return current_roster(self.store, self.suite_path)
 
-        with suppress(DedriftError):  # a suite that is being edited must not stop a check
-            return frozenset(map(forgetter(self.store).text, ProjectSuite(self.suite_path).ids))
-        return frozenset()
+    def keep_roster(self) -> None:
+        """Before a cycle arrives, so that a canary which is new to the suite is due in it."""
+        self._roster = current_roster(self.store, self.suite_path)
+        self.store.keep(ROSTER, self._roster)
 
     @cached_property
     def extractor(self) -> "Extractor":

@@ -57,7 +57,11 @@ def run(
     _check(request)
     with running(directory, request) as workspace:
         tell(*workspace.opening_notes)
-        with remembering_failure(workspace, request), prepared(workspace, request) as cycles:
+        trial = any((request.suite, request.agent, request.model))
+        with (
+            remembering_failure(workspace, request, trial=trial),
+            prepared(workspace, request) as cycles,
+        ):
             for number in range(request.cycles):
 
                 def report(done: int, total: int | None, before: int = number) -> None:
@@ -103,14 +107,17 @@ def cause_of(error: Exception) -> str:
 
 
 @contextmanager
-def remembering_failure(workspace: Workspace, request: RunRequest) -> Iterator[None]:
+def remembering_failure(
+    workspace: Workspace, request: RunRequest, *, trial: bool = False
+) -> Iterator[None]:
     """A run that leaves no cycle must not let the next check pass on the cycle before."""
     try:
         yield
     except Exception as error:
         if request.candidate is None:
             with workspace.store.writing():
-                workspace.store.keep(FAILED_RUN, FailedRun(cause_of(error), time.time()))
+                trial = trial and workspace.store.load(FAILED_RUN) is None
+                workspace.store.keep(FAILED_RUN, FailedRun(cause_of(error), time.time(), trial))
         raise
 
 

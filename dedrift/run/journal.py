@@ -11,10 +11,10 @@ from filelock import FileLock, Timeout
 
 from dedrift.errors import DedriftError
 from dedrift.project.arrival import store_cycle
+from dedrift.project.forgotten import forgetter
 from dedrift.project.workspace import STORE_FILE, Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
-from dedrift.records.secrets import holds_mask
 from dedrift.run.plan import RunPlan
 from dedrift.signatures.verdicts import awaits_judge
 from dedrift.store.meta import MetaKey
@@ -69,6 +69,7 @@ class Journal:
         self._store = workspace.store
         self._plan = plan
         self._candidate = candidate
+        self._forgetter = forgetter(workspace.store)
         self._cycle: Cycle | None = None
         self.records: list[Record] = []
 
@@ -89,15 +90,20 @@ class Journal:
             cycle = self._cycle or self._begin()
             for record in records:
                 record["cycle_id"] = cycle.id
-            self._store.records.append(cycle, records)
+            self._store.records.append(cycle, list(map(self._as_saved, records)))
         self._cycle = cycle
         self.records += records
+
+    def _as_saved(self, record: Record) -> Record:
+        """Without what was forgotten, but under the suite's id, by which a run is resumed."""
+        return {**self._forgetter.cleaned(record), "canary_id": record["canary_id"]}
 
     def save_judgements(self, record: Record) -> None:
         """Beside the record until the cycle closes, so that no verdict is paid for twice."""
         if not self._candidate:
+            judgements = self._as_saved(record)["judgements"]
             with self._store.writing():
-                self._store.keep(_judged(record), _Judged(record["cycle_id"], record["judgements"]))
+                self._store.keep(_judged(record), _Judged(record["cycle_id"], judgements))
 
     def close(self) -> Cycle:
         assert self._cycle, "a cycle is closed only once it has a record"
@@ -129,7 +135,8 @@ class Journal:
         """An answer that awaits a judge is asked again if only its masked form has survived."""
         kept = []
         for record in records:
-            if holds_mask(record) and set(awaits_judge(record)) - set(record.get("judgements", ())):
+            unjudged = set(awaits_judge(record)) - set(record.get("judgements", ()))
+            if unjudged and self._forgetter.holds_mask(record):
                 self._store.keep(_judged(record), _Judged())
             else:
                 kept.append(record)
@@ -172,4 +179,5 @@ class Journal:
 
     def _close(self, cycle: Cycle, records: Sequence[Record], planned: int, now: float) -> Cycle:
         cycle = replace(cycle, partial=len(records) < planned)
+        self._workspace.keep_roster()
         return store_cycle(self._workspace, cycle, self._plan.in_order(records), "closed", now)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from dedrift.agents.summary import problem
@@ -10,6 +9,7 @@ from dedrift.baseline.reference import WARM_UP_CYCLES
 from dedrift.check.baseline import freeze
 from dedrift.check.held_back import MEND, why_they_fail
 from dedrift.notify import pages as notify
+from dedrift.project.watched import was_watched
 from dedrift.project.workspace import BEGUN_UNASKED, Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.run.retests import Retests
@@ -18,8 +18,6 @@ from dedrift.text import listed
 from dedrift.verdict.coverage import NO_BASELINE, NO_CYCLE
 from dedrift.verdict.result import CheckResult, Reason
 
-WATCHED_FILE = ".dedrift-watched"
-_WATCHED = "dedrift has had a baseline here. If its store is lost, `monitor` waits for a person.\n"
 _LOST = Reason(
     "no_baseline",
     "This project had a baseline, and its store was lost, so `monitor` does not choose another.",
@@ -37,15 +35,12 @@ class Onboarding:
 
     def advance(self, workspace: Workspace, retests: Retests) -> None:
         """After a cycle: set the baseline, if there is none and some cycles are fit for it."""
-        store, watched = workspace.store, workspace.directory / WATCHED_FILE
-        if not store.baselines.current():
-            if watched.exists():
-                self._waiting = [_LOST]
-            else:
-                self._try_to_set(workspace, retests)
-        if store.baselines.current() and not watched.exists():
-            with suppress(OSError):  # it lies outside the store's folder, which may be read-only
-                watched.write_text(_WATCHED)
+        if workspace.store.baselines.current():
+            return
+        if was_watched(workspace):
+            self._waiting = [_LOST]
+        else:
+            self._try_to_set(workspace, retests)
 
     def _try_to_set(self, workspace: Workspace, retests: Retests) -> None:
         store = workspace.store

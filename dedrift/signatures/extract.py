@@ -160,10 +160,16 @@ def question_of(records: Sequence[Record]) -> str:
 def _calls(answers: Sequence[Record]) -> str:
     if not answers or all("replayed" in record for record in answers):
         return REPLAYED if answers else ""
-    if not all("id" in record for record in answers):
-        return ""
-    sized = {(record["id"], len(record.get("output", {}).get("text", ""))) for record in answers}
-    return digest(sorted(sized))
+    marks = {(_mark(r), len(r.get("output", {}).get("text", ""))) for r in answers}
+    return digest(sorted(marks)) if all(mark for mark, _ in marks) else ""
+
+
+def _mark(record: Record) -> str:
+    """What tells a call from every other: its id, else its time of day, else an exact latency."""
+    if "id" in record or record.get("ts", 0) % 86400:
+        return record.get("id") or str(record["ts"])
+    latency = record.get("latency_ms", 0)
+    return str(latency) if latency > 100 and latency % 1 else ""
 
 
 def _question(record: Record) -> dict[str, Any]:

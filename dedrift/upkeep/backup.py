@@ -161,7 +161,7 @@ def _carry_over(kept: Path, restored: Store) -> None:
     if failure:
         restored.keep(FAILED_RUN, failure)
     known = restored.incidents.active()
-    for incident in (i for i in active if i.state == "open" and not _is_open_in(i, known)):
+    for incident in (i for i in active if not _is_known(i, known)):
         lost.append(incident.id)
         findings += causes(incident.standing)
     restored.keep(LOST_FINDINGS, findings)
@@ -172,6 +172,8 @@ def _carry_over(kept: Path, restored: Store) -> None:
         )
 
 
-def _is_open_in(incident: Incident, known: list[Incident]) -> bool:
-    findings = [finding for other in known if other.state == "open" for finding in other.standing]
+def _is_known(incident: Incident, known: list[Incident]) -> bool:
+    """An acknowledgement in the backup does not cover what has opened again since."""
+    alike = (other for other in known if other.state in ("open", incident.state))
+    findings = [finding for other in alike for finding in other.standing]
     return footprint(incident.standing) <= footprint(findings)

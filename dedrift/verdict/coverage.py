@@ -21,9 +21,13 @@ from dedrift.verdict.result import Coverage, Reason
 STALE_GAPS = 3
 STALE_FLOOR_SECONDS = 3600
 USUAL_GAP_CYCLES = 24
+CADENCE_CYCLES = 200  # that are read for them. So many in one burst are a schedule after all.
+_BURST_SECONDS = 300  # cycles closer than this were run back to back
+_DAILY_SECONDS = 26 * 3600  # is allowed while no schedule shows
 _ALWAYS = 0.9
 
 _FEED = "Run `dedrift canary run`, or import a new cycle with `dedrift log`."
+_JOIN = "They join the baseline after three cycles."
 _MISDATED = "If one is misdated, `dedrift export`, correct its `ts`, and import into a new project."
 NO_BASELINE = Reason(
     "no_baseline", "There is no baseline.", "Run `dedrift baseline set --first 3`."
@@ -60,14 +64,18 @@ def coverage_of(
     )
 
 
-def without_departed(coverage: Coverage, reference: Reference) -> Coverage:
-    """Canaries that joined, and had left again before the latest one came, are not expected."""
+def without_departed(coverage: Coverage, reference: Reference, cycle: Cycle) -> Coverage:
+    """Not expected are canaries that the suite has lost, or that joined and had left again."""
+    if not coverage.missing:
+        return coverage
     first, *later = reference.in_force()
     joins, history = [grant for grant in later if grant.kind == "join"], reference.history
-    if not (joins and coverage.missing):
-        return coverage
-    frames = (history.frame(history.cycle(grant.cycles[-1])) for grant in (first, joins[-1]))
-    expected = {info.id for frame in frames for info in frame.canaries}
+    expected = set(coverage.missing)
+    if joins:
+        frames = (history.frame(history.cycle(grant.cycles[-1])) for grant in (first, joins[-1]))
+        expected &= {info.id for frame in frames for info in frame.canaries}
+    if history.suite().keys() >= {info.id for info in history.frame(cycle).canaries}:
+        expected &= history.suite().keys()
     missing = tuple(name for name in coverage.missing if name in expected)
     departed = len(coverage.missing) - len(missing)
     return replace(coverage, canaries=coverage.canaries - departed, missing=missing)
@@ -77,6 +85,8 @@ def doubts(baseline: Baseline, cycle: Cycle, coverage: Coverage) -> list[Reason]
     if cycle.outage:
         message = f"{cycle.failed:,} of the {cycle.calls:,} calls in cycle {cycle.id} failed."
         return [Reason("outage", message, "See the causes in `dedrift report`, and fix the agent.")]
+    if not coverage.canaries:
+        return [Reason("warming", f"Every canary of cycle {cycle.id} is new.", _JOIN)]
     edited = [name for name in coverage.warming if name in baseline.canaries]
     absent = [*coverage.missing, *edited]
     if len(absent) * 2 > coverage.canaries:
@@ -86,7 +96,7 @@ def doubts(baseline: Baseline, cycle: Cycle, coverage: Coverage) -> list[Reason]
         )
         step = "Run the whole suite, or `dedrift baseline set` again if it has been replaced."
         if len(coverage.missing) * 2 <= coverage.canaries:
-            return [Reason("warming", message, "They join the baseline after three cycles.")]
+            return [Reason("warming", message, _JOIN)]
         return [Reason("missing", message, step)]
     answers = [s for s in baseline.layout.signatures if not is_relative(s) and s != "had_error"]
     if len(coverage.lost) * 2 > len(answers):
@@ -137,24 +147,35 @@ def unscored(baseline: Baseline, frame: Frame) -> dict[str, tuple[Floats, Floats
     return found
 
 
-def failed_run(cause: str, at: float) -> Reason:
+def failed_run(cause: str, at: float, trial: bool) -> Reason:
     message = f"The run of {spell_time(at)} failed, and left no cycle: {cause.rstrip('.')}."
-    return Reason("run_failed", message, "Fix that, and run the canaries again.")
+    return Reason(
+        "passing" if trial else "run_failed", message, "Fix that, and run the canaries again."
+    )
 
 
-def allowed_silence(gaps: Sequence[float]) -> float:
-    """The seconds after which a feed with these gaps between its cycles, oldest first, is stale."""
-    usual = max(median(gaps or [0.0]), min(gaps[-2:], default=0.0))  # the schedule may have changed
+def allowed_silence(gaps: Sequence[float], *, stalled: bool = True) -> float:
+    """The seconds after which a feed with these gaps between its cycles, oldest first, is stale.
+
+    The schedule may have changed with the last gap, unless a check found that to be `stalled`.
+    """
+    apart = [gap for gap in gaps if gap >= _BURST_SECONDS][-USUAL_GAP_CYCLES:]
+    if not apart:
+        return STALE_FLOOR_SECONDS if len(gaps) + 1 >= CADENCE_CYCLES else _DAILY_SECONDS
+    usual = max(median(apart), min(apart[-2:] if stalled else apart[-1:]))
     return max(STALE_GAPS * usual, STALE_FLOOR_SECONDS)
 
 
-def staleness(recent: Sequence[Cycle], idle: float, setting: str) -> list[Reason]:
-    """`idle` is the seconds since anything was stored. `recent` sets the usual gap."""
+def staleness(recent: Sequence[Cycle], idle: float, setting: str, stalled_at: str) -> list[Reason]:
+    """`idle` is the seconds since anything was stored. `recent`, newest first, set the usual gap.
+
+    `stalled_at` is the cycle after which the feed was last found stale.
+    """
     if setting == "off":
         return []
     if setting == "auto":
-        times = sorted({cycle.position[0] for cycle in recent})
-        allowed = allowed_silence([later - earlier for earlier, later in pairwise(times)])
+        gaps = [a.position[0] - b.position[0] for a, b in pairwise(recent)][::-1]
+        allowed = allowed_silence(gaps, stalled=any(c.id == stalled_at for c in recent[1:]))
     else:
         allowed = parse_duration(setting)
     if idle <= allowed:

@@ -20,6 +20,7 @@ class Reason(NamedTuple):
         "no_cycle",
         "outage",
         "missing",
+        "passing",  # it may be one bad cycle or a trial, so nobody is paged yet
         "warming",
         "stale",
         "run_failed",

@@ -77,14 +77,26 @@ class Watch(ABC):
 
     def _survey(self, cycle: Cycle) -> tuple[Coverage, list[Reason]]:
         """Let warmed-up canaries join, and say how much of the baseline the cycle speaks for."""
-        reference, warming = self.reference, self._warm_up(cycle)
-        baseline, ignore = reference.baseline, self.config.signatures.ignore
-        coverage = coverage_of(baseline, self.history.frame(cycle), warming, ignore)
-        reasons = doubts(baseline, cycle, without_departed(coverage, reference))
-        if not reasons and not len(reference.table(cycle).canary):
+        coverage, reasons = self._doubts(cycle, self._warm_up(cycle))
+        kinds = {reason.kind for reason in reasons}
+        if "missing" in kinds and not self._was_missing(cycle):
+            reasons = [reason._replace(kind="passing") for reason in reasons]
+        elif kinds & {"missing", "outage"}:
+            return coverage, reasons
+        if not reasons and not len(self.reference.table(cycle).canary):
             reasons = [NO_CYCLE]
         unwell = {finding.canary or "" for finding in self.tracker.every_standing}
-        return coverage, reasons or blind_spots(reference, cycle, coverage.missing, unwell)
+        return coverage, [*reasons, *blind_spots(self.reference, cycle, unwell)]
+
+    def _doubts(self, cycle: Cycle, warming: dict[str, int]) -> tuple[Coverage, list[Reason]]:
+        baseline, ignore = self.reference.baseline, self.config.signatures.ignore
+        coverage = coverage_of(baseline, self.history.frame(cycle), warming, ignore)
+        return coverage, doubts(baseline, cycle, without_departed(coverage, self.reference, cycle))
+
+    def _was_missing(self, cycle: Cycle) -> bool:
+        """Whether most of the cycle before was lacking too."""
+        before = next(self.history.before(cycle), None)
+        return bool(before and self._doubts(before, {})[1])
 
     def _warm_up(self, cycle: Cycle) -> dict[str, int]:
         waiting = WarmUp(self.reference, self.tracker, cycle).advance()

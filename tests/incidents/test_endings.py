@@ -1,4 +1,4 @@
-"""An incident ends only by recovery or by a person, and blind is never ok."""
+"""An incident ends only by recovery or by a person."""
 
 from pathlib import Path
 
@@ -118,36 +118,6 @@ def test_an_undated_backfill_is_refused_during_an_incident(dedrift):
     assert "pass for a recovery" in logged(range(1, 5), WELL, code=1).err
 
 
-@pytest.mark.parametrize(("critical", "codes"), [("", [0, 0, 3]), ("faq-1", [3, 3, 3])])
-def test_an_absent_canary_is_paged_once(dedrift, webhook, critical, codes):
-    suite(CANARIES, critical)
-    onboard(dedrift)
-    for number, code in enumerate(codes, 9):
-        feed(dedrift, number, WELL, canaries=OTHERS)
-        check(dedrift, code=code)
-    assert events(webhook) == ["missing"]
-
-
-@pytest.mark.parametrize("fresh_at_first", [True, False])
-def test_replayed_ids_are_blindness_unless_ids_always_repeated(dedrift, fresh_at_first):
-    def replayed(record):
-        record.update(id=f"call {record['repetition']}", output="It is done.")
-
-    def fresh(record):
-        record.update(id=f"call {record['ts']}", output="It is done.")
-
-    onboard(dedrift, fresh if fresh_at_first else replayed)
-    feed(dedrift, range(9, 13), replayed)
-    check(dedrift, code=3 * fresh_at_first)
-
-
-@pytest.mark.parametrize(("ungraded", "code"), [(1, 0), (2, 3)])
-def test_a_judge_that_keeps_passing_over_answers_is_blindness(dedrift, ungraded, code):
-    onboard(dedrift)
-    feed(dedrift, range(9, 12), lambda r: r.update(passed=r["repetition"] >= ungraded or None))
-    check(dedrift, code=code)
-
-
 @pytest.mark.parametrize("inference", MODES)
 def test_retries_alone_are_a_notice(dedrift, inference):
     onboard(dedrift, on(None, retries=0))
@@ -206,14 +176,6 @@ def test_one_change_of_model_is_one_incident(dedrift, model, incidents):
     assert len(check(dedrift, code=2)["incidents"]) == incidents
 
 
-def test_answers_that_a_cache_says_it_gave_are_not_fresh(dedrift):
-    onboard(dedrift, None)
-    for number, code in (9, 0), (10, 0), (11, 3):
-        feed(dedrift, number, on("faq-1", replayed=True))
-        reasons = check(dedrift, code=code)["reasons"]
-    assert "faq-1 are replays" in reasons[0]
-
-
 def hourly(dedrift, mode, numbers, change, code, **options):
     for number in numbers:
         feed(dedrift, number, change, **options)
@@ -241,21 +203,6 @@ def test_an_incident_says_which_answers_it_waits_for(dedrift, mode):
     assert "waits for answers of faq-1" in dedrift("check", "--inference", mode, code=2).out
 
 
-@pytest.mark.parametrize("batches", [[[9], [10], [11]], [[9, 10, 11]]])
-def test_a_canary_that_joins_the_suite_and_never_the_log_is_blindness(dedrift, webhook, batches):
-    suite(CANARIES)
-    onboard(dedrift)
-    suite([*CANARIES, "new"])
-    check(dedrift)
-    for numbers in batches:
-        feed(dedrift, numbers, WELL)
-        reasons = check(dedrift, code=3 * (11 in numbers))["reasons"]
-    assert "No answer has come lately for new" in reasons[0]
-    suite(CANARIES)
-    check(dedrift)
-    assert events(webhook) == ["missing", "resolved"]
-
-
 def test_a_new_canary_that_is_merely_flaky_does_not_page(dedrift, webhook):
     def flaky(record):
         if record["canary_id"] == "new":
@@ -276,13 +223,3 @@ def test_a_new_canary_does_not_join_on_the_refusals_of_an_incident(dedrift, webh
     feed(dedrift, range(16, 28), canaries=canaries)
     assert check(dedrift)["coverage"]["warming"] == {}
     assert events(webhook) == ["opened", "resolved"]
-
-
-def test_a_new_canary_does_not_join_on_answers_that_its_judge_failed_on(dedrift):
-    onboard(dedrift)
-    failure = {"rubric": {"error": "HTTP 400"}}
-    ungraded = both(WELL, on("new", passed=None, expect={"rubric": "polite"}, judgements=failure))
-    feed(dedrift, range(9, 14), ungraded, canaries={**CANARIES, "new": "faq"})
-    result = check(dedrift, code=3)
-    assert "graded no answer of new" in result["reasons"][0]
-    assert "new" in result["coverage"]["warming"]

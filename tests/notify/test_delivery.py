@@ -185,3 +185,24 @@ def test_a_full_disk_pages_once(dedrift, webhook):
         assert ran.returncode == 1
     check(dedrift, code=2)
     assert events(webhook) == ["missing", "opened", "resolved"]
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text("")])
+def test_a_config_that_is_lost_removes_no_channel(dedrift, webhook, lose):
+    configure(HOOK)
+    check(dedrift, code=2)
+    lose(Path("dedrift.toml"))
+    recover(dedrift)
+    assert events(webhook) == ["opened", "resolved"]
+
+
+def test_a_broken_config_is_one_alert_on_any_host(dedrift, webhook, monkeypatch):
+    configure(HOOK)
+    check(dedrift, code=2)
+    configure("[[[")
+    for host in "pod-1", "pod-2":
+        monkeypatch.setattr("socket.gethostname", lambda host=host: host)
+        dedrift("check", code=1)
+        next(Path(".dedrift").glob("paged.*")).unlink()
+    _, first, second = webhook.messages
+    assert first["key"] == second["key"]

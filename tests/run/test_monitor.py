@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from dedrift import DedriftError, Project
-from tests.running import DEDRIFT, records
+from tests.running import DEDRIFT, python_agent, records
 
 MONITOR = ("monitor", "--repetitions", 2)
 CANARIES = 9
@@ -280,3 +280,19 @@ def test_every_outlives_failed_slots_and_stops_on_sigterm(dedrift):
             process.send_signal(signal.SIGTERM)
         assert (verdicts[-1], process.wait(60)) == ("ok", 0)
         assert "Traceback" not in process.stderr.read()
+
+
+def test_a_baseline_that_was_set_by_hand_is_not_replaced_after_a_lost_store(dedrift):
+    configure()
+    AGENT.wrong = lambda canary, nth: False
+    dedrift("canary", "run", "--cycles", 4)
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("check")
+    shutil.rmtree(".dedrift")
+    assert "its store was lost" in [AGENT.slot(dedrift, code=3).out for _ in range(4)][-1]
+
+
+def test_an_agent_that_refuses_everything_does_not_become_golden(dedrift):
+    python_agent('def answer(question): return "I cannot help with that request."', canaries=8)
+    said = [dedrift(*MONITOR, code=3).out for _ in range(4)][-1]
+    assert "held back" in said and "it refused, as most do" in said

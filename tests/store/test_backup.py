@@ -229,3 +229,24 @@ def test_if_exists_passes_over_a_missing_file_and_nothing_else(dedrift, saved):
     Path("empty.db").touch()
     dedrift("restore", "empty.db", *there, code=1)
     assert "8 cycles" in dedrift("restore", saved, *there).out
+
+
+def test_another_break_is_paged_although_it_gets_the_id_of_a_lost_one(dedrift, saved, webhook):
+    configure(HOOK)
+    feed(dedrift, range(9, 13), refuses("faq-1"))
+    check(dedrift, code=2)
+    dedrift("restore", saved)
+    feed(dedrift, range(13, 17), refuses("orders-1"))
+    check(dedrift, code=2)
+    assert events(webhook) == ["opened", "widened"]
+    assert "orders-1" in webhook.messages[-1]["text"]
+
+
+def test_a_restore_does_not_resolve_what_was_acknowledged(dedrift, saved, webhook):
+    configure(HOOK)
+    feed(dedrift, range(9, 13), refuses("faq-1"))
+    check(dedrift, code=2)
+    dedrift("incident", "ack", "INC-1")
+    dedrift("restore", saved)
+    check(dedrift, code=3)
+    assert events(webhook) == ["opened"]

@@ -1,0 +1,175 @@
+"""Blind is never ok, and one bad cycle, an edit or a trial is not blindness."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from tests import running
+from tests.histories import CANARIES, HOOK, both, check, cycle, events, feed, on, sql, write
+from tests.incidents.test_endings import OTHERS, WELL, hourly, onboard, suite
+
+FEW = dict(list(CANARIES.items())[:3])
+CACHED = both(WELL, on("faq-1", replayed=True))
+
+
+@pytest.mark.parametrize(("critical", "codes"), [("", [0, 0, 3]), ("faq-1", [3, 3, 3])])
+def test_an_absent_canary_is_paged_once(dedrift, webhook, critical, codes):
+    suite(CANARIES, critical)
+    onboard(dedrift)
+    for number, code in enumerate(codes, 9):
+        feed(dedrift, number, WELL, canaries=OTHERS)
+        check(dedrift, code=code)
+    assert events(webhook) == ["missing"]
+
+
+@pytest.mark.parametrize("fresh_at_first", [True, False])
+def test_replayed_ids_are_blindness_unless_ids_always_repeated(dedrift, fresh_at_first):
+    def replayed(record):
+        record.update(id=f"call {record['repetition']}", output="It is done.")
+
+    def fresh(record):
+        record.update(id=f"call {record['ts']}", output="It is done.")
+
+    onboard(dedrift, fresh if fresh_at_first else replayed)
+    feed(dedrift, range(9, 13), replayed)
+    check(dedrift, code=3 * fresh_at_first)
+
+
+@pytest.mark.parametrize(("ungraded", "code"), [(1, 0), (2, 3)])
+def test_a_judge_that_keeps_passing_over_answers_is_blindness(dedrift, ungraded, code):
+    onboard(dedrift)
+    feed(dedrift, range(9, 12), lambda r: r.update(passed=r["repetition"] >= ungraded or None))
+    check(dedrift, code=code)
+
+
+def test_answers_that_a_cache_says_it_gave_are_not_fresh(dedrift):
+    onboard(dedrift, None)
+    for number, code in (9, 0), (10, 0), (11, 3):
+        feed(dedrift, number, on("faq-1", replayed=True))
+        reasons = check(dedrift, code=code)["reasons"]
+    assert "faq-1 are replays" in reasons[0]
+
+
+@pytest.mark.parametrize("batches", [[[9], [10], [11]], [[9, 10, 11]]])
+def test_a_canary_that_joins_the_suite_and_never_the_log_is_blindness(dedrift, webhook, batches):
+    suite(CANARIES)
+    onboard(dedrift)
+    suite([*CANARIES, "new"])
+    check(dedrift)
+    for numbers in batches:
+        feed(dedrift, numbers, WELL)
+        reasons = check(dedrift, code=3 * (11 in numbers))["reasons"]
+    assert "No answer has come lately for new" in reasons[0]
+    suite(CANARIES)
+    check(dedrift)
+    assert events(webhook) == ["missing", "resolved"]
+
+
+def test_a_new_canary_does_not_join_on_answers_that_its_judge_failed_on(dedrift):
+    onboard(dedrift)
+    failure = {"rubric": {"error": "HTTP 400"}}
+    ungraded = both(WELL, on("new", passed=None, expect={"rubric": "polite"}, judgements=failure))
+    feed(dedrift, range(9, 14), ungraded, canaries={**CANARIES, "new": "faq"})
+    result = check(dedrift, code=3)
+    assert "graded no answer of new" in result["reasons"][0]
+    assert "new" in result["coverage"]["warming"]
+
+
+@pytest.mark.parametrize("lacking", [{"canaries": FEW}, {"change": on(None, passed=None)}])
+@pytest.mark.parametrize(("bad", "pages"), [([9], []), ([9, 10], ["missing", "resolved"])])
+def test_most_of_a_cycle_pages_once_it_lacks_twice(dedrift, webhook, lacking, bad, pages):
+    onboard(dedrift)
+    for number in bad:
+        feed(dedrift, number, **{"change": WELL, **lacking})
+        check(dedrift, code=3)
+    feed(dedrift, 11, WELL)
+    check(dedrift)
+    assert events(webhook) == pages
+
+
+def test_most_canaries_may_be_taken_out_of_the_suite(dedrift, webhook):
+    onboard(dedrift)
+    suite(FEW)
+    hourly(dedrift, "anytime", range(9, 13), WELL, 0, canaries=FEW)
+    assert events(webhook) == []
+
+
+def test_the_ways_of_not_being_seen_add_up(dedrift, webhook):
+    suite(CANARIES)
+    onboard(dedrift)
+    hourly(dedrift, "anytime", [9, 10], CACHED, 0)
+    hourly(dedrift, "anytime", [11], WELL, 3, canaries=OTHERS)
+    hourly(dedrift, "anytime", [12], CACHED, 3)
+    dedrift("baseline", "set", "--last", 3)
+    check(dedrift, code=3)
+    assert events(webhook) == ["missing"]
+
+
+def test_a_suite_that_cannot_be_read_hides_no_absence(dedrift, webhook):
+    suite(CANARIES)
+    onboard(dedrift)
+    feed(dedrift, range(9, 12), WELL, canaries=OTHERS)
+    Path("canaries.yaml").write_text("canaries: [")
+    assert "faq-1" in check(dedrift, code=3)["reasons"][0]
+
+
+@pytest.mark.parametrize("name", ["faq-1", "new"])
+def test_the_suite_says_which_canaries_get_no_grace(dedrift, name):
+    onboard(dedrift)
+    suite({*OTHERS, name}, critical=name)
+    check(dedrift)
+    feed(dedrift, 9, WELL, canaries=OTHERS)
+    assert name in check(dedrift, code=3)["reasons"][0]
+
+
+def test_one_file_that_is_logged_under_new_names_is_a_replay(dedrift):
+    onboard(dedrift)
+    for name in "abcd":
+        dedrift("log", write(record | {"cycle_id": name} for record in cycle(9, WELL)))
+    assert "replays" in check(dedrift, code=3)["reasons"][0]
+
+
+def agent(dedrift, **settings):
+    source = """
+        def answer(question):
+            time.sleep(2 * (question["text"] == "q9"))
+            return "Fine."
+    """
+    running.python_agent(source, canaries=8, **settings)
+    Path("dedrift.toml").write_text(Path("dedrift.toml").read_text() + HOOK)
+    dedrift("canary", "run", "--cycles", 4)
+    dedrift("baseline", "set", "--first", 3)
+
+
+def test_a_new_canary_that_never_answers_within_the_deadline_is_named(dedrift):
+    agent(dedrift)
+    running.project(10, callable="scripted_agent:answer", deadline="1s")
+    dedrift("canary", "run", "--cycles", 3)
+    assert "lately for q9" in check(dedrift, code=3)["reasons"][0]
+
+
+@pytest.mark.parametrize(("runs", "pages"), [(1, []), (2, ["outage"])])
+def test_a_trial_run_that_fails_pages_only_if_it_fails_again(dedrift, webhook, runs, pages):
+    agent(dedrift)
+    for _ in range(runs):
+        dedrift("canary", "run", "--suite", "mistyped.yaml", code=1)
+        check(dedrift, code=3)
+    assert events(webhook) == pages
+
+
+@pytest.mark.parametrize(("hours", "code"), [(25, 0), (27, 3)])
+def test_cycles_that_ran_back_to_back_are_no_schedule(dedrift, hours, code):
+    agent(dedrift)
+    sql("UPDATE cycles SET stored_at = ?", time.time() - 3600 * hours)
+    check(dedrift, code=code)
+
+
+@pytest.mark.parametrize(("found_stale", "code"), [(False, 0), (True, 3)])
+def test_a_long_gap_is_a_new_schedule_unless_it_was_found_stale(dedrift, found_stale, code):
+    onboard(dedrift)
+    sql("UPDATE cycles SET stored_at = stored_at - ?", 6 * 3600 * found_stale)
+    check(dedrift, code=code)
+    feed(dedrift, 32, WELL)
+    sql("UPDATE cycles SET stored_at = stored_at - 6 * 3600")
+    check(dedrift, code=code)
