@@ -109,6 +109,8 @@ class Project:
         """Asks these canaries, or all, once. Nothing is stored."""
         from dedrift.run.trial import try_canaries
 
+        for name in ids:
+            _require_text(id=name)
         return try_canaries(self.directory, ids, Path(suite) if suite else None, agent, model)
 
     def monitor(
@@ -218,6 +220,7 @@ class Project:
     def release(
         self, name: str, reason: str = "", *, by: str | None = None, undo: bool = False
     ) -> Release:
+        _require_text(name=name, reason=reason)
         if undo:
             return announce.withdraw(self.directory, name)
         return announce.announce(self.directory, name, reason, by, time.time())
@@ -229,6 +232,7 @@ class Project:
         return backup.restore(self.directory, Path(file), time.time(), if_exists=if_exists)
 
     def prune(self, older_than: str, *, dry_run: bool = False) -> Pruned:
+        _require_text(older_than=older_than)
         return prune(self.directory, older_than, time.time(), dry_run=dry_run)
 
     def forget(self, text: str, *, dry_run: bool = False) -> Erasure:
@@ -237,3 +241,9 @@ class Project:
     def notify_test(self) -> dict[str, str | None]:
         """By environment variable, what went wrong, or None."""
         return delivery.send_test(self.directory)
+
+
+def _require_text(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, str):
+            raise DedriftError(f"{name} must be text, not {value!r}.")

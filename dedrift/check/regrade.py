@@ -16,11 +16,11 @@ from dedrift.check.session import Session
 from dedrift.config import Inference
 from dedrift.errors import DedriftError
 from dedrift.incidents.incident import Incident
+from dedrift.project.forgotten import forgetter
 from dedrift.project.judge_moved import MOVES, JudgeMove, moves
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
-from dedrift.records.secrets import holds_mask
 from dedrift.signatures.verdicts import awaits_judge
 from dedrift.suite.canary import digest
 from dedrift.text import counted, listed
@@ -112,6 +112,7 @@ def _regradable(
     workspace: Workspace, cycles: Iterable[Cycle], names: Collection[str]
 ) -> list[Record]:
     """A masked answer is not the one that the judge saw, so another verdict would prove nothing."""
+    holds_mask = forgetter(workspace.store).holds_mask
     return [record for record in _graded(workspace, cycles, names) if not holds_mask(record)]
 
 

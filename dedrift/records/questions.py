@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from dedrift.records.failures import CallError
+from dedrift.records.messages import is_call, tool_call
 from dedrift.records.plain import items, members
 from dedrift.records.replies import read_reply
 from dedrift.suite.canary import Canary, digest
@@ -19,6 +21,10 @@ _USERS = ("user", "human")
 _RESULT_ROLES = ("tool", "function", "function_call_output")
 _RESULT_PARTS = ("tool_result", "tool-result", "tool_call_response")
 _RESULT_KEYS = ("response", "result", "output", "content")
+_CALL_KEYS = (
+    *("tool_calls", "toolCalls", "function_call", "functionCall", "toolUse"),
+    *("intermediate_steps", "intermediateSteps"),
+)
 _LONGEST_SLUG = 40
 
 
@@ -94,6 +100,27 @@ def tool_results(messages: Any) -> list[tuple[str | None, Any]]:
             result = next((holder[key] for key in _RESULT_KEYS if key in holder), None)
             found.append((name if isinstance(name, str) else None, result))
     return found
+
+
+def tools_within(value: Any) -> Iterator[str]:
+    """The tools that any part of this data shows to have been called, wherever the log put that."""
+    waiting = [decoded(value)]
+    for each in waiting:  # it grows on the way
+        if isinstance(each, list):
+            waiting += each
+        elif isinstance(each, dict):
+            calls = [each] * is_call(each.get("type"))
+            for key in filter(each.get, _CALL_KEYS):
+                calls += each[key] if isinstance(each[key], list) else [each[key]]
+            yield from map(_tool_name, calls)
+            waiting += (inner for key, inner in each.items() if key not in _CALL_KEYS)
+
+
+def _tool_name(call: Any) -> str:
+    call = call[0] if isinstance(call, list) and call else call  # LangChain's (action, result)
+    with suppress(ValueError):
+        return tool_call(members(call).get("tool", call))["name"]
+    return "an unnamed tool"
 
 
 def canary_id(asked: str | list[dict[str, str]]) -> str:

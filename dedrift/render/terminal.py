@@ -79,6 +79,8 @@ def _incident(incident: Incident) -> list[str]:
     lines += [f"    also {change}" for change in others[:_MOST_CHANGES]]
     if len(others) > _MOST_CHANGES:
         lines.append(f"    and more: {wording.extent(incident)} in all")
+    if incident.active and (held := [f.canary for f in incident.standing if f.warming]):
+        lines.append(f"    `dedrift canary try {wording.name(held[0] or '')}` shows why it fails.")
     if incident.active and incident.judge_note:
         lines.append(f"    {incident.judge_note}")
     if incident.state == "acknowledged" and incident.acknowledged_until:

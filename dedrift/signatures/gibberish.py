@@ -24,6 +24,7 @@ def _is_gibberish(call: Call) -> bool | None:
         return False
     words = set(_WORD.findall(text.lower()))
     odd = [word for word in words if word.isalpha() and _CLUSTER in word.translate(_SHAPES)]
+    odd = [word for word in odd if len(set(word)) > 1]  # one letter over and over is a mask
     needed = max(_FEWEST, _SHARE * len(words))
     # German and Czech have clusters too, but seldom of the letters that chance picks as often.
     return len(odd) >= needed and 5 * sum(bool(_RARE_LETTER.search(w)) for w in odd) >= 2 * len(odd)

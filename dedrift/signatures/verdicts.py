@@ -31,7 +31,8 @@ def schema_ok(call: Call) -> bool | None:
         return None
     verdicts = _argument_verdicts(call, call.expect.get("tool_schemas", {}))
     if "schema" in call.expect:
-        verdicts.append(_fits_schema(call, call.answer, call.expect["schema"]))
+        unmasked = call.record.get("judgements", {}).get(UNMASKED, {}).get("passed")
+        verdicts.append(unmasked or _fits_schema(call, call.answer, call.expect["schema"]))
     return all(verdicts) if verdicts else None
 
 
@@ -82,14 +83,26 @@ def awaits_judge(record: Record) -> list[str]:
 
 def check_and_mask(record: Record, masker: Masker) -> Record:
     """Masks it in place. A canary that looks for a leaked key must see the key first."""
-    if "expect" not in record or "passed" in record or UNMASKED in record.get("judgements", ()):
+    if "expect" not in record:
         return masker.record(record)
     real = record.copy()
     masker.record(record)
-    changed = any(real.get(field) != record.get(field) for field in _CHECKED_FIELDS)
-    if changed and (verdict := _literal_verdict(real)) is not None:
+    if all(real.get(field) == record.get(field) for field in _CHECKED_FIELDS):
+        return record
+    _keep_argument_verdicts(real, record)
+    judged = "passed" in record or UNMASKED in record.get("judgements", ())
+    if not judged and (verdict := _literal_verdict(real)) is not None:
         record["judgements"] = {**record.get("judgements", {}), UNMASKED: {"passed": verdict}}
     return record
+
+
+def _keep_argument_verdicts(real: Record, masked: Record) -> None:
+    """A mask need not fit the pattern that the real value does."""
+    schemas, masked_schemas = (each["expect"].get("tool_schemas", {}) for each in (real, masked))
+    for was, tool in zip(real.get("tool_calls", ()), masked.get("tool_calls", ()), strict=True):
+        verdict = _arguments_ok(was, schemas.get(was["name"]))
+        if verdict is not None and verdict != _arguments_ok(tool, masked_schemas.get(tool["name"])):
+            tool["args_schema_ok"] = verdict
 
 
 def _literal_verdict(record: Record) -> bool | None:

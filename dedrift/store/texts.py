@@ -10,12 +10,21 @@ from dedrift.records.cycle import Cycle
 from dedrift.records.record import Record
 from dedrift.store.codec import pack_json, unpack, unpack_json
 
-_Codec = tuple[Callable[[Any], Any], Callable[[Any], Any]]  # reads a column, and writes it
+_Change = Callable[[Any], Any]
+_Codec = tuple[_Change, _Change]  # reads a column, and writes it
 _PLAIN: _Codec = str, str
 _JSON: _Codec = json.loads, json.dumps
 _PACKED: _Codec = unpack_json, pack_json
 # All but records, frames and the engine's state. Each has its table, its column and its rows.
-_PLACES: tuple[tuple[str, str, str, _Codec], ...] = (
+_Place = tuple[str, str, str, _Codec]
+_OF_FINDINGS = "(key LIKE 'notices%' OR key LIKE 'findings %')"
+_WITH_FINDINGS: tuple[_Place, ...] = (
+    ("incidents", "body", "1", _PACKED),
+    ("outbox", "body", "1", _JSON),
+    ("meta", "value", _OF_FINDINGS, _JSON),
+)
+_OF_THE_REST = f"json_valid(value) AND key NOT IN ('forgotten', 'history') AND NOT {_OF_FINDINGS}"
+_PLACES: tuple[_Place, ...] = (
     ("cycles", "id", "candidate", _PLAIN),
     ("cycles", "stack", "1", _JSON),
     ("grants", "covers", "1", _JSON),
@@ -24,12 +33,10 @@ _PLACES: tuple[tuple[str, str, str, _Codec], ...] = (
     ("epochs", "cause", "1", _PLAIN),
     ("epochs", "terms", "1", _JSON),
     ("ledger", "wealth", "1", _PACKED),
-    ("incidents", "body", "1", _PACKED),
     ("actions", "reason", "1", _PLAIN),
     ("actions", "who", "1", _PLAIN),
-    ("outbox", "body", "1", _JSON),
     ("meta", "key", "key LIKE 'judgements of %'", _PLAIN),
-    ("meta", "value", "json_valid(value) AND key NOT IN ('forgotten', 'history')", _JSON),
+    ("meta", "value", _OF_THE_REST, _JSON),
 )
 
 
@@ -60,15 +67,15 @@ class Texts:
     def drop_frame(self, cycle: Cycle) -> None:
         self.db.execute("DELETE FROM frames WHERE cycle = ?", (cycle.position[1],))
 
-    def rewrite_the_rest(self, change: Callable[[Any], Any], *, dry_run: bool) -> int:
-        """`change` takes any JSON. Returns how many values it changed."""
-        changes = list(self._changes(change))
+    def rewrite_the_rest(self, change: _Change, in_findings: _Change, *, dry_run: bool) -> int:
+        """Each takes any JSON, and the second serves where findings are. Counts the changes."""
+        changes = [*self._changes(change, _PLACES), *self._changes(in_findings, _WITH_FINDINGS)]
         for query, value, row in () if dry_run else changes:
             self.db.execute(query, (value, row))
         return len(changes)
 
-    def _changes(self, change: Callable[[Any], Any]) -> Iterator[tuple[str, Any, int]]:
-        for table, column, which, (read, write) in _PLACES:
+    def _changes(self, change: _Change, places: Sequence[_Place]) -> Iterator[tuple[str, Any, int]]:
+        for table, column, which, (read, write) in places:
             for row, stored in self.db.execute(
                 f"SELECT rowid, {column} FROM {table} WHERE {which}"
             ):

@@ -90,9 +90,9 @@ class _Forgetting:
         result = self._result
         result.cycles = len(self._changed)
         result.others = self._drop_frames()
-        result.others += self._texts.rewrite_the_rest(self._mask_of_rest(), dry_run=self._dry_run)
-        if result.records or result.others:
-            result.words_left = [word for word in self._wanted.words if word in self._words_left]
+        masks = self._forgetter.value, self._mask_of_findings()
+        result.others += self._texts.rewrite_the_rest(*masks, dry_run=self._dry_run)
+        result.words_left = [word for word in self._wanted.words if word in self._words_left]
         if not self._dry_run:
             self._follow()
         return result
@@ -168,7 +168,7 @@ class _Forgetting:
                 self._texts.drop_frame(cycle)
         return holding
 
-    def _mask_of_rest(self) -> Callable[[Any], Any]:
+    def _mask_of_findings(self) -> Callable[[Any], Any]:
         """A finding may name one word of the text. That goes too, if no record has it now."""
         gone = [word for word in self._wanted.words if word not in self._words_left]
         return _WithWords(self._forgotten, gone).value

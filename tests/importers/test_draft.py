@@ -223,3 +223,33 @@ def test_public_traces_and_transcripts(dedrift, data):
     tau = data / "tau-bench" / "gpt-4o-airline.json"
     dedrift("suite", "from", tau, "--map", "messages=traj", "--out", "b")
     assert [len(read_suite(Path(name)).canaries) for name in "ab"] == [7, 25]
+
+
+ASKED = {"role": "user", "content": "Refund 77"}
+CALL = {"type": "function", "function": {"name": "refund", "arguments": "{}"}}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"input": {"messages": [ASKED, {"role": "assistant", "tool_calls": [CALL]}]}},
+        {"input": [ASKED, {"type": "function_call", "name": "refund", "arguments": "{}"}]},
+        {"messages": [ASKED, {"role": "assistant", "tool_calls": [CALL]}], "tool_calls": []},
+        {"input": "Refund 77", "output": {"reply": "Done.", "tool_calls": [{"name": "refund"}]}},
+        {"input": "Refund 77", "output": {"intermediate_steps": [[{"tool": "refund"}, "ok"]]}},
+    ],
+)
+def test_a_tool_call_marks_the_canary_wherever_the_log_holds_it(dedrift, row):
+    assert drafted(dedrift, [{"output": "Done.", **row}])[0]["called_tools"] == ["refund"]
+
+
+def test_the_document_that_a_question_is_about_is_part_of_it(dedrift):
+    invoices = [f"An invoice from {town}" for town in ("Ghent", "Graz", "Turin")]
+    rows = [{"input": {"question": "The total?", "invoice": i, "user": "u1"}} for i in invoices]
+    inputs = [entry["input"] for entry in drafted(dedrift, rows)]
+    assert inputs == [{"text": "The total?", "invoice": invoice} for invoice in invoices]
+
+
+def test_sums_with_different_answers_are_different_questions(dedrift):
+    rows = [{"input": f"What is {n} * 7?", "output": str(n * 7)} for n in range(2, 7)]
+    assert len(drafted(dedrift, rows)) == 5

@@ -18,8 +18,10 @@ from tests.histories import (
     configure,
     cycle,
     feed,
+    finish,
     on,
     onboard,
+    spawn,
     sql,
     states,
     write,
@@ -175,6 +177,7 @@ def test_it_names_the_backups_and_the_words_that_remain(dedrift):
         ("jo@example.org", "Ask JO@Example.org!", "Ask XX@Xxxxxxx.xxx!"),
         ("王小明", json.dumps(json.dumps("给王小明")), json.dumps('"\\u7ed9xxx"')),
         ("Hauptstraße 12", "HAUPTSTRASSE  12.", "XXXXXXXXXXXX  99."),
+        ("Soren Walesa", "Søren Wałęsa", "Xxxxx Xxxxxx"),
         ("xxxxx", "axxxxx", "azzzzz"),
     ],
 )
@@ -209,3 +212,68 @@ def test_an_absurd_text_is_refused(dedrift, text, why):
     assert why in dedrift("forget", text, code=1).err
     assert running.records(dedrift) == before
     assert not sql("SELECT 1 FROM meta WHERE key = 'forgotten'")
+
+
+def test_a_mask_fails_no_schema_and_is_no_gibberish(dedrift):
+    address = "Flat Twelve, Upper Wellington Street, Little Snoring, Norfolk, United Kingdom"
+    schema = {"type": "object", "properties": {"to": {"pattern": "^Flat"}}}
+    calls = [{"name": "ship", "arguments": {"to": address}}]
+    shipping = {
+        "output": address,
+        "tool_calls": calls,
+        "expect": {"tool_schemas": {"ship": schema}},
+    }
+    feed(dedrift, 1, on(None, **shipping))
+    dedrift("forget", address)
+    feed(dedrift, 2, on(None, **shipping))
+    for row in Project().signatures():
+        assert [row.values[name] for name in ("passed", "schema_ok", "gibberish")] == [1, 1, 0]
+
+
+def test_a_judge_is_not_blamed_for_what_it_makes_of_a_mask(dedrift):
+    running.python_agent(
+        """
+        def answer(question):
+            return "Dear Okonkwo, it is " + ("lost." if Path("broken").exists() else "here.")
+
+        def judge(record):
+            return record["output"]["text"] == "Dear Okonkwo, it is here."
+        """
+    )
+    suite = [{"id": "q", "input": "Where?", "expect": {"python": "scripted_agent:judge"}}]
+    running.configure(suite, 7, agent={"callable": "scripted_agent:answer"})
+    dedrift("canary", "run", "--cycles", 4)
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("forget", "Okonkwo")
+    Path("broken").touch()
+    dedrift("canary", "run", "--cycles", 3)
+    result = check(dedrift, code=2)
+    assert "passed" in result["incidents"][0]["signatures"] and not result["reasons"]
+
+
+def test_a_run_masks_each_answer_as_it_saves_it(dedrift):
+    running.python_agent(
+        """
+        def answer(question):
+            if Path("asked").exists():
+                time.sleep(1)
+                os._exit(9)
+            Path("asked").touch()
+            return "Dear Okonkwo"
+        """,
+        concurrency=1,
+    )
+    feed(dedrift, 1)
+    dedrift("forget", "Okonkwo")
+    assert finish(spawn("canary", "run"))[0] == 9
+    assert sql("SELECT count(*) FROM records") == [(2,)]
+    assert holders() == set()
+
+
+def test_it_leaves_other_people_who_share_a_word_of_it(dedrift):
+    onboard(dedrift)
+    feed(dedrift, range(9, 13), on("faq-1", output="No."))
+    check(dedrift, code=2)
+    dedrift("incident", "ack", "INC-1", "--by", "Jane Miller", "--reason", "Smith is on it")
+    dedrift("forget", "Jane Smith")
+    assert re.search("Jane Miller.*Smith is on it", dedrift("incident", "list").out)

@@ -88,10 +88,9 @@ class Shortlist:
 
 
 def _news(example: Specimen) -> set[str]:
-    """The words of its answer that the question lacks, numbers aside."""
+    """The words of its answer that the question lacks."""
     said, asked = (
-        set(_NUMBER.sub("0", _wording(text)).split())
-        for text in (answer_text(example.record)[:2000], example.words)
+        set(_wording(text).split()) for text in (answer_text(example.record)[:2000], example.words)
     )
     return said - asked
 

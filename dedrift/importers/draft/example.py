@@ -1,13 +1,15 @@
 """One logged run, as the makings of a canary."""
 
+import re
 from typing import Any
 
 from dedrift.importers.draft.suggestions import as_call, guessed, upheld
-from dedrift.records.plain import items
-from dedrift.records.questions import decoded, question, spoken, tool_results
+from dedrift.records.plain import items, members
+from dedrift.records.questions import decoded, question, spoken, tool_results, tools_within
 from dedrift.records.record import Record
 from dedrift.suite.expectation import Expectation
 
+_NO_PART = re.compile(r"system|instruction|^(text|messages)$", re.IGNORECASE).search
 _MOST_TURNS = 3  # a user's later turns depend more and more on what the agent said
 
 
@@ -18,12 +20,16 @@ class Specimen:
         self.record = record
         self.called = dict.fromkeys(call["name"] for call in record.get("tool_calls", []))
         """The tools that this question, or the same with another number, made the agent call."""
+        if not self.called:
+            parts = record.get("input"), record.get("messages"), *record.get("output", {}).values()
+            self.called = dict.fromkeys(tool for part in parts for tool in tools_within(part))
+        self.beside = _beside(record.get("input"), asked)
         self._upheld: Expectation | None = None
 
     @property
     def words(self) -> str:
         if isinstance(self.asked, str):
-            return self.asked
+            return " ".join([self.asked, *self.beside.values()])
         return " ".join(turn["content"] for turn in self.asked if turn["role"] == "user")
 
     @property
@@ -70,6 +76,16 @@ class Specimen:
     @property
     def _is_cut(self) -> bool:
         return self.in_turns and len(_user_turns(self.record)) > len(self.asked)
+
+
+def _beside(given: Any, asked: object) -> dict[str, str]:
+    """The other prose of an input, such as the document that a question is about."""
+    texts = members(given).items() if isinstance(asked, str) else ()
+    return {
+        key: text
+        for key, text in texts
+        if isinstance(text, str) and text != asked and text.count(" ") > 1 and not _NO_PART(key)
+    }
 
 
 def example_of(record: Record) -> Specimen | None:

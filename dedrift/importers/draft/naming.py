@@ -32,7 +32,8 @@ def ids_of(examples: Sequence[Specimen]) -> Iterator[str]:
     """Such as `cancel-order-3fa2c1`. A question gets the same id in every draft."""
     taken = set()
     for example in examples:
-        name, mark = _name(example), digest(example.asked)
+        question = [example.asked, example.beside] if example.beside else example.asked
+        name, mark = _name(example), digest(question)
         yield f"{name}-{mark if (name, mark[:6]) in taken else mark[:6]}"
         taken.add((name, mark[:6]))
 

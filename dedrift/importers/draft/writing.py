@@ -58,7 +58,8 @@ def _canary(name: str, example: Specimen) -> str:
     if example.in_turns and isinstance(example.asked, list):
         entry["turns"] = [turn["content"] for turn in example.asked]
     else:
-        entry["input"] = example.asked
+        beside = example.beside
+        entry["input"] = {"text": example.asked, **beside} if beside else example.asked
     results = example.results()
     if tools := list(example.called | dict.fromkeys(results)):
         entry["called_tools"] = tools
