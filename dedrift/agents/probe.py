@@ -48,7 +48,7 @@ class Probe:
             error = next(r["errors"][0] for r in self._mistakes if r["canary_id"] in commonest)
             raise DedriftError(
                 f"Stopped after {counted(len(self._held), 'failed call')} and no answer. This looks"
-                " like a mistake in the setup, so they were not recorded. Check the agent and its"
+                " like a mistake in the setup, so the run was not recorded. Check the agent and its"
                 f" settings, and run again.{remark} The error: {error}"
             )
         held, self._held, self._sound = self._held, [], True

@@ -1,5 +1,6 @@
 """The baseline through time: which grants are in force at a cycle, and canaries that warm up."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
@@ -23,6 +24,7 @@ class Due(NamedTuple):
     id: str
     critical: bool
     since: Position  # the last cycle that came before it was there
+    original: bool  # it was there when the suite was first read, and so perhaps long before
 
 
 class History(Protocol):
@@ -151,20 +153,26 @@ class Reference:
     def _find_replayed(self, name: str) -> set[str]:
         """The canaries whose answers in this cycle are not fresh.
 
-        A cache says so, or they have the ids or times of the cycle before, unless they always did.
+        A cache says so, or they have the ids or times of the cycle before, where those once varied.
         """
-        history, cycle = self.history, self.history.cycle(name)
-
-        def calls(cycle: Cycle | None) -> set[tuple[str, str]]:
-            infos = history.frame(cycle).canaries if cycle else ()
-            return {(info.id, info.calls) for info in infos if info.calls}
-
-        if not (own := calls(cycle)):
+        cycle = self.history.cycle(name)
+        if not (own := self._calls(cycle)):
             return set()
-        golden = [calls(history.cycle(each)) for each in self.grants[0].cycles[-2:]]
-        always = {canary for canary, _ in golden[0] & golden[-1]}
-        again = {canary for canary, _ in own & calls(next(history.before(cycle), None))}
-        return {canary for canary, ids in own if ids == REPLAYED} | (again - always)
+        before = self._calls(next(self.history.before(cycle), None))
+        again = {canary for canary, _ in own & before}
+        told = {canary for canary, calls in own if calls == REPLAYED}
+        return told | (again and again & self._with_varied_calls(cycle))
+
+    def _calls(self, cycle: Cycle | None) -> set[tuple[str, str]]:
+        infos = self.history.frame(cycle).canaries if cycle else ()
+        return {(info.id, info.calls) for info in infos if info.calls}
+
+    def _with_varied_calls(self, cycle: Cycle) -> set[str]:
+        """In the last golden cycles of each grant, or in those up to this one."""
+        golden = (name for grant in self.in_force() for name in grant.cycles[-2:])
+        cycles = *map(self.history.cycle, golden), *latest(self.history, cycle, SCREENED_CYCLES)
+        marks = {(name, calls.split()[0]) for each in cycles for name, calls in self._calls(each)}
+        return {name for name, n in Counter(name for name, _ in marks).items() if n > 1}
 
     def follows_baseline(self, cycle: Cycle) -> bool:
         return cycle.position > self.last_golden.position

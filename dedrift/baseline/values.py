@@ -1,8 +1,8 @@
 """Traits of a field's value that need the baseline: it is another, or has stopped varying."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from string import digits
 from typing import NamedTuple
 
 from dedrift.signatures.traits.of_json import hidden
@@ -11,6 +11,8 @@ from dedrift.signatures.traits.trait import Trait, named
 
 _FREE, _FEWEST_VALUES = 0.7, 6  # the share of a field's golden values that differ
 _COMMONEST = 0.35  # of a cycle's values, in a field that varies freely
+
+_LAST_NUMBER = re.compile(r"(?<![\d.])(\d+)(\D*)$").search
 
 _Cell = tuple[str, int, int]
 
@@ -25,6 +27,12 @@ class _Usual(NamedTuple):
 def _field(name: str) -> str:
     """A value's name, up to the value."""
     return name[: len(name) - len(name.split("|", 3)[3])]
+
+
+def _around_number(name: str) -> tuple[str, int] | None:
+    """A value's name without its last number, and that number, if it is whole."""
+    found = _LAST_NUMBER(name, len(_field(name)))
+    return found and (f"{name[: found.start()]}#{found[2]}", int(found[1]))
 
 
 class Values:
@@ -54,9 +62,8 @@ class Values:
         )
         self._usual[canary, name] = usual
         self._usual[canary, named(prefix + "type", tool, path, kind)] = compared
-        stem = name.rstrip(digits)
-        if stem != name and not (stem.endswith(".") or prefix) and trait.has_one_value:
-            self._counters[canary, stem] = int(name[len(stem) :]), counted
+        if (found := _around_number(name)) and not prefix and trait.has_one_value:
+            self._counters[canary, found[0]] = found[1], counted
 
     def usual(self, canary: int, name: str) -> str:
         found = (u.value for (c, _), u in self._usual.items() if (c, u.name) == (canary, name))
@@ -77,12 +84,12 @@ class Values:
 
     def _counted_on(self, canary: int, name: str, hour: int) -> _Usual | None:
         """Whether it has moved by one for each day since the golden answer, in any time zone."""
-        stem = name.rstrip(digits)
-        if stem == name or (counter := self._counters.get((canary, stem))) is None:
+        found = _around_number(name) if self._counters else None
+        if not (found and (counter := self._counters.get((canary, found[0])))):
             return None
         number, counted = counter
         days = abs(hour - counted.hour) / 24
-        return counted if abs(abs(int(name[len(stem) :]) - number) - days) < 1 else None
+        return counted if abs(abs(found[1] - number) - days) < 1 else None
 
 
 def _free_fields(golden: Sequence[Tally]) -> tuple[str, ...]:

@@ -108,7 +108,7 @@ def after_restoring(store: Store) -> list[Reason]:
     wanted = _CYCLES_AFTER_RESTORING - since.index(restored if restored in since else None)
     if not wanted and not store.load(LOST_FINDINGS):
         return []
-    message = f"The store was restored from a backup that predates {listed(names)}, which was open."
+    message = f"The store was restored from a backup that predates {listed(names)}, not yet over."
     step = f"It takes {counted(wanted, 'more cycle')} to tell again."
     return [Reason("restored", message, step if wanted else "Its change still shows.")]
 

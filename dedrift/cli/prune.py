@@ -25,7 +25,9 @@ def prune(older_than: str, dry_run: bool, directory: Path) -> None:
         )
     what = f"{counted(done.records, 'answer')} of {counted(done.cycles, 'cycle')}"
     space = f"{done.freed / 1e6:,.1f} MB" if done.freed >= 1e6 else f"{done.freed / 1e3:.0f} kB"
-    if dry_run:
+    if not (done.cycles or done.freed):
+        common.say("There is nothing to prune.")
+    elif dry_run:
         common.say(f"Would delete {what}, and free about {space}. Nothing was changed.")
     else:
         common.say(f"Deleted {what}, and freed {space}.")

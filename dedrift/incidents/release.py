@@ -3,7 +3,8 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from functools import cached_property
+from itertools import chain, takewhile
 
 from dedrift.baseline.carriers import STILL_SHOWN, footprint, shown, with_carriers
 from dedrift.baseline.finding import Finding
@@ -12,11 +13,12 @@ from dedrift.baseline.levels import change_of
 from dedrift.baseline.reference import SCREENED_CYCLES, WARM_UP_CYCLES, Reference, latest
 from dedrift.baseline.screen import Screen
 from dedrift.incidents.grouping import onsets_of
-from dedrift.incidents.style import Style
+from dedrift.incidents.style import Style, with_other_figures
 from dedrift.incidents.tracker import Tracker
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import theme_of
 from dedrift.signatures.signature import TEXT
+from dedrift.signatures.traits.trait import Trait
 
 COVERED_CYCLES = 3  # a change must begin within so many
 _FOLLOWED_CYCLES = 200  # a faint one may take so long to be found
@@ -87,7 +89,41 @@ class Cover:
         longer = max(map(change_of, lengths), default=0.0)
         times = (f for f in new if f.entry.unit == "latency" and longer)
         explained = (f for f in times if change_of(f) <= max(longer, 0) + _SLOWER)
-        return [*filter(self._style.includes, new), *explained]
+        planned = [*filter(self._style.includes, new), *explained]
+        told = footprint([f for f in (*raised, *self._tracker.every_standing) if f not in planned])
+        return [finding for finding in planned if not self._hides_harm(finding, told)]
+
+    def _hides_harm(self, finding: Finding, told: Collection[tuple[str, str]]) -> bool:
+        """Whether it names a changed figure, or is all that would tell of its canaries' harm."""
+        if finding.trait and Trait.of(finding.trait).rule == "number":
+            return not self._refigured.isdisjoint(finding.canaries)
+        untold = {name for theme, name in self._harmed if theme == TEXT} - {n for _, n in told}
+        return bool(finding.canaries) and untold.issuperset(finding.canaries)
+
+    @cached_property
+    def _harmed(self) -> set[tuple[str, str]]:
+        """What the latest cycles would keep from becoming golden, on canaries that do not fail."""
+        cycles = self._cycles[-WARM_UP_CYCLES:]
+        if len(cycles) < WARM_UP_CYCLES:
+            return set()
+        each = (self._style.harmed_in([self._reference.table(cycle)]) for cycle in cycles)
+        harmed = set.intersection(*each) | {(TEXT, name) for name in self._refigured}
+        sound = self._fit(sorted({name for _, name in harmed}), cycles[-1])
+        return {(theme, name) for theme, name in harmed if name in sound}
+
+    @cached_property
+    def _refigured(self) -> set[str]:
+        baseline, history = self._reference.baseline, self._history
+        owners = zip(baseline.canaries, baseline.owners([TEXT])[:, 0].tolist(), strict=True)
+        golden = {name: baseline.grants[owner].cycles[-WARM_UP_CYCLES:] for name, owner in owners}
+        before = (
+            record
+            for name in {name for names in golden.values() for name in names}
+            for record in history.records(history.cycle(name))
+            if name in golden.get(record["canary_id"], ())
+        )
+        after = chain.from_iterable(map(history.records, self._cycles[-WARM_UP_CYCLES:]))
+        return with_other_figures(before, after)
 
     def _waits(self, canary: str, theme: str) -> bool:
         return not self._reference.regranted(theme, [canary], self._start)
@@ -113,6 +149,7 @@ class Cover:
         moved = self._moved(others) | self._style.harmed_in(
             list(map(self._reference.table, cycles))
         )
+        moved |= {(TEXT, name) for name in self._refigured}
         known = [c.id for c in self._history.frame(cycles[-1]).canaries if baseline.knows(c)]
         covers: Covers = {
             name: own

@@ -24,7 +24,7 @@ _PAGED = {  # by the kind of reason: the subject of its page, and its event
 }
 _CLOSED = {
     _OUTAGE: "The agent answers again.",
-    _MISSING: "The missing data is back.",
+    _MISSING: "No data is missing any more.",
     _STALE: "Cycles are arriving again.",
     _NEW: "The new history has a baseline.",
 }

@@ -27,7 +27,9 @@ class ProjectSuite:
         from dedrift.suite.reading import read_suite
 
         canaries = read_suite(self._path).canaries
-        return {name: c.record_fields() for c in canaries for name in (id_in_traces(c), c.id)}
+        traced = {id_in_traces(canary): canary for canary in reversed(canaries)}
+        named = traced | {canary.id: canary for canary in canaries}
+        return {name: canary.record_fields() for name, canary in named.items()}
 
     def fill_in(self, record: Record) -> None:
         """Ids may match the starter suite's by chance, so there the input must match too."""

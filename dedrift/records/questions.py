@@ -134,7 +134,6 @@ def canary_id(asked: str | list[dict[str, str]]) -> str:
 
 
 def id_in_traces(canary: Canary) -> str:
-    """A drafted id shares only its ending with the one that its traces are logged under."""
+    """The id that its question is logged under."""
     asked = question(canary.input.get("text") or canary.input.get("messages"))
-    logged = canary_id(asked) if asked else canary.id
-    return logged if canary.id.endswith(logged[-7:]) else canary.id
+    return canary_id(asked) if asked else canary.id

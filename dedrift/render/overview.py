@@ -61,6 +61,7 @@ def status(found: Status) -> list[str]:
         lines.append(f"Outside the history: {listed(aside)}")
     if found.baseline:
         lines.append(f"Baseline: {listed(found.baseline.cycles)}, {_signed(found.baseline)}")
+    if found.awaiting:
         lines.append(f"Anytime mode has yet to check {counted(found.awaiting, 'cycle')}.")
     lines += _incident_lines(found)
     lines += [f"Notice: {notice.text}." for notice in found.notices]
@@ -106,7 +107,7 @@ def baseline(frozen: Frozen) -> list[str]:
         f" {counted(frozen.records, 'record')}",
         f"Frozen {_signed(first)}",
         f"Watches {counted(len(frozen.canaries), 'canary')} in"
-        f" {counted(len(frozen.families), 'family')}: {listed(frozen.signatures, 30)}",
+        f" {counted(len(frozen.families), 'family')}, for: {listed(frozen.signatures, 30)}",
     ]
     lines += [f"Amended with {listed(grant.cycles)} {_signed(grant)}" for grant in later]
     lines += [f"Replaced: {listed(g.cycles)}, frozen {_signed(g)}" for g in frozen.earlier[-5:]]

@@ -98,8 +98,8 @@ def coverage_notes(coverage: Coverage) -> list[str]:
     notes = (
         ("Warming up, and not yet watched", warming),
         ("Canaries missing from this cycle", [wording.name(name) for name in coverage.missing]),
-        ("Signatures missing from this cycle", coverage.lost),
-        ("Signatures with no golden data, so not watched", coverage.unwatched),
+        ("Not measured in this cycle", coverage.lost),
+        ("Not in the baseline, so not watched", coverage.unwatched),
     )
     return [f"{label}: {listed(names)}." for label, names in notes if names]
 
@@ -125,7 +125,7 @@ def accepted(done: Acceptance) -> list[str]:
     canaries = listed(sorted({canary for grant in done.grants for canary in grant.covers or ()}))
     how = "accepted in part" if done.left else "accepted"
     lines = [f"{name} is {how}: what it took is now the baseline for {canaries}."]
-    lines = lines if done.taken else [f"Nothing of {name} was accepted: it is all failures."]
+    lines = lines if done.taken else [f"Nothing of {name} was accepted, as it holds only failures."]
     lines += [*_listing("Took", done.taken), *_listing("Left open", done.left)]
     if any(finding.critical for finding in done.left):
         lines.append("No baseline excuses a critical canary. Fix the agent, or its expectation.")

@@ -56,7 +56,7 @@ def finding(found: Finding, *, plain: bool = False) -> str:
             f"{what} is {after} {where}, which is new or edited, and is not learned while it fails"
         )
     if found.basis == "rule":
-        return f"rule: a critical expectation failed {where}, where {after} of the answers passed"
+        return f"a critical expectation failed {where}, where {after} of the answers passed"
     what = name(signature) + (" distance" if unit_of(signature) == "distance" else "")
     subject = _SUBJECTS[found.aspect].format(label(signature) if plain else what)
     if found.detail:
@@ -69,9 +69,11 @@ def finding(found: Finding, *, plain: bool = False) -> str:
 
 
 def _priority(found: Finding) -> tuple[object, ...]:
+    # Where most answers are something else altogether, to quote them says more than their words.
+    replaced = found.signature == "off_topic" and found.current > 1 / 2
     return (
         (found.basis != "rule", found.aspect != "level"),
-        entry_of(found.signature).rank,
+        entry_of("words").rank - 1 if replaced else entry_of(found.signature).rank,
         not found.is_failure,
         SCOPES.index(found.scope),
         -abs(found.current - found.baseline),

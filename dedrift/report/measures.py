@@ -16,7 +16,7 @@ from dedrift.text import counted, listed
 
 _MEANS = "Each value is an average over the whole suite."
 _RANGE = (
-    "The usual range is the most that chance does to one cycle, or the smallest change worth an"
+    "The usual range is how far chance alone can move one cycle, or the smallest change worth an"
     " alert if that is wider."
 )
 _NO_DATA = "–"
@@ -60,7 +60,7 @@ def _rates(row: CanaryRow) -> list[str]:
 def availability(report: Report, most_causes: int) -> list[str]:
     found = report.availability
     if not found.failed:
-        lines = [f"None of the {counted(found.calls, 'call')} failed."]
+        lines = [f"No call failed, of {found.calls:,}."]
     else:
         share = wording.value("had_error", found.failed / found.calls)
         lines = [f"{found.failed:,} of {counted(found.calls, 'call')} failed ({share})."]

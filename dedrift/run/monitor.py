@@ -108,7 +108,7 @@ class _Monitoring:
         retests.pursue(self._bet)
         if retests.capped:
             calls = counted(retests.cap, "call")
-            self.remarks.append(f"Another retest would pass the cap of {calls}, and was not asked.")
+            self.remarks.append(f"No further retest was asked, as the cap is {calls}.")
 
     def prune(self) -> None:
         """It follows the check, whose verdict it must not cost."""
@@ -139,7 +139,7 @@ class _Monitoring:
         last = self.runs[-1]
         waves = [math.ceil(n / settings.concurrency) for n in (len(canaries) * each, last.planned)]
         if self.runs[0].cycle.partial or last.seconds * waves[0] / waves[1] > left:
-            self.remarks.append("Another retest would pass agent.deadline, and was not asked.")
+            self.remarks.append("Another retest would outlast agent.deadline, and was not asked.")
             return None
         stored_as = forgetter(store).text  # an id may hold a text that was forgotten
         in_suite = {stored_as(each.id): each.id for each in self._cycles.plan.suite.canaries}

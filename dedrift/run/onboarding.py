@@ -75,7 +75,7 @@ def _judged(workspace: Workspace) -> Iterator[Cycle]:
 def _why_not(workspace: Workspace, found: Vetting) -> list[Reason]:
     if not found.unfit:
         message = (
-            f"There is no baseline yet: {len(found.cycles)} of {WARM_UP_CYCLES} cycles are in."
+            f"There is no baseline yet: {len(found.cycles)} of {WARM_UP_CYCLES} cycles so far."
         )
         return [_COLLECTING._replace(message=message)]
     step = f"It follows by itself after three good cycles. {MEND}"

@@ -11,7 +11,7 @@ from dedrift.suite.expectation import Expectation
 _NAMES = "think|thinking|thought|reasoning|seed:think"
 # Not after a backtick. A pattern is found sooner if its first character comes before that test.
 _TAG = re.compile(rf"<(?<!`<)(/?)(?i:{_NAMES})>|\[(?<!`\[)(/?)(?i:THINK)\]")
-_ID = re.compile(r"(?=\S{1,60}\Z)\D*\d").match
+_ID = re.compile(r"(?=.{1,60}\Z)(?=\S+(?: \S+){0,2}\Z)\D*\d").match  # or a quantity: "3 days ago"
 _FINAL_CHANNEL = "<|channel|>final<|message|>"  # the harmony format, where a server leaves it raw
 _dump = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 

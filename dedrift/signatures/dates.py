@@ -44,7 +44,7 @@ _DAY = r"\d\d?(?:st|nd|rd|th|er)?(?![\d:])"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[ap]m\b|Z|[+-]\d\d:?\d\d)?"
 _THEN_CLOCK = rf"(?:(?:T|,?\s(?:at\s)?){_CLOCK})?"
 _IN_DIGITS = re.compile(
-    rf"\d(?<![\d.]\d)(?:(?:(?<=2)0[2-9]\d(?:[-/.年]\d\d?[-/.月]\d\d?日?|[01]\d[0-3]\d)"
+    rf"\d(?<![\d.]\d)(?:(?:(?<=2)0[2-9]\d(?:[-/.年]\d\d?[-/.月]\d\d?日?|[01]\d[0-3]\d|-[01]\d(?!-))"
     rf"|\d?(?:[-/.]\d\d?[-/.]20|/\d\d?/)[2-9]\d)(?!\d){_THEN_CLOCK}|(?=\d?:\d\d:\d\d)\d?{_CLOCK[5:]})"
 )
 # Each such date holds one of these, and a pattern that opens with a fixed character is quick.

@@ -160,16 +160,20 @@ def question_of(records: Sequence[Record]) -> str:
 def _calls(answers: Sequence[Record]) -> str:
     if not answers or all("replayed" in record for record in answers):
         return REPLAYED if answers else ""
-    marks = {(_mark(r), len(r.get("output", {}).get("text", ""))) for r in answers}
-    return digest(sorted(marks)) if all(mark for mark, _ in marks) else ""
+    marks = _marks(answers)
+    sizes = {len(record.get("output", {}).get("text", "")) for record in answers}
+    return f"{digest(sorted(set(marks)))} {sum(sizes)}" if marks else ""
 
 
-def _mark(record: Record) -> str:
-    """What tells a call from every other: its id, else its time of day, else an exact latency."""
-    if "id" in record or record.get("ts", 0) % 86400:
-        return record.get("id") or str(record["ts"])
-    latency = record.get("latency_ms", 0)
-    return str(latency) if latency > 100 and latency % 1 else ""
+def _marks(answers: Sequence[Record]) -> list[Any]:
+    """What tells these calls from any others: their ids, else exact times, else exact latencies."""
+    ids, times, latencies = ([r.get(key) for r in answers] for key in ("id", "ts", "latency_ms"))
+    if all(ids):
+        return ids
+    if all(times) and any(record["ts"] % 900 for record in answers):  # a date, in any time zone
+        return times
+    exact = all(latencies) and any(r["latency_ms"] > 100 and r["latency_ms"] % 1 for r in answers)
+    return latencies if exact else []
 
 
 def _question(record: Record) -> dict[str, Any]:

@@ -192,7 +192,7 @@ _TRAIT_ENTRIES = (
     _of_traits(ANY_TOOL, label="the use of a tool", theme=TOOLS, rank=5),
     _of_traits("arguments", label="a tool's argument", theme=TOOLS, rank=5, shares=2),
     _of_traits("words", label="the wording", rank=7, shares=3),
-    _of_traits("layout", label="the layout", rank=7, shares=3),
+    _of_traits("layout", label="the layout", rank=8, shares=3),
 )
 OF_TRAITS = {entry.name: entry for entry in _TRAIT_ENTRIES}
 """The signatures that stand for many traits each, and have no value of their own."""

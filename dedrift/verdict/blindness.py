@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import takewhile
 
-from dedrift.baseline.reference import Reference, latest
+from dedrift.baseline.reference import Due, Reference, latest
 from dedrift.records.cycle import Cycle
 from dedrift.text import listed
 from dedrift.verdict.coverage import scores_missing, unscored
@@ -16,12 +17,13 @@ _UNGRADED_SHARE, _UNGRADED_ANSWERS = 0.2, 3  # of a cycle: more than a judge's o
 _ABSENT = Reason(
     "missing",
     "No answer has come lately for {}, which the suite still holds.",
-    "Check the job, the log and agent.deadline, or take them out of the suite.",
+    "Check the job, the log and agent.deadline, or edit the suite.",
 )
+_NOT_YET = _ABSENT._replace(kind="passing")
 _AWAITED = Reason(
     "missing",
-    "No answer has come lately for {}, whose incident waits for one.",
-    "If it is gone for good, set a new baseline.",
+    "No answer has come lately for {}, which is critical or has an incident.",
+    "Check the job and the log. If the suite has changed, set a new baseline.",
 )
 _REPLAYED = Reason(
     "missing",
@@ -44,8 +46,9 @@ def blind_spots(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> 
         _unseen(reference, c, unwell) for c in list(latest(reference.history, cycle, LATELY))[1:]
     ]
     lasting = set(now).intersection(*earlier) if len(earlier) == LATELY - 1 else set()
+    urgent = {name for name, why in now.items() if why != _ABSENT or not _is_whole_run(cycle)}
     canaries = defaultdict(list)
-    for name in sorted(lasting | (now.keys() & _critical(reference, cycle))):
+    for name in sorted(lasting | (urgent & _critical(reference, cycle))):
         canaries[now[name]].append(name)
     return [
         scores_missing(cycle, [why], names)
@@ -75,18 +78,31 @@ def _unseen(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> dict
 
 
 def _absent(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> dict[str, Reason]:
-    if cycle.suite and not cycle.partial:  # a whole run is the suite
-        return {}
     asked = {info.id for info in reference.history.frame(cycle).canaries}
-    known, suite = reference.baseline.canaries.keys(), reference.history.suite()
-    if not suite:
-        return dict.fromkeys((known - asked).intersection(unwell), _AWAITED)
-    if suite.keys().isdisjoint(asked | known):  # it is not this log's
-        return {}
+    known, suite = reference.baseline.canaries, reference.history.suite()
+    if suite.keys().isdisjoint([*asked, *known]):  # there is none, or it is not this log's
+        awaited = (name for name in known.keys() - asked if name in unwell or known[name].critical)
+        return {} if _is_whole_run(cycle) else dict.fromkeys(awaited, _AWAITED)
     answered = {suite[name].id for name in asked & suite.keys()}
-    golden = {suite[name].id for name in known & suite.keys()}
-    due = (each for each in suite.values() if each.id in golden or each.since < cycle.position)
-    return {each.id: _ABSENT for each in due if each.id not in answered}
+    golden = {suite[name].id for name in known.keys() & suite.keys()}
+    found = {}
+    for due in (due for due in suite.values() if due.id not in answered):
+        if due.id in golden and (due.original or due.since < cycle.position):
+            found[due.id] = _ABSENT
+        elif due.since < cycle.position and not _is_whole_run(cycle):
+            found[due.id] = _NOT_YET if _may_predate(reference, cycle, due) else _ABSENT
+    return found
+
+
+def _is_whole_run(cycle: Cycle) -> bool:
+    """It asked all of some suite, which may be another than the project's, as in a trial."""
+    return bool(cycle.suite) and not cycle.partial
+
+
+def _may_predate(reference: Reference, cycle: Cycle, due: Due) -> bool:
+    """The first import after an edit may hold only cycles that ran before it."""
+    since = takewhile(lambda each: each.position > due.since, reference.history.before(cycle))
+    return not cycle.suite and all(each.stored_at == cycle.stored_at for each in since)
 
 
 def _unscored(reference: Reference, cycle: Cycle) -> dict[str, str]:

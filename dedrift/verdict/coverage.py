@@ -100,7 +100,7 @@ def doubts(baseline: Baseline, cycle: Cycle, coverage: Coverage) -> list[Reason]
         return [Reason("missing", message, step)]
     answers = [s for s in baseline.layout.signatures if not is_relative(s) and s != "had_error"]
     if len(coverage.lost) * 2 > len(answers):
-        message = f"Most signatures are missing from cycle {cycle.id}: {listed(coverage.lost)}."
+        message = f"Most measures are missing from cycle {cycle.id}: {listed(coverage.lost)}."
         return [Reason("missing", message, "Check the log's columns, and the --map options.")]
     scores = [name for name in coverage.lost if name in _constant_scores(baseline)]
     return [scores_missing(cycle, scores)] if scores else []

@@ -57,7 +57,11 @@ def notices_at(
 
 
 def _style(finding: Finding) -> Notice:
-    text = f"{sentence(finding)}, since cycle {finding.onset}, which is too little to alert on"
+    where = finding.canary and f"on {finding.canary}"
+    where = where or (f"in the family {finding.family}" if finding.family else "")
+    text = (
+        f"{sentence(finding, where)}, since cycle {finding.onset}, which is too little to alert on"
+    )
     return Notice("style", finding.onset, text, finding.trait)
 
 

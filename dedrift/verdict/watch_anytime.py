@@ -28,9 +28,9 @@ from dedrift.verdict.watch import Watch
 GATHERED, BEFORE_ONSET, AFTER_ONSET = 256, 128, 32
 _CAUSES = {
     "suite": "the suite changed",
-    "extractor": "the signature extractor changed",
+    "extractor": "the way that answers are measured changed",
     "embedder": "the embedder changed",
-    "ignore": "the ignored signatures changed",
+    "ignore": "signatures.ignore changed",
 }
 
 

@@ -88,7 +88,7 @@ def test_most_canaries_missing_is_inconclusive_and_a_few_is_not(dedrift, mode):
 def test_a_log_that_lost_its_answers_is_inconclusive(dedrift, mode):
     onboard(dedrift)
     feed(dedrift, 9, on(None, output=None))
-    assert "Most signatures are missing" in check(dedrift, mode, code=3)["reasons"][0]
+    assert "Most measures are missing" in check(dedrift, mode, code=3)["reasons"][0]
 
 
 @each_mode

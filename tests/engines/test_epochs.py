@@ -44,7 +44,7 @@ def test_the_first_epoch_starts_after_the_last_golden_cycle_and_counts_each_cycl
         ("[anytime]\nrate_model = 'twosample'", "rate_model changed"),
         ("[anytime]\nwobble = 'none'", "wobble changed"),
         ("[anytime]\nepoch_allocation = 'geometric'", "epoch_allocation changed"),
-        ("[signatures]\nrefusal_patterns = ['no can do']", "extractor changed"),
+        ("[signatures]\nrefusal_patterns = ['no can do']", "are measured changed"),
         ("[embeddings]\nmodel = 'none'", "embedder changed"),
     ],
 )

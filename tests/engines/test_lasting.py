@@ -144,7 +144,7 @@ def test_a_broken_canary_that_is_no_longer_logged_waits_for_a_new_baseline(dedri
     feed(dedrift, range(9, 13), refuses("faq-1"))
     check(dedrift, code=2)
     feed(dedrift, range(13, 22), canaries={k: v for k, v in CANARIES.items() if k != "faq-1"})
-    assert "faq-1, whose incident waits" in check(dedrift, code=2)["reasons"][0]
+    assert "faq-1, which is critical or has an incident" in check(dedrift, code=2)["reasons"][0]
     dedrift("baseline", "set", "--last", 3)
     feed(dedrift, 22, canaries={k: v for k, v in CANARIES.items() if k != "faq-1"})
     assert [incident["state"] for incident in check(dedrift)["incidents"]] == ["accepted"]
@@ -197,3 +197,11 @@ def test_evidence_survives_what_happens_to_other_canaries(dedrift, edit):
         dedrift("incident", "accept", "INC-1", "--reason", "as meant")
     assert delay(dedrift, 35, lambda r: [other(r), sometimes(r)], canaries=suite) <= 4
     assert ledger()[-1][1] == (edit in ("join", "change", "accept"))
+
+
+@pytest.mark.parametrize("stray", ["one early failure", "it passes now and then"])
+def test_a_stray_answer_does_not_hide_a_young_canary_that_dies(stray):
+    suite, early = Suite(repetitions=1, quiet=0), stray == "one early failure"
+    dead = [False, early, False, False, False] + [early or n % 9 != 5 for n in range(30)]
+    found = [f for is_dead in dead for f in (suite.step(failing(3)) if is_dead else suite.step())]
+    assert "k03" in [finding.canary for finding in found]

@@ -35,6 +35,7 @@ def test_a_trace_becomes_a_canary_with_its_tool_results_and_suggestions(dedrift)
     Path("canaries.yaml").write_text(text.replace("    # ", "    "))
     [canary] = read_suite(Path("canaries.yaml")).canaries
     assert "track" in canary.expect["calls"]
+    Path("canaries.yaml").write_text(Path("canaries.yaml").read_text().replace(canary.id, "parcel"))
     dedrift("log", "log.jsonl")
     assert dedrift("signatures", "--json").json[0]["values"]["passed"] == 1
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests import running
-from tests.histories import CANARIES, HOOK, both, check, cycle, events, feed, on, sql, write
+from tests.histories import CANARIES, HOOK, START, both, check, cycle, events, feed, on, sql, write
 from tests.incidents.test_endings import OTHERS, WELL, hourly, onboard, suite
 
 FEW = dict(list(CANARIES.items())[:3])
@@ -51,7 +51,7 @@ def test_answers_that_a_cache_says_it_gave_are_not_fresh(dedrift):
     assert "faq-1 are replays" in reasons[0]
 
 
-@pytest.mark.parametrize("batches", [[[9], [10], [11]], [[9, 10, 11]]])
+@pytest.mark.parametrize("batches", [[[9], [10], [11]], [[9], [10, 11]]])
 def test_a_canary_that_joins_the_suite_and_never_the_log_is_blindness(dedrift, webhook, batches):
     suite(CANARIES)
     onboard(dedrift)
@@ -106,11 +106,12 @@ def test_the_ways_of_not_being_seen_add_up(dedrift, webhook):
     assert events(webhook) == ["missing"]
 
 
-def test_a_suite_that_cannot_be_read_hides_no_absence(dedrift, webhook):
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("canaries: [")])
+def test_a_suite_that_cannot_be_read_hides_no_absence(dedrift, webhook, spoil):
     suite(CANARIES)
     onboard(dedrift)
     feed(dedrift, range(9, 12), WELL, canaries=OTHERS)
-    Path("canaries.yaml").write_text("canaries: [")
+    spoil(Path("canaries.yaml"))
     assert "faq-1" in check(dedrift, code=3)["reasons"][0]
 
 
@@ -130,6 +131,30 @@ def test_one_file_that_is_logged_under_new_names_is_a_replay(dedrift):
     assert "replays" in check(dedrift, code=3)["reasons"][0]
 
 
+def test_an_import_of_cycles_from_before_an_edit_pages_nobody(dedrift, webhook):
+    suite(CANARIES)
+    onboard(dedrift)
+    check(dedrift)
+    suite([*CANARIES, "new"], critical="new")
+    feed(dedrift, range(9, 15), WELL)
+    check(dedrift, code=3)
+    feed(dedrift, 15, WELL, canaries={**CANARIES, "new": "faq"})
+    check(dedrift)
+    assert events(webhook) == []
+
+
+@pytest.mark.parametrize("same", [{"id": "call-1"}, {"ts": START + 100 * 3600 + 1}])
+def test_a_new_canary_whose_calls_never_differed_is_no_replay(dedrift, same):
+    onboard(dedrift)
+    steady = both(WELL, on("new", output="It is done.", **same))
+    hourly(dedrift, "anytime", range(9, 16), steady, 0, canaries={**CANARIES, "new": "faq"})
+
+
+def test_a_canary_that_is_critical_by_its_log_may_not_vanish(dedrift):
+    onboard(dedrift, both(WELL, on("faq-1", critical=True)))
+    hourly(dedrift, "anytime", [9], WELL, 3, canaries=OTHERS)
+
+
 def agent(dedrift, **settings):
     source = """
         def answer(question):
@@ -147,6 +172,14 @@ def test_a_new_canary_that_never_answers_within_the_deadline_is_named(dedrift):
     running.project(10, callable="scripted_agent:answer", deadline="1s")
     dedrift("canary", "run", "--cycles", 3)
     assert "lately for q9" in check(dedrift, code=3)["reasons"][0]
+
+
+def test_another_suite_is_a_trial_until_it_has_lasted(dedrift):
+    agent(dedrift)
+    Path("most.yaml").write_text(Path("canaries.yaml").read_text().replace("q7", "q8"))
+    for code in 0, 0, 3:
+        dedrift("canary", "run", "--suite", "most.yaml")
+        check(dedrift, code=code)
 
 
 @pytest.mark.parametrize(("runs", "pages"), [(1, []), (2, ["outage"])])

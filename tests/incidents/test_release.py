@@ -81,8 +81,8 @@ def test_a_refusal_pages_names_the_release_and_resolves(dedrift, announced, webh
 @each_mode
 @pytest.mark.parametrize(
     "harm",
-    [{"total": None}, {"eligible": False}],
-    ids=["a lost field", "another decision"],
+    [{"total": None}, {"eligible": False}, {"error": "Timeout"}],
+    ids=["a lost field", "another decision", "a new error"],
 )
 def test_what_is_said_is_no_style(dedrift, mode, harm):
     fields = {"total": 12.5, "eligible": True}
@@ -209,3 +209,24 @@ def test_one_that_is_undone_and_rolled_back_does_not_page(dedrift, announced, we
     dedrift("release", "v2", "--undo")
     hourly(dedrift, mode, range(19, 25), USUAL)
     assert events(webhook) == []
+
+
+def with_fee(fee, change):
+    def fees(record):
+        if record["canary_id"] == "faq-1":
+            record["output"] += f" The fee is {fee} euros."
+
+    return both(fees, change) if fee else change
+
+
+@each_mode
+@pytest.mark.parametrize(
+    ("old", "new", "code"), [("20", "70", 2), ("1,250.50", "1,750.50", 2), ("20", "", 0)]
+)
+def test_a_figure_may_be_left_out_but_not_changed(dedrift, mode, old, new, code):
+    feed(dedrift, range(1, 13), with_fee(old, USUAL))
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("release", "v2")
+    hourly(dedrift, mode, range(13, 19), with_fee(new, chatty), code=None)
+    incidents = check(dedrift, mode, code=code)["incidents"]
+    assert [incident["canaries"] for incident in incidents] == [["faq-1"]] * bool(code)

@@ -45,7 +45,7 @@ def test_a_quiet_period_is_ok(dedrift, watched):
     assert verdict(text) == "**OK: the agent looks fine.**"
     assert "In this period: no incident on record." in text
     assert titles(text) == []
-    assert "None of the 280 calls failed." in text
+    assert "No call failed, of 280." in text
 
 
 def test_a_regression_is_told_once_with_its_answers(dedrift, feed, watched, refuses):

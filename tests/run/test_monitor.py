@@ -190,7 +190,7 @@ def test_asking_stops_when_an_outage_begins(dedrift, watched):
 
 def test_no_round_passes_the_cap(dedrift, watched):
     configure(f"[monitor]\nmax_calls_per_slot = {CYCLE + 1}")
-    assert "cap of 19 calls" in AGENT.slot(dedrift, dead, code=None).err
+    assert "cap is 19 calls" in AGENT.slot(dedrift, dead, code=None).err
     assert AGENT.asked.total() == CYCLE
     configure("[monitor]\nmax_calls_per_slot = 5")
     assert "max_calls_per_slot" in AGENT.slot(dedrift, code=3).out

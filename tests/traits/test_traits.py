@@ -441,3 +441,45 @@ def test_a_field_that_dies_on_one_canary_in_the_first_week_is_found(dedrift, cyc
     logged(dedrift, make, changed_from=6, cycles=cycles, repetitions=1, hours=24)
     findings = check(dedrift, code=code)["findings"]
     assert [(f["canary"], f["detail"]) for f in findings] == [("q0", "total")] * bool(code)
+
+
+def test_a_young_canary_that_only_apologises_is_found(dedrift):
+    def make(rng, canary, ts, bad):
+        return "Something went wrong, so do try again later." if bad and not canary else prose(rng)
+
+    logged(dedrift, make, changed_from=7, cycles=36, repetitions=1, hours=24)
+    assert "Something went wrong" in check(dedrift, code=2)["incidents"][0]["text"]
+
+
+@pytest.mark.parametrize(
+    ("mild", "grave", "said"),
+    [
+        ('{"total": 10.75}', '{"total": -10.75}', "`total` is now negative"),
+        ("Yes, you can. Thanks for asking.", "No, you can not. Thanks for asking.", "begin 'no'"),
+    ],
+)
+def test_an_acknowledged_change_does_not_hide_a_graver_one(dedrift, mild, grave, said):
+    def make(rng, canary, ts, bad):
+        usual = '{"total": 10.25}' if "total" in mild else "Yes, you can."
+        return grave if ts >= START + 3600 * 17 else mild if bad else usual
+
+    logged(dedrift, make)
+    check(dedrift, code=2)
+    dedrift("incident", "ack", "INC-1")
+    dedrift("log", write(records(make, cycles=21)))
+    assert any(said in finding["text"] for finding in check(dedrift, code=2)["findings"])
+
+
+@pytest.mark.parametrize("value", ["{day} days ago", "2026-{month:02}"])
+def test_a_day_within_a_phrase_or_a_month_is_no_change(dedrift, value):
+    def make(rng, canary, ts, bad):
+        day = int(ts - START) // 86400
+        return json.dumps({"age": value.format(day=day, month=6 + day // 2)})
+
+    logged(dedrift, make, cycles=60)
+    assert check(dedrift)["incidents"] == []
+
+
+def test_a_whole_number_has_not_lost_its_size(dedrift):
+    logged(dedrift, lambda rng, canary, ts, bad: json.dumps({"price": 150 if bad else 101.25}))
+    assert not any("in size" in finding["text"] for finding in check(dedrift, code=2)["findings"])

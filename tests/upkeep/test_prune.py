@@ -78,7 +78,7 @@ def test_a_short_history_loses_its_answers_and_gives_space_back(dedrift):
     assert STORE.stat().st_size < len(data)
     assert (check(dedrift), ledger()) == (before, bets)
     assert len(running.records(dedrift)) == 13 * 63
-    assert "Deleted 0 answers" in dedrift(*PRUNE).out
+    assert "nothing to prune" in dedrift(*PRUNE).out
     everything_works(dedrift)
 
 

@@ -8,14 +8,13 @@ import numpy as np
 from dedrift.baseline.finding import CANARY, SUITE
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.lanes import FALL, Lane
-from dedrift.engines.anytime.rules import Rules, has_died
+from dedrift.engines.anytime.rules import Rules, evidence_of_death, has_died
 from dedrift.engines.anytime.windows import TRIALS, Windows
 from dedrift.signatures.traits.trait import telling_weight
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.ebh import e_bh
 
 _MOST_TOGETHER = 3.0  # in logs: e-BH is not asked about windows further below their thresholds
-_MAY_HAVE_DIED = 4.0  # the least log evidence of a canary that has
 
 
 def rejected(windows: Windows) -> Bools:
@@ -63,14 +62,11 @@ def judged(windows: Windows, rules: Rules, standing: Floats) -> tuple[Ints, Ints
 
 
 def _may_have_died(windows: Windows) -> Ints:
-    """On one canary: a failure, or a trait that is no style. Traits are many, so they need more."""
-    lanes, least = windows.view.lanes, np.full(len(windows), _MAY_HAVE_DIED)
-    telling = lanes.grave[windows.side, windows.lane]
-    if lanes.are_traits:
-        telling = ~lanes.of_style[windows.lane]
-        least = -lanes.log_budget[windows.side, windows.group, windows.lane] - tuning.DEAD_CREDIT
-    narrow = (windows.scope == CANARY) & (windows.cycles > 1)
-    return np.flatnonzero(telling & narrow & (windows.evidence >= least))
+    """Facts about one canary, but for its style and its improvements, with enough evidence."""
+    lanes = windows.view.lanes
+    telling = ~lanes.of_style[windows.lane] & ~lanes.worse[1 - windows.side, windows.lane]
+    narrow = (windows.scope == CANARY) & (windows.cycles > 1) & windows.is_rate
+    return np.flatnonzero(telling & narrow & (windows.evidence >= evidence_of_death(windows)))
 
 
 def suspected(windows: Windows, rules: Rules, standing: Floats, largest: float) -> list[int]:

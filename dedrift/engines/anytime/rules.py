@@ -11,6 +11,7 @@ from dedrift.engines.anytime.evidence import Facts
 from dedrift.engines.anytime.windows import SUM, TRIALS, Windows
 from dedrift.engines.materiality import gates_crossed, is_rare_to_common
 from dedrift.signatures.registry import to_plain
+from dedrift.signatures.signature import TEXT
 from dedrift.stats.arrays import Bools, Floats, Ints
 from dedrift.stats.wobble import Wobble
 
@@ -138,17 +139,29 @@ def is_grave(windows: Windows) -> Bools:
     return grave
 
 
+def evidence_of_death(windows: Windows) -> Floats:
+    """The least that `has_died` takes. It grows with the number of canaries and of traits."""
+    budget = windows.view.lanes.log_budget[windows.side, windows.group, windows.lane]
+    least: Floats = np.maximum(-budget - tuning.DEAD_CREDIT, tuning.DEAD_EVIDENCE)
+    return least
+
+
 def has_died(windows: Windows) -> Bools:
-    """A canary had never shown a failure or a trait, and has now done so for a dozen answers.
+    """A canary seldom showed a failure or a trait, and has now done so for a dozen answers.
 
     A short history cannot prove that within the budget, so this rule pages without the test.
     """
     trials, events = windows.total(windows.sums[: SUM + 1])
     earlier = np.arange(len(trials))[:, None] < windows.first - 1  # it may have died in mid-cycle
-    never = ((events * earlier).sum(axis=0) == 0) & ((trials * earlier).sum(axis=0) >= 2)
-    wrong, asked = (events * windows.late).sum(axis=0), (trials * windows.late).sum(axis=0)
-    always = (wrong == asked) & (wrong >= tuning.DEAD_ANSWERS) & has_lasted(windows)
-    died: Bools = never & always
+    before, known = (events * earlier).sum(axis=0), (trials * earlier).sum(axis=0)
+    since, asked = (events * windows.late).sum(axis=0), (trials * windows.late).sum(axis=0)
+    cleanly = (before == 0) & (since == asked)
+    nearly = (4 * before <= known) & (8 * since >= 7 * asked) & (known <= tuning.SHORT_HISTORY)
+    nearly &= windows.evidence >= evidence_of_death(windows) + tuning.DEAD_DOUBT
+    of_text = np.array([entry.theme == TEXT for entry in windows.view.lanes.entries], bool)
+    needed = np.where(of_text[windows.lane], tuning.DEAD_TEXTS, tuning.DEAD_ANSWERS)
+    enough = (known >= 2) & (since >= needed) & has_lasted(windows)
+    died: Bools = (cleanly | nearly) & enough
     return died
 
 

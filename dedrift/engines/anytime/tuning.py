@@ -70,9 +70,14 @@ BLIP_DEVIATIONS, BLIP_SHARE = 3.5, 1 / 3  # an earlier block this far out was a 
 GRAVE = (0.5, 0.8, np.inf)  # by scope, the share of failures that pages at once
 FAMILY_CALLS = 20  # in a cycle, for a lone canary to speak for its family
 LONGER = 0.04  # in logs. Measured on two backends, of which one serves each cycle.
-DEAD_ANSWERS = 12
-DEAD_CREDIT = 6.0  # a trait that has died may fall so far short of its budget, in log evidence
 MOST_SPACING = 6  # cycles for each bad one
+
+# A canary that dies young. Measured on suites of 8 to 1,500 with every pass rate.
+DEAD_ANSWERS, SHORT_HISTORY = 12, 48  # answers
+DEAD_TEXTS = 24  # real endpoints reword a poem for a dozen runs
+# In logs: the least evidence, by how much it may fall short of its budget, and what is added to
+# both if some answers did not go with the rest.
+DEAD_EVIDENCE, DEAD_CREDIT, DEAD_DOUBT = 4.0, 6.0, 2.0
 
 # Naming. Measured on faults in one canary, in one family and in the suite.
 STANDS_OUT = 5.0  # log evidence, plus the log of the number of canaries

@@ -230,5 +230,5 @@ def _of_number(number: float) -> list[tuple[str, object]]:
     if isinstance(number, int) or not math.isfinite(number):
         return [("sign", sign), ("decimals", 0)]
     decimals = 0 if number.is_integer() else min(len(repr(number).partition(".")[2]), 3)
-    size = [("size", math.floor(math.log10(abs(number))))] if number else []
+    size = [("sized", ""), ("size", math.floor(math.log10(abs(number))))] if number else []
     return [("sign", sign), ("decimals", decimals), *size]

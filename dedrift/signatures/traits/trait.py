@@ -51,8 +51,9 @@ def _of_json(signature: str) -> dict[str, TraitRule]:
         "holds": content("string"),
         "length": content("string"),
         "decimals": content("number"),
-        "sign": content("number"),
-        "size": content("number"),
+        "sign": TraitRule(signature, "number", "content, sign"),
+        "sized": TraitRule(signature),
+        "size": TraitRule(signature, "sized", "content, size"),
         "items": content("list"),
         "twice": content("list", "up"),
         "order": content("list"),
@@ -73,8 +74,8 @@ RULES: dict[str, TraitRule] = {
     "repeats": TraitRule("layout", "prose", "repeats", "up"),
     "word": TraitRule("words", "prose", "wording", endless=True),
     "opening": TraitRule("words", "prose", "wording", only="up", endless=True),
-    "number": TraitRule("words", "prose", "wording", only="down", endless=True),  # or a counter
-    "verdict": TraitRule("words", "text", "wording"),
+    "number": TraitRule("words", "prose", "figures", only="down", endless=True),  # or a counter
+    "verdict": TraitRule("words", "text", "verdict"),
     "text": TraitRule("stray_script"),
     "wordings": TraitRule("stray_script"),  # counts a canary's different texts
     "script": TraitRule("stray_script", "text", "script", "up", only="up"),
@@ -151,5 +152,9 @@ class Trait(NamedTuple):
 
 
 def telling_weight(name: str, lost: bool) -> float:
-    """On like evidence, what is new says more than what is gone, but for a yes or a no."""
-    return (1.5 if Trait.of(name).rule == "verdict" else 0.8) if lost else 1.0
+    """On like evidence, what is new says more than what is gone, but for a yes or a no.
+
+    A number's decimals say least.
+    """
+    rule = Trait.of(name).rule
+    return 0.7 if rule == "decimals" else (1.5 if rule == "verdict" else 0.8) if lost else 1.0
