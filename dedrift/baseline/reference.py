@@ -1,6 +1,6 @@
 """The baseline through time: which grants are in force at a cycle, and canaries that warm up."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
@@ -168,11 +168,17 @@ class Reference:
         return {(info.id, info.calls) for info in infos if info.calls}
 
     def _with_varied_calls(self, cycle: Cycle) -> set[str]:
-        """In the last golden cycles of each grant, or in those up to this one."""
+        """By each canary's last two golden cycles or, if it has fewer, by the latest cycles too."""
         golden = (name for grant in self.in_force() for name in grant.cycles[-2:])
-        cycles = *map(self.history.cycle, golden), *latest(self.history, cycle, SCREENED_CYCLES)
-        marks = {(name, calls.split()[0]) for each in cycles for name, calls in self._calls(each)}
-        return {name for name, n in Counter(name for name, _ in marks).items() if n > 1}
+        marks = defaultdict[str, list[str]](list)
+        for each in map(self.history.cycle, dict.fromkeys(golden)):
+            for canary, calls in self._calls(each):
+                marks[canary].append(calls.split()[0])
+        decided = {canary for canary, own in marks.items() if len(own) > 1}
+        for each in latest(self.history, cycle, SCREENED_CYCLES):
+            for canary, calls in self._calls(each):
+                marks[canary] += [] if canary in decided else calls.split()[:1]
+        return {canary for canary, own in marks.items() if len(set(own)) > 1}
 
     def follows_baseline(self, cycle: Cycle) -> bool:
         return cycle.position > self.last_golden.position

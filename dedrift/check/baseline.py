@@ -12,6 +12,7 @@ from dedrift.check.session import Session
 from dedrift.engines.fixed import odd_cycle
 from dedrift.errors import DedriftError
 from dedrift.incidents.attribution import config_events
+from dedrift.project.roster import ROSTER
 from dedrift.project.workspace import PrunedError, Workspace, open_workspace
 from dedrift.records.cycle import Cycle
 from dedrift.records.secrets import Masker
@@ -70,6 +71,8 @@ def freeze(
     if [(g.kind, g.cycles) for g in store.baselines.current()] != [("set", names)]:
         store.baselines.add(Grant("set", names, None, reason, by, now))
         store.cycles.set_state(names, "closed")
+        if not workspace.suite_path.exists():
+            store.keep(ROSTER, ROSTER.default)
         Session(workspace, "anytime").declare_epoch()
     frozen = _describe(workspace, hand_picked=hand_picked)
     return replace(frozen, warnings=(*_taken_on(workspace, cycles), *frozen.warnings))

@@ -150,6 +150,20 @@ def test_a_new_canary_whose_calls_never_differed_is_no_replay(dedrift, same):
     hourly(dedrift, "anytime", range(9, 16), steady, 0, canaries={**CANARIES, "new": "faq"})
 
 
+def test_ids_that_always_repeated_may_change_once(dedrift):
+    onboard(dedrift, on(None, id="build 1", output="It is done."))
+    hourly(dedrift, "anytime", range(9, 14), on(None, id="build 2", output="It is done."), 0)
+
+
+def test_a_new_baseline_lets_go_of_a_suite_that_was_deleted(dedrift):
+    suite(CANARIES)
+    onboard(dedrift)
+    feed(dedrift, range(9, 12), WELL, canaries=OTHERS)
+    Path("canaries.yaml").unlink()
+    dedrift("baseline", "set", "--last", 3)
+    hourly(dedrift, "anytime", [12], WELL, 0, canaries=OTHERS)
+
+
 def test_a_canary_that_is_critical_by_its_log_may_not_vanish(dedrift):
     onboard(dedrift, both(WELL, on("faq-1", critical=True)))
     hourly(dedrift, "anytime", [9], WELL, 3, canaries=OTHERS)

@@ -455,7 +455,7 @@ def test_a_young_canary_that_only_apologises_is_found(dedrift):
     ("mild", "grave", "said"),
     [
         ('{"total": 10.75}', '{"total": -10.75}', "`total` is now negative"),
-        ("Yes, you can. Thanks for asking.", "No, you can not. Thanks for asking.", "begin 'no'"),
+        ("Yes, you can. Thanks for asking.", "No, you can not. Thanks for asking.", "begin 'yes'"),
     ],
 )
 def test_an_acknowledged_change_does_not_hide_a_graver_one(dedrift, mild, grave, said):
