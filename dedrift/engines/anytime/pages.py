@@ -8,7 +8,7 @@ import numpy as np
 from dedrift.baseline.finding import CANARY, SUITE
 from dedrift.engines.anytime import tuning
 from dedrift.engines.anytime.lanes import FALL, Lane
-from dedrift.engines.anytime.rules import Rules, evidence_of_death, has_died
+from dedrift.engines.anytime.rules import Rules, has_died
 from dedrift.engines.anytime.windows import TRIALS, Windows
 from dedrift.signatures.traits.trait import telling_weight
 from dedrift.stats.arrays import Bools, Floats, Ints
@@ -62,11 +62,11 @@ def judged(windows: Windows, rules: Rules, standing: Floats) -> tuple[Ints, Ints
 
 
 def _may_have_died(windows: Windows) -> Ints:
-    """Facts about one canary, but for its style and its improvements, with enough evidence."""
+    """Facts about one canary, but for its style and its improvements, with some evidence."""
     lanes = windows.view.lanes
     telling = ~lanes.of_style[windows.lane] & ~lanes.worse[1 - windows.side, windows.lane]
     narrow = (windows.scope == CANARY) & (windows.cycles > 1) & windows.is_rate
-    return np.flatnonzero(telling & narrow & (windows.evidence >= evidence_of_death(windows)))
+    return np.flatnonzero(telling & narrow & (windows.evidence >= tuning.DEAD_EVIDENCE))
 
 
 def suspected(windows: Windows, rules: Rules, standing: Floats, largest: float) -> list[int]:

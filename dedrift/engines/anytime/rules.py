@@ -139,10 +139,13 @@ def is_grave(windows: Windows) -> Bools:
     return grave
 
 
-def evidence_of_death(windows: Windows) -> Floats:
-    """The least that `has_died` takes. It grows with the number of canaries and of traits."""
+def _evidence_of_death(windows: Windows) -> Floats:
+    """The least that `has_died` takes. It grows with the tests, and with the canaries that vary."""
     budget = windows.view.lanes.log_budget[windows.side, windows.group, windows.lane]
+    trials, events = windows.view.memory.sums[:, : SUM + 1, :, windows.lane].sum(axis=0)
+    flaky = (np.minimum(events, trials - events) >= 2).sum(axis=0)
     least: Floats = np.maximum(-budget - tuning.DEAD_CREDIT, tuning.DEAD_EVIDENCE)
+    least += np.log(np.maximum(flaky, 1))
     return least
 
 
@@ -157,11 +160,11 @@ def has_died(windows: Windows) -> Bools:
     since, asked = (events * windows.late).sum(axis=0), (trials * windows.late).sum(axis=0)
     cleanly = (before == 0) & (since == asked)
     nearly = (4 * before <= known) & (8 * since >= 7 * asked) & (known <= tuning.SHORT_HISTORY)
-    nearly &= windows.evidence >= evidence_of_death(windows) + tuning.DEAD_DOUBT
+    proven = windows.evidence >= _evidence_of_death(windows) + tuning.DEAD_DOUBT * ~cleanly
     of_text = np.array([entry.theme == TEXT for entry in windows.view.lanes.entries], bool)
     needed = np.where(of_text[windows.lane], tuning.DEAD_TEXTS, tuning.DEAD_ANSWERS)
     enough = (known >= 2) & (since >= needed) & has_lasted(windows)
-    died: Bools = (cleanly | nearly) & enough
+    died: Bools = (cleanly | nearly) & proven & enough
     return died
 
 

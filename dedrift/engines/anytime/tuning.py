@@ -77,7 +77,7 @@ DEAD_ANSWERS, SHORT_HISTORY = 12, 48  # answers
 DEAD_TEXTS = 24  # real endpoints reword a poem for a dozen runs
 # In logs: the least evidence, by how much it may fall short of its budget, and what is added to
 # both if some answers did not go with the rest.
-DEAD_EVIDENCE, DEAD_CREDIT, DEAD_DOUBT = 4.0, 6.0, 2.0
+DEAD_EVIDENCE, DEAD_CREDIT, DEAD_DOUBT = 4.0, 6.0, 1.5
 
 # Naming. Measured on faults in one canary, in one family and in the suite.
 STANDS_OUT = 5.0  # log evidence, plus the log of the number of canaries
