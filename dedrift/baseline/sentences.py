@@ -17,6 +17,7 @@ _OF_FIELDS = {
     "type": ("is now {}", ""),
     "empty": ("is now empty", "is no longer empty"),
     "usual": ("", "now has another value"),
+    "past": ("is now a date before {}", ""),
     "choice": ("is now {}", ""),
     "stuck": ("now has one and the same value", ""),
     "part": ("now holds {}", "no longer holds {}"),
@@ -131,6 +132,6 @@ def _object(finding: Finding, trait: Trait) -> str:
                 "8 to 15 items",
                 "16 items or more",
             )[int(value) - 1]
-        case "sign" | "order" | "twice":
+        case "sign" | "past" | "order" | "twice":
             return value
     return f"'{harmless(value)}'"

@@ -17,7 +17,10 @@ _RULES = {name: number for number, name in enumerate(RULES)}
 _SIGNATURES = sorted({rule.signature for rule in RULES.values()})
 _SIGNATURE_OF = np.array([_SIGNATURES.index(rule.signature) for rule in RULES.values()])
 _IS_STYLE = np.array([rule.base == "prose" or name == "prose" for name, rule in RULES.items()])
-_MAKE_VALUES = np.array([np.isin(list(RULES), [p + "is", p + "type"]) for p in ("", ARGUMENT)])
+_MAKE_VALUES = np.array(
+    [np.isin(list(RULES), [p + "is", p + "type", p + "year"]) for p in ("", ARGUMENT)]
+)
+_IS_VALUE = np.array([name.removeprefix(ARGUMENT) in ("is", "year") for name in RULES])
 _WORDINGS, _WORD = named("wordings"), _RULES["word"]
 _FREE_TEXT = 15  # words, from which the same answer is seldom worded the same way twice
 _CACHED = 0.8  # of the canaries with free text
@@ -56,9 +59,8 @@ class TraitView:
         """`own` is its place in the golden cycles. `owned` marks a signature's canaries to keep."""
         rules = rules_of(tally)
         silent = self._says_nothing_of_style(tally, rules)[tally.canary]
-        is_value = (rules == _RULES["is"]) | (rules == _RULES[ARGUMENT + "is"])
         usual = self._of_values(tally, rules, hour, own)
-        kept = np.append(~is_value & ~(_IS_STYLE[rules] & silent), usual.count > 0)
+        kept = np.append(~_IS_VALUE[rules] & ~(_IS_STYLE[rules] & silent), usual.count > 0)
         signatures = _SIGNATURE_OF[np.append(rules, rules_of(usual))]
         both = tally.joined(usual)
         kept &= np.array([owned(name) for name in _SIGNATURES])[signatures, both.canary]

@@ -1,4 +1,4 @@
-"""Traits of a field's value that need the baseline: it is another, or has stopped varying."""
+"""Traits of a field's value that need the baseline: it is another, has stuck, or is long past."""
 
 import re
 from collections import Counter
@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from dedrift.signatures.traits.of_json import hidden
 from dedrift.signatures.traits.tally import Tally
-from dedrift.signatures.traits.trait import Trait, named
+from dedrift.signatures.traits.trait import ARGUMENT, Trait, named
+from dedrift.times import utc
 
 _FREE, _FEWEST_VALUES = 0.7, 6  # the share of a field's golden values that differ
 _COMMONEST = 0.35  # of a cycle's values, in a field that varies freely
 
+_YEARS = ("year|", ARGUMENT + "year|")
 _LAST_NUMBER = re.compile(r"(?<![\d.])(\d+)(\D*)$").search
 
 _Cell = tuple[str, int, int]
@@ -51,6 +53,7 @@ class Values:
                 if (key := (canary, _field(name))) not in seen:
                     seen.add(key)
                     self._take(name, canary, cycle, hour)
+        self._year = utc(3600 * min((hour for hour, _ in golden), default=0)).year
         self._free = _free_fields([tally for _, tally in golden])
 
     def _take(self, name: str, canary: int, cycle: int, hour: int) -> None:
@@ -70,10 +73,12 @@ class Values:
         return next(found, "")
 
     def read(self, tally: Tally, hour: int, own: int | None) -> Iterator[_Cell]:
-        """From a cycle's values and types. `own` is its place in the golden cycles."""
+        """From a cycle's values, types and years. `own` is its place in the golden cycles."""
         seen = set()
         for name, canary, count in tally.cells():
-            if usual := self._usual.get((canary, name)) or self._counted_on(canary, name, hour):
+            if name.startswith(_YEARS):
+                yield from self._past(Trait.of(name), canary, count)
+            elif usual := self._usual.get((canary, name)) or self._counted_on(canary, name, hour):
                 yield usual.name, canary, count - (usual.cycle == own)
             if name.startswith(self._free):
                 # Only a value's repeats in the cycle count, since ids would fill the memory.
@@ -81,6 +86,11 @@ class Values:
                     _, tool, path, value, prefix = Trait.of(name)
                     yield named(prefix + "stuck", tool, path, hidden(value)), canary, repeats
                 seen.add(name)
+
+    def _past(self, date: Trait, canary: int, count: int) -> Iterator[_Cell]:
+        """A date that follows the clock only moves on, so it never falls back before this year."""
+        if date.has_one_value and int(date.value) < self._year:
+            yield named(date.prefix + "past", date.tool, date.subject, self._year), canary, count
 
     def _counted_on(self, canary: int, name: str, hour: int) -> _Usual | None:
         """Whether it has moved by one for each day since the golden answer, in any time zone."""

@@ -483,3 +483,14 @@ def test_a_day_within_a_phrase_or_a_month_is_no_change(dedrift, value):
 def test_a_whole_number_has_not_lost_its_size(dedrift):
     logged(dedrift, lambda rng, canary, ts, bad: json.dumps({"price": 150 if bad else 101.25}))
     assert not any("in size" in finding["text"] for finding in check(dedrift, code=2)["findings"])
+
+
+@pytest.mark.parametrize(("back", "code"), [(lambda bad: 800, 0), (lambda bad: 800 * bad, 2)])
+def test_a_date_may_move_on_but_not_fall_back_by_years(dedrift, back, code):
+    def make(rng, canary, ts, bad):
+        day = datetime.fromtimestamp(ts - 86400 * back(bad), timezone.utc).date()
+        return {"tool_calls": [{"name": "book", "arguments": {"start": str(day)}}]}
+
+    logged(dedrift, make, cycles=40, hours=24 * 14)
+    texts = [finding["text"] for finding in check(dedrift, code=code)["findings"]]
+    assert all("`book.start` is now a date before 2026" in text for text in texts)

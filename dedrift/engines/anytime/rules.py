@@ -143,7 +143,7 @@ def _evidence_of_death(windows: Windows) -> Floats:
     """The least that `has_died` takes. It grows with the tests, and with the canaries that vary."""
     budget = windows.view.lanes.log_budget[windows.side, windows.group, windows.lane]
     trials, events = windows.view.memory.sums[:, : SUM + 1, :, windows.lane].sum(axis=0)
-    flaky = (np.minimum(events, trials - events) >= 2).sum(axis=0)
+    flaky = (4 * np.minimum(events, trials - events) > trials).sum(axis=0)
     least: Floats = np.maximum(-budget - tuning.DEAD_CREDIT, tuning.DEAD_EVIDENCE)
     least += np.log(np.maximum(flaky, 1))
     return least

@@ -9,7 +9,7 @@ import numpy as np
 from dedrift.engines.anytime.model import State
 from dedrift.stats.arrays import Ints
 
-VERSION = 4  # raise it when anything that is saved comes to mean something else
+VERSION = 5  # raise it when anything that is saved comes to mean something else
 
 
 def dump(state: State) -> bytes:

@@ -24,6 +24,7 @@ _PASSING = re.compile(
     r"|session|nonce|cursor|token|counter|seq|sequence|uptime|elapsed)(?:$|[_.]|(?=[A-Z]))"
 ).search
 _EPOCH = re.compile(r"(?:1[6-9]|2\d)\d{8}(?:\d{3})?(?:\.\d+)?").fullmatch  # seconds or milliseconds
+_DATE = re.compile(r"((?:19|20)\d\d)-[01]\d-[0-3]\d").match
 _CHOICE = re.compile(r"[^\W\d]{1,24}(?:[ /-][^\W\d]{1,24})?").fullmatch
 _PART = re.compile(r"(?<![^\W_])(?![a-fA-F]+(?![^\W_]))[^\W\d_]{2,24}(?![^\W_])")  # not hexadecimal
 _RUN = re.compile(r"\d+|[A-Z]+|[^\W\dA-Z_]+")
@@ -206,6 +207,8 @@ def _of_string(text: str) -> list[tuple[str, object]]:
     facts += [("holds", mark) for mark in set(_MARKUP.findall(text[:2000] + text[-1]))]
     if len(text) <= _SHORT and (pattern := _pattern(text)):
         facts.append(("pattern", pattern))
+    if date := _DATE(text):
+        facts.append(("year", date[1]))
     return facts
 
 

@@ -43,6 +43,8 @@ def _of_json(signature: str) -> dict[str, TraitRule]:
         "compared": TraitRule(signature),
         "counted": TraitRule(signature),  # the usual number, moved by one for each day since
         "usual": content("compared", "down", only="down"),
+        "year": TraitRule(signature),  # of a date, from which the baseline makes `past`
+        "past": content("string", "up", only="up"),
         "choice": content("string", only="up")._replace(endless=True),
         "stuck": content("given", "up", only="up")._replace(endless=True),
         "part": content("string")._replace(endless=True),
