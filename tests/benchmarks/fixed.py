@@ -24,7 +24,7 @@ from dedrift.baseline.golden import Baseline
 from dedrift.baseline.grant import Grant
 from dedrift.baseline.reference import Reference
 from dedrift.config import Config
-from dedrift.engines.fixed import HISTORY_CYCLES, battery
+from dedrift.engines.fixed import HISTORY_CYCLES, battery, changed_facts
 from dedrift.incidents.tracker import Tracker
 from dedrift.signatures.extract import Extractor
 from dedrift.study.agent import BREAKS, REGRESSIONS, simulate
@@ -175,7 +175,7 @@ def lay_out(cycles):
 
 
 def regressions(options):
-    """The battery alone, since each quiet history serves every regression."""
+    """The tests alone, since each quiet history serves every regression."""
     found = {name: [] for name in REGRESSIONS if name in BREAKS or name in SUITE_WIDE}
     for run in range(options.runs):
         baseline, quiet = lay_out(simulate(30, seed=options.seed + run, start=3600 * run))
@@ -191,6 +191,7 @@ def regressions(options):
             ):
                 tables.append(baseline.table("changed", Extractor().frame(records)))
                 findings = battery(baseline.golden, tables[:-1], tables[-1:], Config()).findings
+                findings += tuple(changed_facts(baseline.golden, tables[-1:], Config()))
                 named = {each.canary if name in BREAKS else each.signature for each in findings}
                 hits[-1].append((BREAKS[name][0] if name in BREAKS else SUITE_WIDE[name]) in named)
     for name, hits in found.items():
