@@ -51,7 +51,10 @@ class _Cells(NamedTuple):
         return cls(Split(*(part[first] for part in split)), own, lane, canary)
 
     def only(self, kept: Bools) -> "_Cells":
-        return _Cells(self.splits, self.split[kept], self.lane[kept], self.canary[kept])
+        split = self.split[kept]
+        used = np.bincount(split, minlength=len(self.splits.events)) > 0
+        splits = Split(*(part[used] for part in self.splits))
+        return _Cells(splits, (np.cumsum(used) - 1)[split], self.lane[kept], self.canary[kept])
 
 
 def changed_facts(golden: Golden, current: Sequence[Table], config: Config) -> list[Finding]:
@@ -140,11 +143,12 @@ class _Test:
 
     def _rejected(self, cells: _Cells, scope: int, share: float) -> list[tuple[int, int, float]]:
         """The lanes and groups, the surest first, each with one over its e-value."""
+        if not len(cells.lane):
+            return []
         groups, splits, level = self._groups, cells.splits, share * self._config.detection.fdr_q
         shares = window_test.SHARES[-1 if scope == CANARY else 0 :, None]
-        odds = window_test.log_odds(splits, shares)
         best = splits._replace(late_events=np.minimum(splits.events, splits.late_trials))
-        most = window_test.log_e_bound(best, odds[-1])[cells.split]
+        most = window_test.log_e_bound(best, window_test.log_odds(splits, shares[-1]))[cells.split]
         # A lane that could not pass with all of its canaries can pass with none.
         able = (np.bincount(cells.lane, most) if scope < CANARY else most) >= -np.log(level)
         kept = able[cells.lane] if scope < CANARY else able
@@ -155,11 +159,14 @@ class _Test:
         reach = np.bincount(test, most, len(keys)) * groups.distinct[group]
         within = -np.sort(-reach) >= np.log(np.arange(1, len(keys) + 1) / level)
         threshold = np.log(max(within.sum() + (not within.all()), 1) / level)
-        if not (kept := reach[test] >= threshold).any():
-            return []
-        each = window_test.log_e_value(splits, odds)[:, cells.split[kept]]
-        sums = np.array([np.bincount(test[kept], one, len(keys)) for one in each], float)
-        found = log_sum_exp(sums) - np.log(len(shares))
+        found = reach
+        for log_e in (window_test.log_e_bound, window_test.log_e_value):  # the quick one screens
+            if not (kept := found[test] >= threshold).any():
+                return []
+            splits, split, *_ = cells.only(kept)
+            each = log_e(splits, window_test.log_odds(splits, shares))[:, split]
+            sums = np.array([np.bincount(test[kept], one, len(keys)) for one in each], float)
+            found = log_sum_exp(sums) - np.log(len(shares))
         order = sorted(np.flatnonzero(found >= threshold).tolist(), key=lambda n: -found[n])
         return [(int(lane[n]), int(group[n]), math.exp(-min(found[n], 600))) for n in order]
 
