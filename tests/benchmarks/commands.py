@@ -97,22 +97,47 @@ def _lifelike(cycles, canaries, repetitions):
         yield [record | {"repetition": row % repetitions + 1} for row, record in enumerate(records)]
 
 
+def _at_length(record, rng):
+    """About 1.5 KB, in sentences and paragraphs."""
+    words = record["output"]["text"].split()
+    sentences = [" ".join(rng.sample(words, 14)).capitalize() + "." for _ in range(18)]
+    return "\n\n".join(" ".join(sentences[n : n + 3]) for n in range(0, 18, 3))
+
+
+def _as_json(record, rng):
+    number = int(record["canary_id"][1:])
+    order = {
+        "id": f"order-{rng.randrange(10**6)}",
+        "total": 10.5 * number,
+        "customer": {"name": f"Customer {number}", "new": number % 2 == 0},
+        "items": [{"sku": f"A{number}-{n}", "count": n + 1, "price": 3.5 * n} for n in range(3)],
+        "note": record["output"]["text"][:120],
+        "confidence": round(rng.random(), 2),
+    }
+    return json.dumps(order)
+
+
+REWORDED = {"wordy": _at_length, "json": _as_json}
+
+
 def _write(directory, cycles, canaries, repetitions, extra, agent):
     from dedrift.study.agent import simulate
     from dedrift.times import iso
 
     rng, families = Random(0), {}
     size = {"canaries": canaries, "repetitions": repetitions}
-    if agent == "lifelike":
-        every = _lifelike(cycles + extra, **size)
-    else:
+    if agent == "simulated":
         every = simulate(cycles + extra, **size, seed=99, start=1.75e9)
+    else:
+        every = _lifelike(cycles + extra, **size)
     for number, records in enumerate(every):
         name = "history.jsonl" if number < cycles else f"next{number - cycles}.jsonl"
         with (directory / name).open("a") as file:
             for record in records:
                 family = families.setdefault(record["family"], PEER_FAMILIES[len(families) % 6])
                 tools = record.get("tool_calls", [])
+                if agent in REWORDED:
+                    record["output"] = {"text": REWORDED[agent](record, rng)}
                 row = {  # the spelling that both programs read
                     "id": str(uuid.UUID(int=rng.getrandbits(128))),
                     "ts": iso(record["ts"]),
@@ -324,7 +349,7 @@ def main():
     parser.add_argument("part", choices=parts)
     parser.add_argument("--peer", help="the other program's executable")
     parser.add_argument("--sizes", nargs="+", default=["18x300", "18x720"])
-    agents = ["simulated", "lifelike"]
+    agents = ["simulated", "lifelike", *REWORDED]
     parser.add_argument("--agents", nargs="+", choices=agents, default=agents)
     parser.add_argument("--onnx", metavar="MODEL", help="also time this sentence model")
     options = parser.parse_args()
