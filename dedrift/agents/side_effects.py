@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dedrift.agents.setup import Setup
+from dedrift.config.agent import PROVIDERS, AgentSettings
 from dedrift.errors import DedriftError
 from dedrift.records.messages import role_of
 from dedrift.records.plain import items, members
@@ -30,7 +31,15 @@ def _is_bare_model(setup: Setup) -> bool:
     settings, tools = setup.settings, setup.tools or []
     if any(tool.get("type") == "mcp" for tool in tools) or "mcp_servers" in settings.parameters:
         return False
-    return bool(settings.provider or (settings.base_url and tools))
+    return bool(settings.base_url and tools) or _is_the_providers_own(settings)
+
+
+def _is_the_providers_own(settings: AgentSettings) -> bool:
+    """At another address, a hosted provider's name says only which API the service speaks."""
+    if not settings.provider:
+        return False
+    usual_url, key = PROVIDERS[settings.provider]
+    return not (usual_url and key) or settings.base_url == usual_url
 
 
 def unused_results(records: Sequence[Record]) -> tuple[str, ...]:

@@ -69,10 +69,13 @@ def test_any_sign_of_a_tool_in_the_log_counts(dedrift, rows):
         ({"tools": TOOLS}, 0),
         ({"provider": "vllm"}, 0),
         ({}, 1),
+        ({"provider": "openai"}, 1),
+        ({"provider": "openai", "tools": TOOLS}, 0),
         ({"provider": "vllm", "tools": [{"type": "mcp", "server_label": "shop"}]}, 1),
     ],
 )
-def test_only_a_bare_model_needs_no_leave(dedrift, service, agent, code):
+def test_only_a_bare_model_needs_no_leave(dedrift, service, monkeypatch, agent, code):
+    monkeypatch.setenv("OPENAI_API_KEY", "key-of-the-stand-in")
     service.respond = lambda request: (
         completion() if request.body["messages"][1:] else tool_call("issue_refund")
     )
