@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dedrift.errors import DedriftError
     from dedrift.stats.frozen_cp import tilt_from_materiality
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 __all__ = ["BurstDetector", "DedriftError", "Project", "replay_counts", "tilt_from_materiality"]
 
 # Loaded on first use, so that `dedrift --help` does not pay for numpy.
