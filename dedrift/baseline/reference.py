@@ -1,6 +1,5 @@
 """The baseline through time: which grants are in force at a cycle, and canaries that warm up."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
@@ -11,10 +10,11 @@ import numpy as np
 
 from dedrift.baseline.golden import Baseline, answering, settled
 from dedrift.baseline.grant import Grant
+from dedrift.baseline.replays import replayed
 from dedrift.baseline.table import Table
 from dedrift.records.cycle import Cycle, Position
 from dedrift.records.record import Record
-from dedrift.signatures.frame import REPLAYED, CanaryInfo, Frame
+from dedrift.signatures.frame import CanaryInfo, Frame
 from dedrift.text import listed
 
 
@@ -151,34 +151,13 @@ class Reference:
         return _Tables(self, list(islice((c for c in earlier if not c.outage), most))[::-1])
 
     def _find_replayed(self, name: str) -> set[str]:
-        """The canaries whose answers in this cycle are not fresh.
-
-        A cache says so, or they have the ids or times of the cycle before, where those once varied.
-        """
         cycle = self.history.cycle(name)
-        if not (own := self._calls(cycle)):
-            return set()
-        before = self._calls(next(self.history.before(cycle), None))
-        again = {canary for canary, _ in own & before}
-        told = {canary for canary, calls in own if calls == REPLAYED}
-        return told | (again and again & self._with_varied_calls(cycle))
-
-    def _calls(self, cycle: Cycle | None) -> set[tuple[str, str]]:
-        infos = self.history.frame(cycle).canaries if cycle else ()
-        return {(info.id, info.calls) for info in infos if info.calls}
-
-    def _with_varied_calls(self, cycle: Cycle) -> set[str]:
-        """By each canary's last two golden cycles or, if it has fewer, by the latest cycles too."""
-        golden = (name for grant in self.in_force() for name in grant.cycles[-2:])
-        marks = defaultdict[str, list[str]](list)
-        for each in map(self.history.cycle, dict.fromkeys(golden)):
-            for canary, calls in self._calls(each):
-                marks[canary].append(calls.split()[0])
-        decided = {canary for canary, own in marks.items() if len(own) > 1}
-        for each in latest(self.history, cycle, SCREENED_CYCLES):
-            for canary, calls in self._calls(each):
-                marks[canary] += [] if canary in decided else calls.split()[:1]
-        return {canary for canary, own in marks.items() if len(set(own)) > 1}
+        golden = dict.fromkeys(name for grant in self.in_force() for name in grant.cycles[-2:])
+        return replayed(
+            self.history.frame(cycle),
+            map(self.history.frame, islice(self.history.before(cycle), SCREENED_CYCLES - 1)),
+            (self.history.frame(self.history.cycle(name)) for name in golden),
+        )
 
     def follows_baseline(self, cycle: Cycle) -> bool:
         return cycle.position > self.last_golden.position

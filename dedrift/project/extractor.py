@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # Raise these with any change that gives a stored record other values, or another vector. Adding or
 # removing a signature needs neither.
-EXTRACTOR_VERSION = 5
+EXTRACTOR_VERSION = 6
 EMBEDDER_VERSION = 1
 
 

@@ -162,7 +162,7 @@ def _calls(answers: Sequence[Record]) -> str:
         return REPLAYED if answers else ""
     marks = _marks(answers)
     sizes = {len(record.get("output", {}).get("text", "")) for record in answers}
-    return f"{digest(sorted(set(marks)))} {sum(sizes)}" if marks else ""
+    return f"{digest(sorted(set(marks))) if marks else ''} {sum(sizes)}"
 
 
 def _marks(answers: Sequence[Record]) -> list[Any]:

@@ -24,7 +24,7 @@ class CanaryInfo(NamedTuple):
     version: str  # changes when the canary is edited; empty where the records cannot tell
     critical: bool
     answers_json: bool = False  # some answer of the cycle set out to be a JSON object or array
-    calls: str = ""  # REPLAYED, or a digest of its answers' ids or times, and their length
+    calls: str = ""  # REPLAYED, or a digest of any ids or times, a space, and the answers' length
     ungraded: bool = False  # its judge failed on every answer
 
 

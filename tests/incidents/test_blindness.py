@@ -131,6 +131,23 @@ def test_one_file_that_is_logged_under_new_names_is_a_replay(dedrift):
     assert "replays" in check(dedrift, code=3)["reasons"][0]
 
 
+@pytest.mark.parametrize(("varies", "code"), [(True, 3), (False, 0)])
+def test_ids_that_repeat_from_their_first_cycle_are_replays_if_answers_varied(
+    dedrift, varies, code
+):
+    def log(number, said, **more):
+        rows = (record | {"output": said, "ts": None} | more for record in cycle(number, WELL))
+        dedrift("log", write(rows))
+
+    for number in range(6):
+        log(number, "It is done" + "." * (1 + varies * (number % 2)))
+    dedrift("baseline", "set", "--first", 3)
+    for number in range(6, 26):
+        log(number, "It is done.", id="call")
+        if number in (9, 25):  # and still, when no fresh cycle is among the latest
+            check(dedrift, code=code)
+
+
 def test_an_import_of_cycles_from_before_an_edit_pages_nobody(dedrift, webhook):
     suite(CANARIES)
     onboard(dedrift)
