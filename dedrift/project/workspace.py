@@ -256,20 +256,24 @@ class Workspace:
         return list(takewhile(lambda cycle: cycle.position[0] >= start, newest_first))[::-1]
 
 
+def existing_store(directory: Path) -> Path:
+    if exists(directory / STORE_FILE):
+        return directory / STORE_FILE
+    if (directory / STORE_FILE).exists() or (directory / CONFIG_FILE).exists():
+        raise NoStoreError(directory)
+    raise DedriftError(
+        f"There is no dedrift project in {directory.resolve()}. Run `dedrift init` there, or"
+        " name the project with --project."
+    )
+
+
 @contextmanager
 def open_workspace(directory: Path, *, create: bool = False) -> Iterator[Workspace]:
     """Without `create`, a directory that holds no store is an error, and is left as it is."""
-    path = directory / STORE_FILE
-    if not (create or path.exists() or (directory / CONFIG_FILE).exists()):
-        raise DedriftError(
-            f"There is no dedrift project in {directory.resolve()}. Run `dedrift init` there, or"
-            " name the project with --project."
-        )
     config = read_config(directory / CONFIG_FILE)
+    path = directory / STORE_FILE if create else existing_store(directory)
     new = not exists(path)
     expected = not (directory / CONFIG_FILE).exists()  # `init` makes the store before the config
-    if new and not create:
-        raise NoStoreError(directory)
     with connect(path) as db:
         store = Store(db)
         if new:

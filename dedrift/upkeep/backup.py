@@ -17,7 +17,7 @@ from dedrift.incidents.incident import Incident
 from dedrift.notify.pages import carry_pages_over
 from dedrift.project.arrival import FAILED_RUN
 from dedrift.project.files import drafting
-from dedrift.project.workspace import STORE_FILE, open_workspace
+from dedrift.project.workspace import STORE_FILE, existing_store
 from dedrift.store import Store, copies
 from dedrift.store.database import DamagedStoreError, connect, create, exists
 from dedrift.store.meta import MetaKey
@@ -36,8 +36,9 @@ class Copied:
 
 def backup(directory: Path, file: Path, *, replace: bool = False) -> Copied:
     """Once checked, it replaces an earlier backup of this history, or with `replace` of any."""
-    store = directory / STORE_FILE
-    with open_workspace(directory) as workspace:
+    store = existing_store(directory)  # a broken config must not stop the backups
+    with connect(store) as live:
+        own = Store(live)
         _refuse_the_store(store, file)
         if exists(file) and not (file.is_file() and copies.is_store(file)):
             raise DedriftError(f"{file} exists, and is not a backup. Choose another name.")
@@ -53,8 +54,8 @@ def backup(directory: Path, file: Path, *, replace: bool = False) -> Copied:
             _put_away(file.resolve(), None)
             with connect(draft) as db:
                 totals = Store(db).cycles.totals()
-        with suppress(sqlite3.OperationalError), workspace.store.writing():  # it may be read-only
-            _remember(workspace.store, [str(file.resolve())])
+        with suppress(sqlite3.OperationalError), own.writing():  # it may be read-only
+            _remember(own, [str(file.resolve())])
     return Copied(*totals)
 
 

@@ -56,6 +56,14 @@ def test_a_backup_is_whole_and_private(dedrift):
     assert {path.stat().st_mode & 0o777 for path in Path().rglob("*.db")} == {0o600}
 
 
+def test_a_broken_config_does_not_stop_the_backups(dedrift):
+    feed(dedrift, range(1, 3))
+    Path("dedrift.toml").write_text("[notify")
+    dedrift("backup", "night.db")
+    with closing(sqlite3.connect("night.db")) as db:
+        assert db.execute("SELECT count(*) FROM cycles").fetchone() == (2,)
+
+
 def test_backups_and_a_restore_beside_other_commands(dedrift, saved):
     more = write(record for number in range(9, 40) for record in cycle(number))
     busy = [spawn("log", more), spawn("check", *ANYTIME), spawn("restore", saved)]
