@@ -11,6 +11,7 @@ from dedrift.project.workspace import BEGUN_UNASKED, Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.render.documents import Document
 from dedrift.store import Store
+from dedrift.store.meta import MetaKey
 from dedrift.text import counted
 from dedrift.verdict.result import CheckResult, Reason
 
@@ -28,12 +29,14 @@ _CLOSED = {
     _STALE: "Cycles are arriving again.",
     _NEW: "The new history has a baseline.",
 }
+_CRITICAL_TOLD = MetaKey[list[str]]("critical canaries told as unseen", list[str], [])
 
 
 def carry_pages_over(old: Store, restored: Store) -> None:
     pages, book, waiting = old.load(OPEN_PAGES), old.load(BOOK), old.outbox.waiting()
     restored.keep(OPEN_PAGES, pages)
     restored.keep(BOOK, book)
+    restored.keep(_CRITICAL_TOLD, old.load(_CRITICAL_TOLD))
     for number, *_ in restored.outbox.waiting():
         restored.outbox.remove(number)
     for _, target, told in waiting:
@@ -72,9 +75,9 @@ class Pages:
         for incident in result.incidents:
             if incident.active or incident.page not in active:
                 self._tell(incident, changes.get(incident.id), result.cycle)
-        reasons = self._paged(result)
-        for subject, reason in reasons.items():
-            if subject not in self._open:
+        reasons, graver = self._paged(result), self._newly_critical(result)
+        for subject, reason in (reasons | graver).items():
+            if subject not in self._open or subject in graver:
                 self._raise(subject, self._of_reason(reason, result.cycle))
             elif self._book.untold(subject):
                 self._book.catch_up(subject, self._of_reason(reason, result.cycle))
@@ -116,6 +119,14 @@ class Pages:
         if unwatched and self._workspace.store.load(BEGUN_UNASKED) and result.cycle:
             kinds.add("no_baseline")
         return {_PAGED[r.kind][0]: r for r in reversed(result.reasons) if r.kind in kinds}
+
+    def _newly_critical(self, result: CheckResult) -> dict[str, Reason]:
+        """A page that is open for other missing data has not told of this critical canary."""
+        store, reasons = self._workspace.store, [r for r in result.reasons if r.kind == "missing"]
+        told = set(store.load(_CRITICAL_TOLD) if _MISSING in self._open else ())
+        store.keep(_CRITICAL_TOLD, sorted(told.union(*(reason.critical for reason in reasons))))
+        untold = [reason for reason in reasons if not told.issuperset(reason.critical)]
+        return {_MISSING: untold[0]} if untold else {}
 
     def _of_incident(self, incident: Incident, event: str, newest: Cycle | None) -> Document:
         cause = self._commonest_error(newest) if _has_errors(incident) else []

@@ -47,15 +47,19 @@ def blind_spots(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> 
     ]
     lasting = set(now).intersection(*earlier) if len(earlier) == LATELY - 1 else set()
     urgent = {name for name, why in now.items() if why != _ABSENT or not _is_whole_run(cycle)}
-    canaries = defaultdict(list)
-    for name in sorted(lasting | (urgent & _critical(reference, cycle))):
+    critical, canaries = _critical(reference, cycle), defaultdict(list)
+    for name in sorted(lasting | (urgent & critical)):
         canaries[now[name]].append(name)
     return [
-        scores_missing(cycle, [why], names)
-        if isinstance(why, str)
-        else why._replace(message=why.message.format(listed(names)))
+        _reason(why, names, cycle)._replace(critical=tuple(n for n in names if n in critical))
         for why, names in canaries.items()
     ]
+
+
+def _reason(why: _Why, canaries: list[str], cycle: Cycle) -> Reason:
+    if isinstance(why, str):
+        return scores_missing(cycle, [why], canaries)
+    return why._replace(message=why.message.format(listed(canaries)))
 
 
 def _critical(reference: Reference, cycle: Cycle) -> set[str]:

@@ -29,6 +29,7 @@ class Reason(NamedTuple):
     ]
     message: str
     next_step: str
+    critical: tuple[str, ...] = ()  # those of the canaries that it is about
 
     def __str__(self) -> str:
         return f"{self.message} {self.next_step}".rstrip()

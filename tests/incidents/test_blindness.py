@@ -23,6 +23,17 @@ def test_an_absent_canary_is_paged_once(dedrift, webhook, critical, codes):
     assert events(webhook) == ["missing"]
 
 
+def test_a_critical_canary_that_vanishes_under_an_open_page_is_paged_too(dedrift, webhook):
+    critical, *rest = OTHERS
+    suite(CANARIES, critical)
+    onboard(dedrift)
+    feed(dedrift, range(9, 12), WELL, canaries=OTHERS)
+    check(dedrift, code=3)
+    hourly(dedrift, "anytime", [12, 13], WELL, 3, canaries={name: OTHERS[name] for name in rest})
+    hourly(dedrift, "anytime", [14], WELL, 0)
+    assert events(webhook) == ["missing", "missing", "resolved"]
+
+
 @pytest.mark.parametrize("fresh_at_first", [True, False])
 def test_replayed_ids_are_blindness_unless_ids_always_repeated(dedrift, fresh_at_first):
     def replayed(record):
