@@ -19,7 +19,7 @@ Key = tuple[Channel, Direction, str, str]
 """Findings with one key tell of one change, whatever their figures."""
 Standing = Literal["standing", "recovered", "accepted", "waived"]
 WARMING = "warming up"  # the detail of a rule's finding on a new or edited canary
-BOOKKEEPING = ("canaries", "echo", "inference", "seen", "times", "status")
+BOOKKEEPING = ("canaries", "echo", "harm", "inference", "seen", "times", "status")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Finding:
     # The bookkeeping, once it is raised.
     canaries: tuple[str, ...] = ()  # those that carry the change
     echo: bool = False  # a wide finding that narrower ones explain
+    harm: str = ""  # why a release does not cover it, though it may be one of style
     inference: Inference | None = None  # the mode that raised it; a rule belongs to both
     seen: str = ""  # the last cycle that raised it
     times: int = 1  # the cycles that have raised it

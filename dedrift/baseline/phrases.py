@@ -14,13 +14,13 @@ _ARTICLES = ("a", "an", "the")  # they follow any change, and tell of none
 _AGREE = 0.7  # of the texts with the word
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     return _WORD.findall(text[:_MOST_CHARACTERS].casefold())
 
 
 def telling_word(these: Sequence[str], those: Sequence[str]) -> tuple[str, float]:
     """The word whose share of `these` texts most exceeds its share of `those`, and by how much."""
-    here, there = (Counter(w for t in texts for w in set(_words(t))) for texts in (these, those))
+    here, there = (Counter(w for t in texts for w in set(words_of(t))) for texts in (these, those))
     gains = {
         word: count / len(these) - 2 * there[word] / max(len(those), 1)
         for word, count in here.items()
@@ -32,7 +32,7 @@ def telling_word(these: Sequence[str], those: Sequence[str]) -> tuple[str, float
 
 def phrase_of(word: str, these: Sequence[str], those: Sequence[str]) -> str:
     """The word with the neighbours that most of `these` texts give it, and `those` seldom have."""
-    usual = Counter(pair for text in those for pair in set(pairwise(_words(text))))
+    usual = Counter(pair for text in those for pair in set(pairwise(words_of(text))))
     places = [place for text in these if (place := _place(word, text[:_MOST_CHARACTERS]))]
     if not places:
         return word

@@ -3,7 +3,7 @@
 import unicodedata
 
 from dedrift.baseline.details import harmless
-from dedrift.baseline.finding import Finding
+from dedrift.baseline.finding import Direction, Finding
 from dedrift.signatures.traits import of_layout
 from dedrift.signatures.traits.of_strays import BROKEN
 from dedrift.signatures.traits.trait import ITEMS, Trait
@@ -72,34 +72,34 @@ _MARKS = {
 
 
 def sentence(finding: Finding, where: str = "") -> str:
-    """`total` is now null in 38% of answers, and never was before."""
+    """`total` is now null in 38% of answers, which never happened before."""
     lost = finding.direction == "down"
     old, new = (abs(lost - share) for share in (finding.baseline, finding.current))
-    before = f"against {percent(old)} before" if old >= 0.0005 else "which never happened before"
-    return " ".join(filter(None, (_clause(finding, percent(new)), where))) + f", {before}"
+    said = clause(Trait.of(finding.trait), finding.direction, f"{percent(new)} of", finding.quote)
+    never = "against none before" if "no longer" in said else "which never happened before"
+    before = f"against {percent(old)} before" if old >= 0.0005 else never
+    return " ".join(filter(None, (said, where))) + f", {before}"
 
 
-def _clause(finding: Finding, share: str) -> str:
-    trait, lost = Trait.of(finding.trait), finding.direction == "down"
+def clause(trait: Trait, direction: Direction, how_many: str, quote: str = "") -> str:
+    lost, what = direction == "down", _object(trait, quote)
     if trait.rule not in _OF_FIELDS:
-        said = f"{share} of answers {_OF_ANSWERS[trait.rule][lost].format(_object(finding, trait))}"
-        return said + (
-            f" (as in '{finding.quote}')" if finding.quote and finding.signature == "layout" else ""
-        )
-    path, said = trait.path, _OF_FIELDS[trait.rule][lost].format(_object(finding, trait))
+        said = f"{how_many} answers {_OF_ANSWERS[trait.rule][lost].format(what)}"
+        return said + (f" (along with '{quote}')" if quote and trait.signature == "layout" else "")
+    path, said = trait.path, _OF_FIELDS[trait.rule][lost].format(what)
     if trait.rule == "has" and path.endswith(ITEMS):
         path, said = path.removesuffix(ITEMS), "is now empty" if lost else "is no longer empty"
-    if trait.rule == "usual" and finding.quote:
-        said = f"is no longer '{finding.quote}'"
+    if trait.rule == "usual" and quote:
+        said = f"is no longer '{quote}'"
     subject = f"`{path}`" if path else "the JSON"
-    return f"{subject} {said} in {share} of {'its calls' if trait.tool else 'answers'}"
+    return f"{subject} {said} in {how_many} {'its calls' if trait.tool else 'answers'}"
 
 
-def _object(finding: Finding, trait: Trait) -> str:
+def _object(trait: Trait, quote: str) -> str:
     value = trait.value
     match trait.rule:
         case "word" | "number" | "opening" | "verdict":
-            return f"'{finding.quote or harmless(value)}'"
+            return f"'{quote or harmless(value)}'"
         case "mark" | "line" | "start" | "end" | "holds":
             invisible = len(value) == 1 and not (value.isprintable() and value.strip())
             name = f"the character {unicodedata.name(value, ascii(value))}" if invisible else ""
@@ -119,7 +119,7 @@ def _object(finding: Finding, trait: Trait) -> str:
         case "length":
             return f"{4 ** int(value):,} to {4 ** (int(value) + 1) - 1:,}"
         case "size":
-            return f"from {10.0 ** int(value):g} to {10.0 ** int(value) * 10:g}"
+            return f"between {10.0 ** int(value):,g} and {10.0 ** int(value) * 10:,g}"
         case "decimals":
             return ("no decimals", "one decimal", "two decimals", "three decimals or more")[
                 int(value)

@@ -4,21 +4,22 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, takewhile
+from itertools import takewhile
 
 from dedrift.baseline.carriers import STILL_SHOWN, footprint, shown, with_carriers
-from dedrift.baseline.finding import Finding
+from dedrift.baseline.finding import Finding, Key
 from dedrift.baseline.grant import Covers, Grant, Release
 from dedrift.baseline.levels import change_of
 from dedrift.baseline.reference import SCREENED_CYCLES, WARM_UP_CYCLES, Reference, latest
 from dedrift.baseline.screen import Screen
 from dedrift.incidents.grouping import onsets_of
-from dedrift.incidents.style import Style, with_other_figures
+from dedrift.incidents.style import Style
+from dedrift.incidents.substance import Substance, is_about_substance
 from dedrift.incidents.tracker import Tracker
 from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import theme_of
 from dedrift.signatures.signature import TEXT
-from dedrift.signatures.traits.trait import Trait
+from dedrift.text import listed
 
 COVERED_CYCLES = 3  # a change must begin within so many
 _FOLLOWED_CYCLES = 200  # a faint one may take so long to be found
@@ -43,7 +44,7 @@ class Cover:
         followed = since and since[0].id == release.cycle and reference.follows_baseline(since[0])
         self._cycles = [each for each in since if followed and not each.outage]
         self._stretch = [each.id for each in self._cycles[:COVERED_CYCLES]]
-        self._style = Style(reference.baseline)
+        self._style, self._substance = Style(reference.baseline), Substance(reference)
         self.made_golden: list[Finding] = []  # if this is the cycle at which it takes effect
 
     def remainder(self, found: Sequence[Finding]) -> Sequence[Finding]:
@@ -58,9 +59,12 @@ class Cover:
         planned = self._planned(raised)
         if begun:
             planned = list(filter(self._is_still_due, planned))
-        elif not any(finding.onset in self._stretch for finding in planned):
+        elif not self._begins(planned):
             return found
-        others = [finding for finding in raised if finding not in planned]
+        harms = self._harms(planned, raised)
+        planned = [finding for finding in planned if finding.key not in harms]
+        planned = planned if begun or self._begins(planned) else []
+        others = [replace(f, harm=harms.get(f.key, f.harm)) for f in raised if f not in planned]
         # An earlier check, in the other mode, may have made later cycles golden already.
         promised = any(grant not in self._reference.in_force() for grant in grants)
         if planned and not promised:
@@ -71,9 +75,15 @@ class Cover:
                 self._grant(self._cycles[-WARM_UP_CYCLES:], planned, others)
         return others
 
+    def _begins(self, planned: Sequence[Finding]) -> bool:
+        return any(finding.onset in self._stretch for finding in planned)
+
     def _is_still_due(self, finding: Finding) -> bool:
         """It is on canaries that had to wait, or is a side of the change that was found late."""
-        late = theme_of(finding.signature) if finding.onset in self._stretch else TEXT
+        theme, own = theme_of(finding.signature), self._release.cycle
+        covers = (g.covers or {} for g in self._reference.grants if g.release == own)
+        granted = any(theme in (themes or ()) for each in covers for themes in each.values())
+        late = theme if granted or finding.onset in self._stretch else TEXT
         done = {canary for canary in finding.canaries if not self._waits(canary, late)}
         return len(done) < len(finding.canaries) and not self._is_shown(finding, done)
 
@@ -83,47 +93,45 @@ class Cover:
 
     def _planned(self, raised: Sequence[Finding]) -> list[Finding]:
         """What stood before the release is not its doing."""
-        known = {finding.key for finding in self._tracker.every_standing if not finding.echo}
+        known = {f.key for f in self._tracker.every_standing if not (f.echo or f.harm)}
         new = [finding for finding in raised if finding.key not in known]
         lengths = (f for f in new if f.entry.unit == "length" and f.aspect == "level")
         longer = max(map(change_of, lengths), default=0.0)
         times = (f for f in new if f.entry.unit == "latency" and longer)
         explained = (f for f in times if change_of(f) <= max(longer, 0) + _SLOWER)
-        planned = [*filter(self._style.includes, new), *explained]
-        told = footprint([f for f in (*raised, *self._tracker.every_standing) if f not in planned])
-        return [finding for finding in planned if not self._hides_harm(finding, told)]
+        return [*filter(self._style.includes, new), *explained]
 
-    def _hides_harm(self, finding: Finding, told: Collection[tuple[str, str]]) -> bool:
-        """Whether it names a changed figure, or is all that would tell of its canaries' harm."""
-        if finding.trait and Trait.of(finding.trait).rule == "number":
-            return not self._refigured.isdisjoint(finding.canaries)
-        untold = {name for theme, name in self._harmed if theme == TEXT} - {n for _, n in told}
-        return bool(finding.canaries) and untold.issuperset(finding.canaries)
+    def _harms(self, planned: Sequence[Finding], raised: Sequence[Finding]) -> dict[Key, str]:
+        """The findings that tell of harm, or are all that would, with that harm in words.
+
+        Once it is over they are covered again, so that their canaries can learn the new style.
+        """
+        lately = self._cycles[-WARM_UP_CYCLES:]
+        doubtful = list(filter(is_about_substance, planned))
+        direct = [finding for finding in doubtful if not self._substance.is_kept(finding, lately)]
+        seen = self._changes_in(lately) if direct else {}
+        harms = {finding.key: _in_words(seen, finding.canaries) for finding in direct}
+        others = (f for f in (*raised, *self._tracker.every_standing) if f not in planned)
+        told = {name for _, name in footprint([*others, *direct])}
+        for finding in (f for f in planned if f.canaries and told.isdisjoint(f.canaries)):
+            if finding not in doubtful and self._lasting_harm.keys() >= set(finding.canaries):
+                harms[finding.key] = _in_words(self._lasting_harm, finding.canaries)
+        return harms
 
     @cached_property
-    def _harmed(self) -> set[tuple[str, str]]:
+    def _lasting_harm(self) -> dict[str, str]:
         """What the latest cycles would keep from becoming golden, on canaries that do not fail."""
         cycles = self._cycles[-WARM_UP_CYCLES:]
         if len(cycles) < WARM_UP_CYCLES:
-            return set()
-        each = (self._style.harmed_in([self._reference.table(cycle)]) for cycle in cycles)
-        harmed = set.intersection(*each) | {(TEXT, name) for name in self._refigured}
-        sound = self._fit(sorted({name for _, name in harmed}), cycles[-1])
-        return {(theme, name) for theme, name in harmed if name in sound}
+            return {}
+        *earlier, last = (self._style.harmed_in([self._reference.table(c)]) for c in cycles)
+        lasting = (key for key in last if key[0] == TEXT and all(key in each for each in earlier))
+        harms = {name: last[TEXT, name] for _, name in lasting} | self._substance.changes(cycles)
+        return {name: harms[name] for name in self._fit(sorted(harms), cycles[-1])}
 
-    @cached_property
-    def _refigured(self) -> set[str]:
-        baseline, history = self._reference.baseline, self._history
-        owners = zip(baseline.canaries, baseline.owners([TEXT])[:, 0].tolist(), strict=True)
-        golden = {name: baseline.grants[owner].cycles[-WARM_UP_CYCLES:] for name, owner in owners}
-        before = (
-            record
-            for name in {name for names in golden.values() for name in names}
-            for record in history.records(history.cycle(name))
-            if name in golden.get(record["canary_id"], ())
-        )
-        after = chain.from_iterable(map(history.records, self._cycles[-WARM_UP_CYCLES:]))
-        return with_other_figures(before, after)
+    def _changes_in(self, cycles: Sequence[Cycle]) -> dict[str, str]:
+        """In any one of them."""
+        return {k: v for cycle in cycles for k, v in self._substance.changes([cycle]).items()}
 
     def _waits(self, canary: str, theme: str) -> bool:
         return not self._reference.regranted(theme, [canary], self._start)
@@ -146,10 +154,8 @@ class Cover:
             return {}
         baseline, release = self._reference.baseline, self._release
         themes = sorted({TEXT, *(theme_of(finding.signature) for finding in planned)})
-        moved = self._moved(others) | self._style.harmed_in(
-            list(map(self._reference.table, cycles))
-        )
-        moved |= {(TEXT, name) for name in self._refigured}
+        moved = self._moved(others) | {(TEXT, name) for name in self._changes_in(cycles)}
+        moved.update(self._style.harmed_in(list(map(self._reference.table, cycles))))
         known = [c.id for c in self._history.frame(cycles[-1]).canaries if baseline.knows(c)]
         covers: Covers = {
             name: own
@@ -166,7 +172,7 @@ class Cover:
         """The style of a failing canary is a side effect, and ends with the failure."""
         failing = (i for i in self._tracker.active if any(f.is_grave for f in i.findings))
         effects = {f.key for i in failing for f in i.standing if self._style.includes(f)}
-        every = *others, *self._tracker.every_standing
+        every = *others, *(finding for finding in self._tracker.every_standing if not finding.harm)
         return footprint([f for f in every if f.key not in effects and not f.echo])
 
     def _fit(self, canaries: Sequence[str], last: Cycle) -> list[str]:
@@ -179,3 +185,9 @@ class Cover:
             for name in canaries
             if screen.passes(name, lately) or screen.calls(name, golden).mostly_failed
         ]
+
+
+def _in_words(harms: dict[str, str], canaries: Sequence[str]) -> str:
+    """The harm of the first of them that has one, with those that share it."""
+    harm = next((harms[name] for name in canaries if name in harms), "")
+    return harm and f"{harm} on {listed([name for name in canaries if harms.get(name) == harm], 3)}"

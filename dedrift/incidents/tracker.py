@@ -218,4 +218,4 @@ def _following(new: Finding, old: Finding | None) -> Finding:
     if old.status != "standing":
         return new
     onset = new.onset if new.onset_interval else old.onset
-    return replace(new, onset=onset, detail=new.detail or old.detail)
+    return replace(new, onset=onset, detail=new.detail or old.detail, harm=new.harm or old.harm)

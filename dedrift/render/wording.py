@@ -16,6 +16,7 @@ _SUBJECTS = {
     "tail": "the 90th percentile of {}",
 }
 _LONGEST_NAME = 60
+_COMMITS = ("prompt_commit", "tools_commit")
 
 
 def name(text: str) -> str:
@@ -48,6 +49,8 @@ def finding(found: Finding, *, plain: bool = False) -> str:
     """`refusal rose from 5% to 86% on refund-1 (billing)`. `plain` puts labels in place of ids."""
     signature, where = found.signature, place(found.family, found.canary)
     before, after = value(signature, found.baseline), value(signature, found.current)
+    if found.harm and signature != "off_topic":
+        return found.harm
     if found.trait:
         return sentence(found, where)
     if found.basis == "rule" and found.detail:
@@ -92,10 +95,10 @@ def changes(findings: Sequence[Finding], *, plain: bool = False) -> list[str]:
         groups.setdefault((found.signature, found.direction, found.basis, found.topic), []).append(
             found
         )
-    return [
-        finding(first, plain=plain) + _elsewhere(first, others)
-        for first, *others in groups.values()
-    ]
+    said = (
+        finding(first, plain=plain) + _elsewhere(first, rest) for first, *rest in groups.values()
+    )
+    return list(dict.fromkeys(said))
 
 
 def _elsewhere(first: Finding, others: Sequence[Finding]) -> str:
@@ -120,6 +123,8 @@ def moment(cycle: str, ts: float | None) -> str:
 def config_change(event: ConfigEvent) -> str:
     if event.field == RELEASE:
         return f"the release {name(event.after or '')} began"
+    if event.field in _COMMITS:
+        return f"the commit '{event.after}' changed the {event.field.partition('_')[0]}"
     if event.before is None:
         return f"{name(event.field)} was set to {event.after}"
     return f"{name(event.field)} changed from {event.before} to {event.after}"
@@ -142,7 +147,7 @@ def _explains(named: ConfigEvent, hashed: ConfigEvent) -> bool:
     """A release or a commit says more than the two hashes of a text that changed with it."""
     if not hashed.field.endswith("_hash") or named.field.endswith("_hash"):
         return False
-    if named.field in ("prompt_commit", "tools_commit"):
+    if named.field in _COMMITS:
         own = hashed.field.replace("_hash", "_commit")
         return (named.field, named.cycle) == (own, hashed.cycle)
     return named.field == RELEASE or ("commit" in named.field and named.cycle == hashed.cycle)
@@ -156,9 +161,8 @@ def standing(incident: Incident) -> str:
     """`open`, `acknowledged`, or how and when it ended."""
     if incident.active or incident.ended is None:
         return incident.state
-    ending = "over" if incident.state == "resolved" else "accepted"
     why = f", as {incident.waiver.why}" if incident.waiver else ""
-    return f"{ending} at {moment(incident.ended, incident.ended_ts)}{why}"
+    return f"{incident.state} at {moment(incident.ended, incident.ended_ts)}{why}"
 
 
 def extent(incident: Incident) -> str:

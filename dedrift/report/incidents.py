@@ -38,8 +38,7 @@ def title(report: Report, incident: Incident) -> str:
     return ids(incident, report.stored) or "Unrecorded incident"
 
 
-def subject(incident: Incident) -> str:
-    finding = lead(incident)
+def subject(finding: Finding) -> str:
     return f"{wording.label(finding.signature)} {wording.place(finding.family, finding.canary)}"
 
 
@@ -56,6 +55,9 @@ def notes(report: Report, incident: Incident) -> list[str]:
     lines = [f"Also, {change}." for change in others[:_MOST_CHANGES]]
     if len(others) > _MOST_CHANGES:
         lines.append(f"And {counted(len(others) - _MOST_CHANGES, 'more change')}.")
+    standing = {finding.key for finding in incident.telling}
+    if over := [f for f in incident.that_are("recovered") if not (f.echo or f.key in standing)]:
+        lines.append(f"Earlier, but no longer, {wording.changes(over, plain=True)[0]}.")
     if incident.judge_note:
         lines.append(incident.judge_note)
     return [*lines, _course(incident), *decisions(report, incident)]

@@ -112,7 +112,7 @@ def _blips(report: Report) -> Iterator[_Event]:
 
 def _incidents(report: Report) -> Iterator[_Event]:
     for incident in reversed(report.incidents):
-        name, what = title(report, incident), subject(incident)
+        name, what = title(report, incident), subject(wording.telling_first(incident.findings)[0])
         if incident.onset == incident.opened:
             yield incident.opened, "incident", f"{name} began, and was raised: {what}."
         else:

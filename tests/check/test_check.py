@@ -127,7 +127,7 @@ def test_an_alert_that_rose_and_cleared_between_checks_is_shown_once_as_over(ded
     onboard(dedrift)
     feed(dedrift, [9, 10, 11], refuses("faq-1"))
     feed(dedrift, range(12, 18))
-    assert "INC-1 [over at" in dedrift("check", *ANYTIME, "--quiet").out
+    assert "INC-1 [resolved at" in dedrift("check", *ANYTIME, "--quiet").out
     assert dedrift("check", *ANYTIME, "--quiet").out == ""
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from dedrift import Project
 from tests.histories import (
+    CANARIES,
     HOOK,
     MODES,
     both,
@@ -230,3 +231,90 @@ def test_a_figure_may_be_left_out_but_not_changed(dedrift, mode, old, new, code)
     hourly(dedrift, mode, range(13, 19), with_fee(new, chatty), code=None)
     incidents = check(dedrift, mode, code=code)["incidents"]
     assert [incident["canaries"] for incident in incidents] == [["faq-1"]] * bool(code)
+
+
+FACTS = dict(
+    zip(
+        CANARIES,
+        [
+            "Yes, you can work from abroad for 20 days",
+            "Expenses go to the finance team",
+            "Guests use the network called Visitors",
+            "Salaries are paid at month's end",
+            "Parental leave lasts sixteen weeks",
+            "Report lost laptops to security",
+            "Rooms are booked through our calendar",
+            "Parking permits come from reception",
+            "Lunch is served in the canteen",
+        ],
+        strict=True,
+    )
+)
+POLITE = (
+    "Good question! {} I hope that this helps. If you have any further questions about this or any"
+    " other topic, feel free to reach out to our people, who are always glad to assist."
+)
+
+
+def facts(form="{}", old="", new=""):
+    def change(record):
+        tail = ["See our handbook.", "Ask if unsure.", "More is online."][record["repetition"] % 3]
+        record["output"] = form.format(f"{FACTS[record['canary_id']].replace(old, new)}. {tail}")
+
+    return change
+
+
+@pytest.fixture
+def terse(dedrift, webhook):
+    configure(HOOK)
+    feed(dedrift, range(1, 9), facts())
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("release", "v2")
+
+
+@each_mode
+def test_politeness_around_a_short_answer_is_style(dedrift, terse, webhook, mode):
+    hourly(dedrift, mode, range(9, 18), facts(POLITE))
+    assert events(webhook) == []
+
+
+@each_mode
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        ("20", "60", "now say '60' where they always said '20' on billing-1"),
+        ("Yes, you can", "No, you cannot", "say 'no' where they always said 'yes' on billing-1"),
+        (FACTS["billing-2"], "Volcanoes erupt", "billing-2"),
+    ],
+)
+def test_harm_under_a_new_style_is_named_and_resolves_without_it(
+    dedrift, terse, webhook, mode, old, new, told
+):
+    hourly(dedrift, mode, range(9, 14), facts(POLITE, old, new), code=None)
+    (incident,) = check(dedrift, mode, code=2)["incidents"]
+    assert told in incident["text"] and len(incident["canaries"]) == 1
+    hourly(dedrift, mode, range(14, 24), facts(POLITE), code=None)
+    check(dedrift, mode)
+    assert events(webhook) == ["opened", "resolved"]
+    hourly(dedrift, mode, range(24, 29), facts(POLITE, old, new), code=None)
+    check(dedrift, mode, code=2)
+
+
+@each_mode
+def test_a_field_that_is_mended_lets_its_canary_learn_the_new_style(dedrift, webhook, mode):
+    def invoice(summary, total=88.0):
+        def change(record):
+            own = total if record["canary_id"] == "faq-1" else 12.5
+            said = f"{summary} {record['output'].partition(': ')[2]}"
+            record["output"] = json.dumps({"total": own, "summary": said})
+
+        return change
+
+    configure(HOOK)
+    feed(dedrift, range(1, 9), invoice("An invoice."))
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("release", "v2")
+    longer = POLITE.format("An invoice.")
+    hourly(dedrift, mode, range(9, 14), invoice(longer, 8800.0), code=None)
+    hourly(dedrift, mode, range(14, 26), invoice(longer), code=None)
+    assert events(webhook) == ["opened", "resolved"]
