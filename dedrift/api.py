@@ -94,7 +94,8 @@ class Project:
         cycles: int = 1,
         candidate: str | None = None,
     ) -> list[RunSummary]:
-        from dedrift.run.cycles import RunRequest, run
+        from dedrift.run.cycles import run
+        from dedrift.run.request import RunRequest
 
         request = RunRequest(Path(suite) if suite else None, agent, model, cycles, candidate)
         return list(run(self.directory, request))
@@ -122,8 +123,8 @@ class Project:
         model: str | None = None,
     ) -> "MonitorResult":
         """One cycle and its check. A failed run is inconclusive, with the error in `notes`."""
-        from dedrift.run.cycles import RunRequest
         from dedrift.run.monitor import monitor
+        from dedrift.run.request import RunRequest
 
         if repetitions is not None and repetitions not in range(1, 10_001):
             raise DedriftError(f"repetitions is {repetitions!r}. Give 1 to 10,000.")

@@ -159,6 +159,15 @@ class Reference:
             (self.history.frame(self.history.cycle(name)) for name in golden),
         )
 
+    def empty(self, cycle: Cycle) -> set[str]:
+        """The canaries whose calls did not fail, yet have lost their answers, and have no grade."""
+        frame = self.history.frame(cycle)
+        if not (names := _without_answers(frame)):
+            return names
+        golden = (self.history.cycle(table.cycle) for table in self.baseline.golden.tables)
+        always = (_without_answers(self.history.frame(each)) for each in golden)
+        return names.intersection(self.baseline.canaries).difference(*always)
+
     def follows_baseline(self, cycle: Cycle) -> bool:
         return cycle.position > self.last_golden.position
 
@@ -235,6 +244,12 @@ class Reference:
                     if len(found[info.id]) == most:
                         del last_seen[info.id]
         return {canary: sightings[::-1] for canary, sightings in found.items()}
+
+
+def _without_answers(frame: Frame) -> set[str]:
+    lacking = np.isnan(frame.column("blank")) & np.isnan(frame.column("passed"))
+    told = {frame.canaries[index].id for index in set(frame.canary[~lacking].tolist())}
+    return answering(frame) - told if len(told) < len(frame.canaries) else set()
 
 
 def _steady(sightings: Sequence[Sighting]) -> Iterator[list[Cycle]]:

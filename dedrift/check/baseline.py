@@ -73,6 +73,7 @@ def freeze(
         store.cycles.set_state(names, "closed")
         if not workspace.suite_path.exists():
             store.keep(ROSTER, ROSTER.default)
+        workspace.keep_roster()
         Session(workspace, "anytime").declare_epoch()
     frozen = _describe(workspace, hand_picked=hand_picked)
     return replace(frozen, warnings=(*_taken_on(workspace, cycles), *frozen.warnings))

@@ -50,14 +50,19 @@ def _silence(workspace: Workspace, now: float) -> list[Reason]:
     if failure := workspace.store.load(FAILED_RUN):
         return [failed_run(*failure)]
     cycles = workspace.store.cycles
-    last = cycles.last_stored()
+    last, recent = cycles.last_stored(), list(islice(cycles.backwards(), CADENCE_CYCLES))
     if last is None:
         return []
-    recent = list(islice(cycles.backwards(), CADENCE_CYCLES))
-    idle = now - _arrival(workspace, last, now)
+    if recent and (passed_over := _passed_over(workspace, last, recent[0])):
+        return passed_over
+    idle = now - _arrival(workspace, _last_news(last, cycles.newest()), now)
     stalled_at = workspace.store.load(_STALLED_AT)
-    stale = staleness(recent, idle, workspace.config.detection.stale_after, stalled_at)
-    return stale or (_passed_over(workspace, last, recent[0]) if recent else [])
+    return staleness(recent, idle, workspace.config.detection.stale_after, stalled_at)
+
+
+def _last_news(last: Cycle, newest: Cycle | None) -> Cycle:
+    """The cycle that was stored last, unless it only fills in the past."""
+    return newest if newest and last.position < newest.position else last
 
 
 def note_stall(store: Store, result: CheckResult) -> None:
@@ -67,7 +72,8 @@ def note_stall(store: Store, result: CheckResult) -> None:
 
 def note_clock(workspace: Workspace, now: float) -> None:
     """A cycle that was stored while the clock was ahead must still grow stale."""
-    last = workspace.store.cycles.last_stored()
+    cycles = workspace.store.cycles
+    last = (stored := cycles.last_stored()) and _last_news(stored, cycles.newest())
     if last and last.stored_at > now:
         workspace.store.keep(_AHEAD, _Ahead(last.stored_at, _arrival(workspace, last, now)))
 

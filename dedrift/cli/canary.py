@@ -54,8 +54,9 @@ def run(
     """
     from dedrift.agents import summary as render
     from dedrift.run import cycles as workflow
+    from dedrift.run.request import RunRequest
 
-    request = workflow.RunRequest(suite, agent, model, cycles, candidate)
+    request = RunRequest(suite, agent, model, cycles, candidate)
     finished = []
     try:
         with sigterm_interrupts(), calling() as progress:

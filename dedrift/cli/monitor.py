@@ -65,7 +65,7 @@ def monitor(
         return 0
     from dedrift.agents.summary import summary
     from dedrift.run import monitor as workflow
-    from dedrift.run.cycles import RunRequest
+    from dedrift.run.request import RunRequest
 
     def once() -> int:
         request = RunRequest(suite, agent, model, repetitions=repetitions)

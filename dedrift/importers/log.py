@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
 
 from dedrift.errors import DedriftError
@@ -16,6 +17,7 @@ from dedrift.importers.second_core import SecondCore
 from dedrift.progress import Progress, silent
 from dedrift.project.arrival import store_cycle
 from dedrift.project.forgotten import forgetter
+from dedrift.project.roster import ROSTER
 from dedrift.project.suite_file import ProjectSuite
 from dedrift.project.workspace import STORE_FILE, Workspace, open_workspace
 from dedrift.records.cycle import Cycle, CycleState
@@ -26,6 +28,7 @@ from dedrift.store.spool import Placed
 from dedrift.text import counted, listed
 
 _REPORT_EVERY = 1000
+_RECALLED_CYCLES = 8
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,11 @@ class _Import:
         self._now = now
         self._spool = workspace.store.spool()
         self._suite = ProjectSuite(workspace.suite_path)
+        lately = islice(self._store.cycles.backwards(), _RECALLED_CYCLES)
+        self._suite.recall(
+            self._store.load(ROSTER).canaries,
+            chain.from_iterable(map(self._store.records.of, lately)),
+        )
         self._masker = Masker()
         self._forgetter = forgetter(self._store)
         self._retries = Retries(self._store, self._spool)

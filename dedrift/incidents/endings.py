@@ -39,11 +39,15 @@ def has_recovered(finding: Finding, reference: Reference, newest: Cycle, *, ende
     lately = latest(reference.history, newest, _REVIEWED_CYCLES)
     since = list(takewhile(lambda cycle: cycle.position > seen.position, lately))
     names = set(finding.canaries)
-    fresh = (c for c in since if 2 * len(names & reference.replayed(c.id)) <= len(names))
+    fresh = (c for c in since if 2 * len(names & _not_fresh(reference, c)) <= len(names))
     if not since or next(fresh, None) is not since[0]:
         return False
     well = ended or _is_back(finding, reference, chain(since[:1], fresh))
     return well and not _still_failing(finding, reference, seen, since)
+
+
+def _not_fresh(reference: Reference, cycle: Cycle) -> set[str]:
+    return reference.replayed(cycle.id) | reference.empty(cycle)
 
 
 def _is_back(finding: Finding, reference: Reference, newest_first: Iterable[Cycle]) -> bool:
@@ -69,8 +73,8 @@ def _is_back(finding: Finding, reference: Reference, newest_first: Iterable[Cycl
 def _still_failing(
     finding: Finding, reference: Reference, seen: Cycle, since: Sequence[Cycle]
 ) -> bool:
-    """Whether a canary that failed outright has done nothing better since. No mean may hide it."""
-    if not finding.is_grave:
+    """Whether a canary that changed outright has done no better since. No mean may hide it."""
+    if finding.entry.unit != "rate" or finding.aspect != "level":
         return False
     baseline, bad = reference.baseline, float(finding.direction == "up")
 
@@ -84,7 +88,7 @@ def _still_failing(
     failed = answering(seen, well=False) - answering(seen, well=True)
     failed = failed.intersection(finding.canaries, sound)
     for cycle in since:
-        if not (failed := failed - (answering(cycle, well=True) - reference.replayed(cycle.id))):
+        if not (failed := failed - (answering(cycle, well=True) - _not_fresh(reference, cycle))):
             break
     return any(not left_the_suite([name], since[0], reference.history) for name in failed)
 
@@ -141,6 +145,8 @@ def overruled(finding: Finding, reference: Reference, config: Config, cycle: Cyc
             return ignored if config.signatures.ignore else new_baseline
         if finding.canaries and baseline.canaries.keys().isdisjoint(finding.canaries):
             return new_baseline
+        if finding.signature == "refusal" and _was_never_there(finding, reference):
+            return Waiver("the rules for refusals were changed")
         if finding.inference == "fixed" and _is_gated(finding, config.materiality):
             return Waiver("its gate in [materiality] was raised")
     return left_the_suite(finding.canaries, cycle, reference.history)
@@ -167,6 +173,15 @@ def unless_edited(canaries: Collection[str], unwell: Cycle, well: Cycle, history
         if then.get(name) and now.get(name, "") not in ("", then[name])
     ]
     return Waiver(f"{listed(edited)} was edited") if edited else True
+
+
+def _was_never_there(finding: Finding, reference: Reference) -> bool:
+    """Whether none of the cycles that raised it shows it, as they are read today."""
+    history, levels = reference.history, reference.baseline.levels
+    onset, cycles = history.cycle(finding.onset), latest(history, history.cycle(finding.seen))
+    raising = takewhile(lambda cycle: cycle.position >= onset.position, cycles)
+    shares = (levels.shares(finding, [reference.table(cycle)])[0] for cycle in raising)
+    return finding.reference == "golden" and all(share <= STILL_SHOWN for share in shares)
 
 
 def _is_gated(finding: Finding, gates: MaterialitySettings) -> bool:

@@ -43,6 +43,13 @@ def carry_pages_over(old: Store, restored: Store) -> None:
         restored.outbox.add(target, told)
 
 
+def pages_on_cycles(store: Store) -> list[str]:
+    """The open pages that rest on its newest cycles, and are no incident's."""
+    return [
+        f"the {subject}" for subject in (_OUTAGE, _MISSING) if subject in store.load(OPEN_PAGES)
+    ]
+
+
 def tell_of_first_baseline(workspace: Workspace, lines: Sequence[str]) -> None:
     """It closes the page about the new history, and is told even if none was open."""
     book = PageBook(workspace)
@@ -86,7 +93,7 @@ class Pages:
         unknown |= {_STALE} if kinds & {"outage", "run_failed", "passing"} else set()
         unknown |= {_OUTAGE} if kinds & {"outage", "passing"} else set()
         unknown |= {_NEW} if self._workspace.reference() is None else set()
-        unknown |= set(self._open) - set(_CLOSED) if "restored" in kinds else set()
+        unknown |= set(self._open) - {_STALE, _NEW} if "restored" in kinds else set()
         for subject in sorted(set(self._open) - active - set(reasons) - unknown):
             text = _CLOSED.get(subject, f"{subject} is over.")
             self._book.close(subject, message(self._project, "resolved", subject, [text]))

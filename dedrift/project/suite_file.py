@@ -1,5 +1,6 @@
 """What the project's suite file says of the canaries that are logged."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,6 +23,12 @@ class ProjectSuite:
     def canaries(self) -> dict[str, dict[str, Any]]:
         """The fields of each one's records, under both of its ids. None, for the starter suite."""
         return {} if self._unedited else self._fields
+
+    def recall(self, canaries: Collection[str], newest_first: Iterable[Record]) -> None:
+        """A file that is gone counts as it last was, which its canaries' stored records show."""
+        for record in () if self._path.exists() or not canaries else newest_first:
+            if record["canary_id"] in canaries:
+                self._fields.setdefault(record["canary_id"], dict(record))
 
     def _read(self) -> dict[str, dict[str, Any]]:
         from dedrift.suite.reading import read_suite

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from dedrift.agents import summary as run_summary
-from dedrift.agents.agent import AgentFunction
 from dedrift.agents.conversation import converse
 from dedrift.agents.judge import Judges
 from dedrift.agents.probe import PROBE_CALLS, Probe
@@ -23,28 +22,17 @@ from dedrift.errors import DedriftError
 from dedrift.progress import Progress, silent
 from dedrift.project.arrival import FAILED_RUN, FailedRun
 from dedrift.project.workspace import CONFIG_FILE, Workspace, open_workspace
-from dedrift.records.cycle import BASELINE, Cycle
+from dedrift.records.cycle import Cycle
 from dedrift.records.failures import causes
 from dedrift.records.record import Record
 from dedrift.records.secrets import Masker
 from dedrift.run.commits import commit_fields
 from dedrift.run.journal import Journal, sole_run
 from dedrift.run.plan import PlannedCall, RunPlan
+from dedrift.run.request import RAN_AS_CONFIGURED, RunRequest
 from dedrift.run.unread import UnreadReplies
 from dedrift.suite.reading import read_suite
 from dedrift.text import counted
-
-
-@dataclass(frozen=True)
-class RunRequest:
-    """What is left out defaults to the config's."""
-
-    suite: Path | None = None
-    agent: str | AgentFunction | None = None  # MODULE:FUNCTION, or the function itself
-    model: str | None = None
-    cycles: int = 1
-    candidate: str | None = None
-    repetitions: int | None = None
 
 
 def run(
@@ -54,12 +42,13 @@ def run(
     tell: Callable[..., None] = lambda *notes: None,
 ) -> Iterator[RunSummary]:
     """A summary as each cycle ends. After that of a cycle without an answer, it raises."""
-    _check(request)
+    request.check()
     with running(directory, request) as workspace:
         tell(*workspace.opening_notes)
-        trial = any((request.suite, request.agent, request.model))
+        request = request.placed(workspace, tell)
+        trial, candidate = not request.is_as_configured(workspace), request.candidate
         with (
-            remembering_failure(workspace, request, trial=trial),
+            remembering_outcome(workspace, request, trial=trial),
             prepared(workspace, request) as cycles,
         ):
             for number in range(request.cycles):
@@ -68,7 +57,8 @@ def run(
                     planned = len(cycles.plan.calls)
                     progress(before * planned + done, request.cycles * planned)
 
-                yield (summary := cycles.run(report))
+                name = f"{candidate}-{number + 1}" if candidate and number else candidate
+                yield (summary := replace(cycles, candidate=name).run(report))
                 if problem := summary.problem:
                     break
         if problem:
@@ -86,33 +76,21 @@ def running(directory: Path, request: RunRequest) -> Iterator[Workspace]:
         yield workspace
 
 
-def _check(request: RunRequest) -> None:
-    name = request.candidate
-    if request.cycles < 1:
-        raise DedriftError("Run at least one cycle.")
-    if name is None:
-        return
-    if request.cycles > 1:
-        raise DedriftError("A candidate is one cycle. Leave out --cycles, or run several names.")
-    if name in ("", BASELINE) or "," in name or name != name.strip() or not name.isprintable():
-        raise DedriftError(
-            f"`dedrift compare` could not name the candidate {name!r}. Choose a plain name without"
-            f" commas, other than {BASELINE!r}."
-        )
-
-
 def cause_of(error: Exception) -> str:
     ours = isinstance(error, DedriftError)
     return Masker().error(str(error) if ours else f"{type(error).__name__}: {error}")
 
 
 @contextmanager
-def remembering_failure(
+def remembering_outcome(
     workspace: Workspace, request: RunRequest, *, trial: bool = False
 ) -> Iterator[None]:
     """A run that leaves no cycle must not let the next check pass on the cycle before."""
     try:
         yield
+        if request.candidate is None:
+            with workspace.store.writing():
+                workspace.store.keep(RAN_AS_CONFIGURED, request.is_as_configured(workspace))
     except Exception as error:
         if request.candidate is None:
             with workspace.store.writing():

@@ -21,13 +21,13 @@ from dedrift.records.cycle import Cycle
 from dedrift.run.cost import cap_of
 from dedrift.run.cycles import (
     CycleRunner,
-    RunRequest,
     cause_of,
     prepared,
-    remembering_failure,
+    remembering_outcome,
     running,
 )
 from dedrift.run.onboarding import Onboarding
+from dedrift.run.request import RunRequest
 from dedrift.run.retests import Retests
 from dedrift.store.database import StoreError
 from dedrift.text import counted
@@ -96,7 +96,7 @@ class _Monitoring:
         """`stack` keeps the agent and the lock on runs until the check is over."""
         workspace = stack.enter_context(running(self._directory, request))
         self.notes += workspace.opening_notes
-        with remembering_failure(workspace, request):
+        with remembering_outcome(workspace, request):
             _close_interrupted_retests(workspace)
             self._cycles = cycles = stack.enter_context(prepared(workspace, request))
             cap = cap_of(workspace.config, len(cycles.plan.calls))

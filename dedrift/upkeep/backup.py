@@ -14,7 +14,7 @@ from dedrift.baseline.finding import causes
 from dedrift.check.feed import LOST_BY_RESTORING, LOST_FINDINGS, Lost, after_restoring
 from dedrift.errors import DedriftError
 from dedrift.incidents.incident import Incident
-from dedrift.notify.pages import carry_pages_over
+from dedrift.notify.pages import carry_pages_over, pages_on_cycles
 from dedrift.project.arrival import FAILED_RUN
 from dedrift.project.files import drafting
 from dedrift.project.workspace import STORE_FILE, existing_store
@@ -155,6 +155,8 @@ def _carry_over(kept: Path, restored: Store) -> None:
             active = old.incidents.active()
             failure, lost = old.load(FAILED_RUN), list(old.load(LOST_BY_RESTORING).incidents)
             lost, findings = lost if after_restoring(old) else [], old.load(LOST_FINDINGS)
+            if not failure and old.cycles.newest() != restored.cycles.newest():
+                lost += pages_on_cycles(old)
             carry_pages_over(old, restored)
             _remember(restored, old.load(BACKUPS))
     except DedriftError:

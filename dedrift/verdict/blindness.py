@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection
 from itertools import takewhile
 
-from dedrift.baseline.reference import Due, Reference, latest
+from dedrift.baseline.golden import answering
+from dedrift.baseline.reference import Due, History, Reference, latest
 from dedrift.records.cycle import Cycle
 from dedrift.text import listed
 from dedrift.verdict.coverage import scores_missing, unscored
 from dedrift.verdict.result import Reason
 
 LATELY = 3  # cycles. A critical canary has only the newest.
+_TRIAL_SECONDS = 3600
 _UNGRADED_SHARE, _UNGRADED_ANSWERS = 0.2, 3  # of a cycle: more than a judge's ordinary errors
 
 # Why a canary is not seen. The canaries' names go in the place of {}.
@@ -30,6 +32,16 @@ _REPLAYED = Reason(
     "The answers of {} are replays of earlier calls.",
     "Turn off the cache, or check what writes the log.",
 )
+_EMPTY = Reason(
+    "missing",
+    "The records of {} hold neither an answer nor an error.",
+    "Check what writes the log.",
+)
+_FAILED = Reason(
+    "passing",  # if it lasts, it is an incident
+    "Every call failed for {}, which is critical.",
+    "`dedrift canary try ID` shows its error.",
+)
 _UNJUDGED = Reason(
     "missing",
     "The judge has graded no answer of {} lately.",
@@ -40,14 +52,16 @@ _Why = Reason | str  # or the name of the score that is missing
 
 def blind_spots(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> list[Reason]:
     """`unwell` are the canaries that have a finding."""
-    if not (now := _unseen(reference, cycle, unwell)):
+    if not (now := _unseen(reference, cycle, unwell) | _failed(reference, cycle, unwell)):
         return []
     earlier = [
         _unseen(reference, c, unwell) for c in list(latest(reference.history, cycle, LATELY))[1:]
     ]
     lasting = set(now).intersection(*earlier) if len(earlier) == LATELY - 1 else set()
     urgent = {name for name, why in now.items() if why != _ABSENT or not _is_whole_run(cycle)}
-    critical, canaries = _critical(reference, cycle), defaultdict(list)
+    if is_trial(reference.history, cycle):
+        now |= {name: _NOT_YET for name, why in now.items() if why == _ABSENT}
+    critical, canaries = critical_canaries(reference, cycle), defaultdict(list)
     for name in sorted(lasting | (urgent & critical)):
         canaries[now[name]].append(name)
     return [
@@ -62,7 +76,7 @@ def _reason(why: _Why, canaries: list[str], cycle: Cycle) -> Reason:
     return why._replace(message=why.message.format(listed(canaries)))
 
 
-def _critical(reference: Reference, cycle: Cycle) -> set[str]:
+def critical_canaries(reference: Reference, cycle: Cycle) -> set[str]:
     """By the suite, else by this cycle, else by the baseline."""
     infos = *reference.baseline.canaries.values(), *reference.history.frame(cycle).canaries
     flags = {info.id: info.critical for info in infos}
@@ -77,8 +91,17 @@ def _unseen(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> dict
         **_unscored(reference, cycle),
         **dict.fromkeys(unjudged, _UNJUDGED),
         **dict.fromkeys(reference.replayed(cycle.id), _REPLAYED),
+        **dict.fromkeys(reference.empty(cycle), _EMPTY),
         **_absent(reference, cycle, unwell),
     }
+
+
+def _failed(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> dict[str, _Why]:
+    if not cycle.failed:
+        return {}
+    frame = reference.history.frame(cycle)
+    failed = {info.id for info in frame.canaries}.difference(answering(frame), unwell)
+    return dict.fromkeys(failed & critical_canaries(reference, cycle), _FAILED)
 
 
 def _absent(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> dict[str, Reason]:
@@ -101,6 +124,15 @@ def _absent(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> dict
 def _is_whole_run(cycle: Cycle) -> bool:
     """It asked all of some suite, which may be another than the project's, as in a trial."""
     return bool(cycle.suite) and not cycle.partial
+
+
+def is_trial(history: History, cycle: Cycle) -> bool:
+    """It is a whole run of a suite that took the place of another less than an hour earlier."""
+    start = cycle.position[0] - _TRIAL_SECONDS
+    for each in history.before(cycle) if _is_whole_run(cycle) else ():
+        if each.suite != cycle.suite or each.position[0] < start:
+            return each.suite != cycle.suite
+    return False
 
 
 def _may_predate(reference: Reference, cycle: Cycle, due: Due) -> bool:

@@ -23,6 +23,7 @@ STALE_FLOOR_SECONDS = 3600
 USUAL_GAP_CYCLES = 24
 CADENCE_CYCLES = 200  # that are read for them. So many in one burst are a schedule after all.
 _BURST_SECONDS = 300  # cycles closer than this were run back to back
+_DAY = 24 * 3600
 _DAILY_SECONDS = 26 * 3600  # is allowed while no schedule shows
 _ALWAYS = 0.9
 
@@ -166,6 +167,18 @@ def allowed_silence(gaps: Sequence[float], *, stalled: bool = True) -> float:
     return max(STALE_GAPS * usual, STALE_FLOOR_SECONDS)
 
 
+def _is_usual_pause(times: Sequence[float], idle: float, allowed: float) -> bool:
+    """The feed stopped at this time, for as long, on the last two days or a week ago."""
+
+    def paused(days: int) -> bool:
+        end = max(times, default=0) - days * _DAY
+        before = sum(end - allowed < time <= end + allowed / 6 for time in times)
+        after = sum(end + allowed / 6 < time <= end + idle for time in times)
+        return idle < days * _DAY and before >= 2 > after
+
+    return (paused(1) and paused(2)) or paused(7)
+
+
 def staleness(recent: Sequence[Cycle], idle: float, setting: str, stalled_at: str) -> list[Reason]:
     """`idle` is the seconds since anything was stored. `recent`, newest first, set the usual gap.
 
@@ -176,6 +189,8 @@ def staleness(recent: Sequence[Cycle], idle: float, setting: str, stalled_at: st
     if setting == "auto":
         gaps = [a.position[0] - b.position[0] for a, b in pairwise(recent)][::-1]
         allowed = allowed_silence(gaps, stalled=any(c.id == stalled_at for c in recent[1:]))
+        if idle > allowed and _is_usual_pause([c.position[0] for c in recent], idle, allowed):
+            return []
     else:
         allowed = parse_duration(setting)
     if idle <= allowed:

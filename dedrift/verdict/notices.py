@@ -12,6 +12,7 @@ from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import theme_of
 from dedrift.signatures.signature import TEXT
 from dedrift.text import listed
+from dedrift.verdict.blindness import LATELY
 from dedrift.verdict.result import Notice
 
 # The fields of the stack that say who answered or judged, each with its kind of notice.
@@ -53,6 +54,7 @@ def notices_at(
         *(kept("retries") if retries is None else map(_retries, retries[:1])),
         *_copies(reference, newest),
         *_joined_refusing(reference),
+        *_departed(reference, newest),
     ]
 
 
@@ -122,6 +124,19 @@ def _joined_refusing(reference: Reference) -> Iterator[Notice]:
     for name in filter(onsets.__contains__, compress(baseline.layout.canaries, refusing)):
         text = f"{name} joined the baseline refusing most of the time, and has no expectation"
         yield Notice("canary", onsets[name], text, name)
+
+
+def _departed(reference: Reference, newest: Cycle) -> Iterator[Notice]:
+    """With no suite, a log that loses canaries cannot be told from an edit."""
+    history = reference.history
+    if newest.suite or not history.suite().keys().isdisjoint(reference.baseline.canaries):
+        return
+    gone = {info.id for info in history.frame(reference.last_golden).canaries}
+    for cycle in latest(history, newest, LATELY):
+        gone -= {info.id for info in history.frame(cycle).canaries}
+    if names := listed(sorted(gone)):
+        text = f"no answer has come lately for {names}, and no suite file says whether it should"
+        yield Notice("canary", newest.id, text, names)
 
 
 def _served_by(reference: Reference, newest: Cycle, earlier: Sequence[Notice]) -> Iterator[Notice]:

@@ -39,7 +39,26 @@ class WarmUp:
 
     def _admits(self, canary: str, cycles: Sequence[Cycle]) -> bool:
         golden = cycles[-WARM_UP_CYCLES:]
-        return self._screen.passes(canary, cycles) and not self._still_changed(canary, golden)
+        changed = self._still_changed(canary, golden) or self._amid_a_change(canary, golden)
+        return not changed and self._screen.passes(canary, cycles)
+
+    def _amid_a_change(self, canary: str, cycles: Sequence[Cycle]) -> bool:
+        """Whether the answers of its family, or of the suite, were unwell in any of these cycles.
+
+        It has no golden answers of its own that would show whether it shares that change.
+        """
+        history, newest = self._history, self._history.frame(self._cycle).canaries
+        family = next((info.family for info in newest if info.id == canary), None)
+        return any(
+            history.cycle(finding.onset).position <= cycles[-1].position
+            and history.cycle(finding.seen).position >= cycles[0].position
+            and not self._are_strangers(finding.canaries, self._cycle)
+            for incident in self._tracker.remembered()
+            for finding in incident.findings
+            if finding.status in ("standing", "recovered") and not finding.echo
+            if finding.canary is None and finding.family in (None, family)
+            if not finding.entry.operational
+        )
 
     def _is_well(self, finding: Finding) -> Fate:
         seen = self._history.cycle(finding.seen)

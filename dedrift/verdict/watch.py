@@ -18,8 +18,9 @@ from dedrift.incidents.endings import has_recovered, overruled, unseen
 from dedrift.incidents.release import Cover
 from dedrift.incidents.tracker import Fate, Tracker
 from dedrift.records.cycle import Cycle
-from dedrift.verdict.blindness import blind_spots
+from dedrift.verdict.blindness import blind_spots, is_trial
 from dedrift.verdict.coverage import NO_CYCLE, coverage_of, doubts, without_departed
+from dedrift.verdict.dead_calls import dead_canaries
 from dedrift.verdict.notices import notices_at
 from dedrift.verdict.result import CheckResult, Coverage, Notice, Reason
 from dedrift.verdict.rules import apply_rules
@@ -79,7 +80,7 @@ class Watch(ABC):
         """Let warmed-up canaries join, and say how much of the baseline the cycle speaks for."""
         coverage, reasons = self._doubts(cycle, self._warm_up(cycle))
         kinds = {reason.kind for reason in reasons}
-        if "missing" in kinds and not self._was_missing(cycle):
+        if "missing" in kinds and (is_trial(self.history, cycle) or not self._was_missing(cycle)):
             reasons = [reason._replace(kind="passing") for reason in reasons]
         elif kinds & {"missing", "outage"}:
             return coverage, reasons
@@ -111,6 +112,9 @@ class Watch(ABC):
         tracker = self.tracker
         self._retries = [finding for finding in found if finding.signature == "retries"]
         found = [finding for finding in found if finding.signature != "retries"]
+        if tracker.inference == "fixed" or self.config.anytime.rate_model == "changepoint":
+            raised = {finding.key for finding in found}
+            found += [f for f in dead_canaries(self.reference, cycle) if f.key not in raised]
         if found := self._unplanned(cycle, found):
             before = [finding for finding in tracker.standing if finding.basis == "statistical"]
             echoes = {finding.key for finding in before if finding.echo}

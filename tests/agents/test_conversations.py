@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from dedrift.run.cycles import RunRequest, run
+from dedrift.run.cycles import run
+from dedrift.run.request import RunRequest
 from tests.chat_server import Response, completion, tool_call
 from tests.running import RUN, configure, records
 

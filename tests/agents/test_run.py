@@ -12,7 +12,8 @@ import pytest
 from pydantic import BaseModel
 
 from dedrift.errors import DedriftError
-from dedrift.run.cycles import RunRequest, run
+from dedrift.run.cycles import run
+from dedrift.run.request import RunRequest
 from tests.running import RUN, project, python_agent, records
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "agent" / "shop_agent.py"

@@ -13,7 +13,8 @@ import pytest
 from filelock import FileLock
 
 from dedrift.errors import DedriftError
-from dedrift.run.cycles import RunRequest, run
+from dedrift.run.cycles import run
+from dedrift.run.request import RunRequest
 from tests.running import DEDRIFT, RUN, project, python_agent, records
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")

@@ -6,7 +6,21 @@ from pathlib import Path
 import pytest
 
 from tests import running
-from tests.histories import CANARIES, HOOK, START, both, check, cycle, events, feed, on, sql, write
+from tests.histories import (
+    CANARIES,
+    HOOK,
+    MODES,
+    START,
+    both,
+    check,
+    configure,
+    cycle,
+    events,
+    feed,
+    on,
+    sql,
+    write,
+)
 from tests.incidents.test_endings import OTHERS, WELL, hourly, onboard, suite
 
 FEW = dict(list(CANARIES.items())[:3])
@@ -248,3 +262,112 @@ def test_a_long_gap_is_a_new_schedule_unless_it_was_found_stale(dedrift, found_s
     feed(dedrift, 32, WELL)
     sql("UPDATE cycles SET stored_at = stored_at - 6 * 3600")
     check(dedrift, code=code)
+
+
+TIMEOUT = {"output": None, "passed": None, "error": "Timeout"}
+
+
+def once(dedrift, numbers, change):
+    for number in numbers:
+        dedrift("log", write(row for row in cycle(number, change) if not row["repetition"]))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(("critical", "codes"), [("", [0, 0, 2, 2]), ("faq-1", [3, 2, 2, 2])])
+def test_a_canary_whose_calls_all_fail_is_paged_once(dedrift, webhook, mode, critical, codes):
+    suite(CANARIES, critical)
+    configure(HOOK)
+    once(dedrift, range(1, 9), WELL)
+    dedrift("baseline", "set", "--first", 3)
+    for number, code in enumerate(codes, 9):
+        once(dedrift, [number], both(WELL, on("faq-1", **TIMEOUT)))
+        check(dedrift, mode, code=code)
+    dedrift("incident", "ack", "INC-1")
+    check(dedrift, mode)
+    once(dedrift, range(13, 22), WELL)
+    check(dedrift, mode)
+    assert events(webhook) == ["opened", "resolved"]
+
+
+def test_a_canary_that_often_times_out_may_do_so_three_times_running(dedrift):
+    for number in range(1, 24):
+        fails = number % 4 == 0 or number > 19
+        once(dedrift, [number], both(WELL, on("faq-1", **TIMEOUT)) if fails else WELL)
+    dedrift("baseline", "set", "--first", 3)
+    check(dedrift)
+
+
+def test_rows_that_lose_their_answers_are_blindness_and_no_recovery(dedrift, webhook):
+    onboard(dedrift, None)
+    hourly(dedrift, "anytime", [9, 10, 11], on("faq-1", **TIMEOUT), None)
+    hourly(dedrift, "anytime", range(12, 18), on("faq-1", output=None), 2)
+    assert "neither an answer nor an error" in check(dedrift, code=2)["reasons"][0]
+    assert "resolved" not in events(webhook)
+
+
+def test_a_suite_that_is_gone_still_grades_the_log(dedrift, webhook):
+    suite(CANARIES, "faq-1")
+    onboard(dedrift, None)
+    Path("canaries.yaml").unlink()
+    hourly(dedrift, "anytime", range(9, 15), on("faq-1", output="Nothing."), 2)
+    assert events(webhook) == ["opened"]
+
+
+def test_with_no_suite_a_canary_that_stops_arriving_is_a_notice(dedrift):
+    onboard(dedrift)
+    feed(dedrift, range(9, 12), WELL, canaries=OTHERS)
+    assert "lately for faq-1" in dedrift("check", "--quiet").out
+
+
+def test_a_backfill_does_not_end_a_stale_feed(dedrift, webhook):
+    onboard(dedrift)
+    sql("UPDATE cycles SET stored_at = stored_at - 3 * 86400")
+    check(dedrift, code=3)
+    feed(dedrift, -700, WELL)
+    check(dedrift, code=3)
+    assert events(webhook) == ["stale"]
+
+
+@pytest.mark.parametrize(("last_hour", "idle", "code"), [(8, 14, 0), (8, 19, 3), (3, 4, 3)])
+def test_a_feed_may_pause_as_it_did_on_the_last_two_days(dedrift, last_hour, idle, code):
+    hours = [24 * day + hour for day in range(4) for hour in range(9)]
+    feed(dedrift, [hour for hour in hours if hour <= 72 + last_hour], WELL)
+    dedrift("baseline", "set", "--first", 3)
+    sql("UPDATE cycles SET stored_at = ?", time.time() - 3600 * idle)
+    check(dedrift, code=code)
+
+
+def test_restoring_a_backup_does_not_bring_a_missing_canary_back(dedrift, webhook):
+    suite(CANARIES)
+    onboard(dedrift)
+    dedrift("backup", "saved.db")
+    feed(dedrift, range(9, 12), WELL, canaries=OTHERS)
+    check(dedrift, code=3)
+    dedrift("restore", "saved.db")
+    hourly(dedrift, "anytime", range(12, 18), WELL, 3, canaries=OTHERS)
+    assert events(webhook) == ["missing"]
+
+
+def test_trials_of_a_small_suite_page_only_after_an_hour(dedrift, webhook):
+    agent(dedrift)
+    Path("two.yaml").write_text("canaries: [{id: q0, input: q0}, {id: q1, input: q1}]")
+    assert "--candidate" in dedrift("canary", "run", "--suite", "two.yaml", "--cycles", 4).err
+    check(dedrift, code=3)
+    assert events(webhook) == []
+    sql("UPDATE cycles SET at = at - 7200")
+    dedrift("canary", "run", "--suite", "two.yaml")
+    check(dedrift, code=3)
+    assert events(webhook) == ["missing"]
+
+
+def test_a_trial_of_another_agent_does_not_close_the_page(dedrift, webhook):
+    agent(dedrift)
+    Path("other.py").write_text("def answer(question):\n    return 'Fine.'\n")
+    Path("canaries.yaml").rename("kept.yaml")
+    dedrift("canary", "run", code=1)
+    check(dedrift, code=3)
+    trial = "--agent", "other:answer", "--suite", "kept.yaml", "--cycles", 2
+    assert "stays out of the history" in dedrift("canary", "run", *trial).err
+    check(dedrift, code=3)
+    dedrift("compare", "trial-2")
+    assert events(webhook) == ["outage"]

@@ -223,3 +223,47 @@ def test_a_new_canary_does_not_join_on_the_refusals_of_an_incident(dedrift, webh
     feed(dedrift, range(16, 28), canaries=canaries)
     assert check(dedrift)["coverage"]["warming"] == {}
     assert events(webhook) == ["opened", "resolved"]
+
+
+@pytest.mark.parametrize("inference", MODES)
+def test_one_canary_that_is_not_repaired_keeps_it_open(dedrift, webhook, inference):
+    def twice(numbers, without):
+        def tools(record):
+            record["tool_calls"] = [] if record["canary_id"] in without else ["lookup"]
+
+        for number in numbers:
+            dedrift("log", write(row for row in cycle(number, tools) if row["repetition"] < 2))
+            if number > 8:
+                check(dedrift, inference, code=None)
+
+    configure(HOOK)
+    twice(range(1, 9), ())
+    dedrift("baseline", "set", "--first", 3)
+    twice(range(9, 13), CANARIES)
+    twice(range(13, 19), ["faq-1"])
+    assert events(webhook) == ["opened"]
+
+
+def test_taking_a_refusal_pattern_away_is_no_recovery(dedrift, webhook):
+    def deflects(record):
+        record["output"] += " Ask the desk." * (record["family"] == "faq")
+
+    onboard(dedrift)
+    configure(HOOK + "[signatures]\nrefusal_patterns = ['the desk']\n")
+    hourly(dedrift, "anytime", range(9, 12), both(WELL, deflects), None)
+    configure(HOOK + "[signatures]\nignore = []\n")
+    hourly(dedrift, "anytime", range(12, 18), both(WELL, deflects), None)
+    hourly(dedrift, "anytime", range(18, 24), WELL, None)
+    assert events(webhook)[:2] == ["opened", "accepted"]
+
+
+@pytest.mark.parametrize("inference", MODES)
+def test_a_canary_that_is_added_during_a_wide_change_waits_for_its_end(dedrift, webhook, inference):
+    onboard(dedrift, None)
+    more = {**CANARIES, "new": "faq"}
+    down = on(None, output="Error: the upstream service is unavailable.")
+    feed(dedrift, range(9, 11), down)
+    hourly(dedrift, inference, range(11, 16), down, 2, canaries=more)
+    hourly(dedrift, inference, range(16, 26), None, None, canaries=more)
+    assert not check(dedrift, inference)["coverage"]["warming"]
+    assert events(webhook) == ["opened", "resolved"]
