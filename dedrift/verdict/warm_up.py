@@ -58,6 +58,7 @@ class WarmUp:
             if finding.status in ("standing", "recovered") and not finding.echo
             if finding.canary is None and finding.family in (None, family)
             if not finding.entry.operational
+            if finding.trait or not finding.is_grave  # the screening sees the others
         )
 
     def _is_well(self, finding: Finding) -> Fate:
