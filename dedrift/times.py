@@ -11,7 +11,9 @@ def parse_duration(text: str) -> float:
     """Seconds in `90s`, `15m`, `6h`, `7d` or `2w`."""
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower())
     if not match or not float(match[1]):
-        raise ValueError(f"{text!r} is not a duration such as 90s, 15m, 6h, 7d or 2w")
+        raise ValueError(
+            f"{text!r} is not a duration such as 6h, 7d or 2w. The units are s, m, h, d and w"
+        )
     return float(match[1]) * _SECONDS[match[2]]
 
 

@@ -32,20 +32,22 @@ def _outcome(done: "Erasure", dry_run: bool) -> str:
     places = f"{counted(done.records, 'record')} of {counted(done.cycles, 'cycle')}"
     if done.others:
         places += f", and {counted(done.others, 'other place')} in the store"
-    if dry_run:
-        return f"Would remove the text from {places}. Nothing was changed."
-    found = f"Removed the text from {places}."
+    found = f"{'Would remove' if dry_run else 'Removed'} the text from {places}."
     if not (done.records or done.others):
         found = "The store does not hold the text."
-    return f"{found} It will be masked in new answers too."
+    return (
+        f"{found} {'Nothing was changed' if dry_run else 'It will be masked in new answers too'}."
+    )
 
 
 def _what_remains(done: "Erasure") -> Iterator[str]:
     if done.words_left:
-        words = listed(map(repr, done.words_left))
-        yield f"These words of it also occur apart from the rest, and stay there: {words}."
+        yield f"Where they occur alone, these words stay: {listed(map(repr, done.words_left))}."
+    if done.longer_words:
+        yield f"It stays where it is part of {listed(map(repr, done.longer_words))}."
     for file, lines in done.lines.items():
-        yield f"{file} still holds it, on line {listed(map(str, lines), 50)}."
+        where = f"line{'s' * (len(lines) > 1)} {listed(map(str, lines), 50)}"
+        yield f"{file} still holds it, on {where}."
     for file in done.backups:
         yield f"The backup {file} still holds it. Delete it, or make it anew."
     for file in done.unreadable:

@@ -29,6 +29,8 @@ def prune(older_than: str, dry_run: bool, directory: Path) -> None:
         common.say("There is nothing to prune.")
     elif dry_run:
         common.say(f"Would delete {what}, and free about {space}. Nothing was changed.")
+    elif not done.cycles:
+        common.say(f"There was nothing more to delete. Freed {space}.")
     else:
         common.say(f"Deleted {what}, and freed {space}.")
     if done.kept:
@@ -36,6 +38,4 @@ def prune(older_than: str, dry_run: bool, directory: Path) -> None:
         common.say(f"Old cycles that keep their answers: {reasons}.")
     if done.signatures_kept:
         cycles = counted(done.signatures_kept, "old cycle")
-        common.say(
-            f"The checks still need the measurements of {cycles}, which a later prune takes."
-        )
+        common.say(f"The checks still need the measurements of {cycles}, so those stay for now.")

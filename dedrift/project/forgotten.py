@@ -12,7 +12,6 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -30,6 +29,8 @@ _CHARACTER = re.compile(rf"{_ESCAPE}|\\+|.", re.DOTALL)
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _STROKES = str.maketrans("ıøłđħŧ", "ioldht")  # Unicode does not take these apart
 _GAP = re.compile(r"[\W_]+")
+_OF_AN_ADDRESS = re.compile(r"[@_/\d]|\w\.\w").search
+_SYLLABLE = 5  # letters. So short a name is often part of an ordinary word.
 _WITH_NUMBERS = ("input", "output", "messages", "tool_calls", "config", "expect")
 _REMEMBERED = 4096  # strings, since most of a cycle's are repeated
 
@@ -48,8 +49,18 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def folded(text: str) -> str:
-    """The form in which texts are compared: plain, with one space for whatever parts two words."""
+    """Plain, with one space for whatever parts two words."""
     return _GAP.sub(" ", plain(text))
+
+
+def joined(text: str) -> str:
+    """The form in which texts are compared: plain, and with nothing between the words."""
+    return _GAP.sub("", plain(text))
+
+
+def may_be_split(text: str) -> bool:
+    """Whether a folded text is the same however its parts are grouped. One word is not."""
+    return " " in text or text.isdigit()
 
 
 def _running_sums(text: str) -> NDArray[np.uint32]:
@@ -60,22 +71,33 @@ def _running_sums(text: str) -> NDArray[np.uint32]:
 
 @dataclass(frozen=True)
 class Forgotten:
-    length: int  # when folded
+    length: int  # when joined
     hint: int
     salt: str
     digest: str
     filler: str  # the letter and the digit of its mask
+    splits: bool = False
 
     @classmethod
     def of(cls, text: str, salt: str, filler: str) -> "Forgotten":
         """`text` is folded."""
-        return cls(len(text), int(_running_sums(text)[-1]) & 0xFFF, salt, _hash(salt, text), filler)
+        letters = joined(text)
+        hint = int(_running_sums(letters)[-1]) & 0xFFF
+        return cls(len(letters), hint, salt, _hash(salt, letters), filler, may_be_split(text))
 
     def starts(self, text: str, sums: NDArray[np.uint32]) -> Iterator[int]:
         hints = (sums[self.length :] - sums[: -self.length]) & 0xFFF
         for start in np.flatnonzero(hints == self.hint).tolist():
             if _hash(self.salt, text[start : start + self.length]) == self.digest:
                 yield start
+
+    def is_meant(self, characters: Sequence[str], first: int, last: int) -> bool:
+        """Whether these characters, which have its letters, are the text and no coincidence."""
+        found = "".join(characters[first : last + 1])
+        if " " in folded(found):
+            return self.splits
+        is_short_word = self.length <= _SYLLABLE and found.isascii() and found.isalpha()
+        return not (is_short_word and _is_within_a_word(characters, first, last))
 
     def mask(self, character: str) -> str:
         """Gaps stay as they are, and an accent goes with its letter."""
@@ -84,6 +106,17 @@ class Forgotten:
             return character if folded(meant) else ""
         letter, digit = self.filler[0], self.filler[1]
         return digit if meant.isdigit() else letter.upper() if meant.isupper() else letter
+
+
+def _is_within_a_word(characters: Sequence[str], first: int, last: int) -> bool:
+    """As Erin is in "ordering", and not in "Erins", "AskErin" or "merin@example.org"."""
+    before = "".join(characters[max(first - _SYLLABLE**2, 0) : first])
+    after = "".join(characters[last + 1 : last + _SYLLABLE**2])
+    before, after = (_ESCAPES.sub(_unescaped, side) for side in (before, after))
+    head, tail = re.split(r"[\s\"]", before)[-1], re.split(r"[\s\"]", after)[0]
+    goes_back = re.search(r"[A-Za-z]\Z", head) and characters[first].islower()
+    goes_on = re.match(r"(?!s\b)[a-z]", tail)
+    return bool(goes_back or goes_on) and not _OF_AN_ADDRESS(f"{head}x{tail}")
 
 
 def _hash(salt: str, text: str) -> str:
@@ -146,14 +179,15 @@ class Forgetter(Masker):
         return "\\".join(map(self._mask, masked.split("\\"))) if "\\" in masked else masked
 
     def _mask(self, text: str) -> str:
-        if not self._found(folded(text)):
+        if not self._found(joined(text)):
             return text
         characters = _CHARACTER.findall(text)
         searched, origins = _traced(characters)
         masked = characters.copy()
         for forgotten, start in self._found(searched):
-            for place in range(origins[start], origins[start + forgotten.length - 1] + 1):
-                masked[place] = forgotten.mask(characters[place])
+            first, last = origins[start], origins[start + forgotten.length - 1]
+            if forgotten.is_meant(characters, first, last):
+                masked[first : last + 1] = map(forgotten.mask, characters[first : last + 1])
         return "".join(masked)
 
     def _found(self, searched: str) -> list[tuple[Forgotten, int]]:
@@ -163,12 +197,10 @@ class Forgetter(Masker):
         return [(each, start) for each in self._forgotten for start in each.starts(searched, sums)]
 
 
-_folded_character = lru_cache(_REMEMBERED)(folded)
+_letters_of = lru_cache(_REMEMBERED)(joined)
 
 
 def _traced(characters: Sequence[str]) -> tuple[str, list[int]]:
-    """The folded text, and for each of its letters the character that it came from."""
-    letters = [(c, place) for place, each in enumerate(characters) for c in _folded_character(each)]
-    pairs = pairwise([("", 0), *letters])
-    kept = [(letter, place) for (last, _), (letter, place) in pairs if not last == letter == " "]
-    return "".join(letter for letter, _ in kept), [place for _, place in kept]
+    """The joined text, and for each of its letters the character that it came from."""
+    letters = [(c, place) for place, each in enumerate(characters) for c in _letters_of(each)]
+    return "".join(letter for letter, _ in letters), [place for _, place in letters]

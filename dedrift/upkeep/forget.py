@@ -32,6 +32,7 @@ class Erasure:
     cycles: int = 0
     others: int = 0  # incidents, reasons, pages and the like
     words_left: list[str] = field(default_factory=list)  # its words that also occur without it
+    longer_words: list[str] = field(default_factory=list)  # ordinary ones, of which it is a part
     lines: dict[Path, list[int]] = field(default_factory=dict)  # of the suite and the config
     backups: list[Path] = field(default_factory=list)  # that still hold it
     unreadable: list[Path] = field(default_factory=list)
@@ -69,12 +70,17 @@ class _Forgetting:
         self._cycles = self._store.cycles.everything()
         self._canaries = self._known_canaries()
         self._forgotten = self._choose_mask()
-        self._forgetter = Forgetter([self._forgotten])
+        self._forms = [wanted, *self._as_partly_masked()]
+        self._every_form = [
+            Forgotten.of(f.text, self._salt, self._forgotten.filler) for f in self._forms
+        ]
+        self._forgetter = Forgetter(self._every_form)
         self._result = Erasure()
         self._changed: set[str] = set()  # cycles
         self._holders: set[str] = set()  # canaries
         self._versions: dict[str, str] = {}  # of canaries, before and after
         self._words_left: set[str] = set()
+        self._longer_words: set[str] = set()
 
     def run(self, progress: Progress) -> Erasure:
         for cycle in self._cycles:
@@ -93,6 +99,7 @@ class _Forgetting:
         masks = self._forgetter.value, self._mask_of_findings()
         result.others += self._texts.rewrite_the_rest(*masks, dry_run=self._dry_run)
         result.words_left = [word for word in self._wanted.words if word in self._words_left]
+        result.longer_words = sorted(self._longer_words)
         if not self._dry_run:
             self._follow()
         return result
@@ -116,12 +123,19 @@ class _Forgetting:
             "Without that text, two canaries would have the same id. Give more of it."
         )
 
+    def _as_partly_masked(self) -> list[Wanted]:
+        """As the store holds it, if some of its words were forgotten before."""
+        stored = forgetter(self._store).text(self._wanted.text)
+        kept = set(stored.split()) & set(self._wanted.text.split())
+        return [Wanted(stored)] if kept and stored != self._wanted.text else []
+
     def _clean_records(self, cycle: Cycle) -> None:
         stored = self._texts.of_records(cycle)
-        if self._wanted.is_in(stored):
+        if any(form.is_in(stored) for form in self._forms):
             old = self._store.records.of(cycle)
             new = list(map(self._masked, old))
             stored = json.dumps(new, ensure_ascii=False)
+            self._longer_words |= self._wanted.longer_words_in(stored)
             if changed := [a["canary_id"] for a, b in zip(old, new, strict=True) if a != b]:
                 self._result.records += len(changed)
                 self._holders.update(changed)
@@ -171,7 +185,7 @@ class _Forgetting:
     def _mask_of_findings(self) -> Callable[[Any], Any]:
         """A finding may name one word of the text. That goes too, if no record has it now."""
         gone = [word for word in self._wanted.words if word not in self._words_left]
-        return _WithWords(self._forgotten, gone).value
+        return _WithWords(self._every_form, gone).value
 
     def _follow(self) -> None:
         """Put right what was derived from the text, and see that it is masked from now on."""
@@ -190,9 +204,9 @@ class _Forgetting:
 class _WithWords(Forgetter):
     """Masks some words too, where they stand alone."""
 
-    def __init__(self, whole: Forgotten, words: Collection[str]) -> None:
-        super().__init__([whole])
-        self._whole, self._words = whole, words
+    def __init__(self, forms: Sequence[Forgotten], words: Collection[str]) -> None:
+        super().__init__(forms)
+        self._whole, self._words = forms[0], words
 
     def text(self, text: str) -> str:
         return re.sub(r"[^\W_]+", self._word, super().text(text))

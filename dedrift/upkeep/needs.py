@@ -37,8 +37,8 @@ def needs_of(workspace: Workspace) -> Needs:
         "golden": _golden(workspace),
         "among the latest": _latest(workspace, history, checked),
         "not checked yet": _unchecked(workspace, history.cycles, checked),
-        "part of an incident": _of_incidents(history, incidents),
-        "part of a release": _of_releases(workspace, history),
+        "around an incident": _of_incidents(history, incidents),
+        "around a release": _of_releases(workspace, history),
     }
     answers: dict[str, str] = {}
     for reason, cycles in reasons.items():
@@ -112,6 +112,8 @@ def _of_incidents(history: _Timeline, incidents: Sequence[Incident]) -> Iterator
             yield from history.around(onset, _EXAMPLES, _EXAMPLES)
         for seen in {finding.seen for finding in findings}:
             yield from history.around(seen, shown - 1, 1)
+        for turn in filter(None, (incident.opened, incident.ended)):
+            yield from history.around(turn, 0, 1)
 
 
 def _of_releases(workspace: Workspace, history: _Timeline) -> Iterator[Cycle]:

@@ -131,7 +131,7 @@ def test_monitor_goes_on_with_a_suite_that_holds_it(dedrift):
     )
     dedrift("canary", "run", "--cycles", 3)
     dedrift("baseline", "set", "--first", 3)
-    assert "canaries.yaml still holds it, on line 3, 4." in dedrift("forget", "Okonkwo").out
+    assert "canaries.yaml still holds it, on lines 3, 4." in dedrift("forget", "Okonkwo").out
     for _ in range(4):
         assert dedrift("monitor", "--json").json["coverage"]["missing"] == []
     Path("broken").touch()
@@ -178,7 +178,11 @@ def test_it_names_the_backups_and_the_words_that_remain(dedrift):
         ("王小明", json.dumps(json.dumps("给王小明")), json.dumps('"\\u7ed9xxx"')),
         ("Hauptstraße 12", "HAUPTSTRASSE  12.", "XXXXXXXXXXXX  99."),
         ("Soren Walesa", "Søren Wałęsa", "Xxxxx Xxxxxx"),
-        ("xxxxx", "axxxxx", "azzzzz"),
+        ("xxxxxx", "axxxxxx", "azzzzzz"),
+        ("Jane Roe", "Ask @JaneRoe", "Ask @XxxxXxx"),
+        ("555 123 4567", "(555) 1234-567, 5551234567", "(999) 9999-999, 9999999999"),
+        ("Isabella", "Isabella is a bella", "Xxxxxxxx is a bella"),
+        ("Erin", "Erin's ordering, AskErin, merin@x.io", "Xxxx's ordering, AskXxxx, mxxxx@x.io"),
     ],
 )
 def test_the_forms_of_a_text(dedrift, text, given, left):
@@ -277,3 +281,17 @@ def test_it_leaves_other_people_who_share_a_word_of_it(dedrift):
     dedrift("incident", "ack", "INC-1", "--by", "Jane Miller", "--reason", "Smith is on it")
     dedrift("forget", "Jane Smith")
     assert re.search("Jane Miller.*Smith is on it", dedrift("incident", "list").out)
+
+
+def test_it_names_the_ordinary_words_that_hold_a_short_name(dedrift):
+    feed(dedrift, 1, on("faq-1", output="Erin is ordering it."))
+    assert "part of 'ordering'" in dedrift("forget", "Erin", "--dry-run").out
+
+
+def test_a_name_may_be_forgotten_after_its_surname(dedrift):
+    feed(dedrift, 1, on("faq-1", output="Ask Jane Okonkwo."))
+    dedrift("forget", "Okonkwo")
+    dedrift("forget", "Jane Okonkwo")
+    feed(dedrift, 2, on("faq-1", output="Ask Jane Okonkwo."))
+    own = (r for r in running.records(dedrift) if r["canary_id"] == "faq-1")
+    assert {record["output"]["text"] for record in own} == {"Ask Xxxx Xxxxxxx."}

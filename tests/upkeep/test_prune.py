@@ -248,3 +248,14 @@ def test_the_report_takes_a_pruned_stretch_for_no_gap_and_no_failure(dedrift):
     dedrift(*PRUNE)
     report = Project().report(since="999d")
     assert "HTTP 503" in report and "gap" not in report and "deleted" not in report
+
+
+def test_the_report_still_tells_when_an_incident_ended(dedrift):
+    feed(dedrift, range(1, 9))
+    dedrift("baseline", "set", "--first", 3)
+    feed(dedrift, range(9, 13), refuses("faq-1"))
+    check(dedrift, code=2)
+    feed(dedrift, range(13, 330))
+    check(dedrift)
+    dedrift("prune", "--older-than", "1d")
+    assert "INC-1 was resolved" in dedrift("report", "--since", "9999d").out
