@@ -254,3 +254,24 @@ def test_the_document_that_a_question_is_about_is_part_of_it(dedrift):
 def test_sums_with_different_answers_are_different_questions(dedrift):
     rows = [{"input": f"What is {n} * 7?", "output": str(n * 7)} for n in range(2, 7)]
     assert len(drafted(dedrift, rows)) == 5
+
+
+def test_years_and_extracted_figures_make_different_questions(dedrift):
+    rows = [{"input": f"Revenue in {year}?", "output": "See the report."} for year in (2023, 2024)]
+    rows += [{"input": f"Total {n} EUR", "output": json.dumps({"total": n})} for n in (5, 120)]
+    assert len(drafted(dedrift, rows)) == 4
+
+
+def test_fields_that_the_question_spells_out_are_suggested_while_they_hold(dedrift):
+    def invoice(total):
+        answer = {"vendor": "Acme", "total": total, "note": "Paid"}
+        return {"input": "Acme billed 40", "output": json.dumps(answer)}
+
+    both = {"fields": {"vendor": "Acme", "total": 40}, "json": True}
+    assert suggested(dedrift, [invoice(40)]) == [both]
+    assert suggested(dedrift, [invoice(40), invoice(4)]) == [both | {"fields": {"vendor": "Acme"}}]
+
+
+def test_it_says_when_it_read_no_answers(dedrift):
+    log = write([{"question": "Where is it?", "answer": "Here."}])
+    assert "--map output=" in dedrift("suite", "from", log).err

@@ -35,6 +35,8 @@ def draft(sources: Sequence[Origin], size: int) -> Draft:
         raise DedriftError(" ".join([*notes, f"No record holds a user's question. {advice}"]))
     if silent:
         notes.append(f"Left out {counted(silent, 'record')} with no question. {advice}")
+    if not any(each.record.keys() & {"output", "tool_calls", "errors"} for each in chosen):
+        notes.append("No answers were read. If the log has them, add --map output=COLUMN.")
     if len(chosen) < min(size, questions):
         notes.append(
             f"Drafted only {counted(len(chosen), 'canary')}: the other questions are repeats."

@@ -13,14 +13,14 @@ from itertools import chain
 import numpy as np
 
 from dedrift.importers.draft.example import Specimen
-from dedrift.signatures.answer import answer_text
+from dedrift.signatures.answer import answer_text, read_answer
 
 _POOL = 3000
 _MOST_VARIANTS = 12
 _BUCKETS = 4096
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each counts as a word
 _WORD = re.compile(rf"[{_IDEOGRAPHS}]|[^\s{_IDEOGRAPHS}.,;:!?'’\"“”()…。，、？！¿¡]+")
-_NUMBER = re.compile(r"\d+")
+_NUMBER = re.compile(r"(\b(?:in|since) (?:19|20)\d\d\b)|\d+")  # a year is a topic
 _TRIFLES = frozenset(("please", "pls", "hi", "hello", "hey", "thanks", "now", "the", "is", "s"))
 
 
@@ -56,7 +56,7 @@ class Shortlist:
         self._asked: Counter[str] = Counter()
 
     def add(self, example: Specimen) -> None:
-        gist = _NUMBER.sub("0", wording := _wording(example.words))
+        gist = _NUMBER.sub(lambda found: found[1] or "0", wording := _wording(example.words))
         if gist in self._kept:
             self._kept[gist].add(wording, example)
             return
@@ -88,7 +88,9 @@ class Shortlist:
 
 
 def _news(example: Specimen) -> set[str]:
-    """The words of its answer that the question lacks."""
+    """The words of its answer that the question lacks. Data that is extracted counts whole."""
+    if (answer := read_answer(example.record)) and answer.is_data:
+        return {answer.text}
     said, asked = (
         set(_wording(text).split()) for text in (answer_text(example.record)[:2000], example.words)
     )

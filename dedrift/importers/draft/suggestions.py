@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from dedrift.records.plain import members
 from dedrift.records.questions import decoded
 from dedrift.records.record import Record
 from dedrift.signatures.answer import Call, answer_text, read_answer
@@ -12,6 +13,7 @@ from dedrift.signatures.verdicts import meets
 from dedrift.suite.expectation import Expectation
 
 _FACT = re.compile(r"(?<![\w.,])\d[\d.,:]*\d(?!\w)|(?<=[a-z,] )[A-Z][a-z]{2,}")
+_MOST_FIELDS = 5
 
 
 def as_call(record: Record) -> Call:
@@ -31,7 +33,9 @@ def guessed(call: Call, asked: str, results: dict[str, Any]) -> Expectation:
     text, told = answer_text(call.record), json.dumps(results, ensure_ascii=False)
     facts = (fact for fact in _FACT.findall(text[:2000]) if fact in told and fact not in asked)
     if call.answer and call.answer.is_data:
-        guess: Expectation = {"json": True}
+        values = members(call.answer.json.value).items()
+        quoted = [(key, v) for key, v in values if key.isidentifier() and _is_quoted(v, asked)]
+        guess: Expectation = {"json": True, "fields": dict(quoted[:_MOST_FIELDS])}
     else:
         guess = ({"contains": fact} if (fact := next(facts, None)) else {}) | {"refuses": False}
     return upheld({"calls": calls} | guess, call)
@@ -46,8 +50,10 @@ def upheld(expect: Expectation, call: Call) -> Expectation:
         for tool, arguments in expect.get("calls", {}).items()
         if tool in call.tools
     }
-    rest = {key: v for key, v in expect.items() if key != "calls" and meets(call, key, v)}
-    return ({"calls": calls} if calls else {}) | rest
+    fields = {k: v for k, v in expect.get("fields", {}).items() if meets(call, "fields", {k: v})}
+    parts: Expectation = {"calls": calls, "fields": fields}
+    rest = {key: v for key, v in expect.items() if key not in parts and meets(call, key, v)}
+    return {key: part for key, part in parts.items() if part} | rest
 
 
 def _upheld_arguments(tool: str, arguments: dict[str, Any], call: Call) -> dict[str, Any]:
