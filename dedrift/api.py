@@ -69,10 +69,10 @@ class Project:
         """`suite from`. It writes no file: the suite is the result's `text`."""
         from dedrift.importers.draft import draft
 
-        if size not in range(1, 3001):
+        if not isinstance(size, int) or size not in range(1, 3001):
             raise DedriftError(f"size is {size!r}. Give 1 to 3,000.")
         reading = ImportOptions(map or {}, where or {}, format=format, questions_only=True)
-        return draft([Source(os.fspath(path), reading) for path in files], size)
+        return draft([Source(_path(path), reading) for path in files], size)
 
     def audit_suite(self) -> "Audit":
         from dedrift.audit.command import audit
@@ -144,7 +144,7 @@ class Project:
     ) -> Imported:
         """`options` are the command's flags: keep_open, replace, skip_closed and mixed_models."""
         reading = ImportOptions(map or {}, where or {}, date_format, cycle, format, rows)
-        sources = [Source(os.fspath(path), reading) for path in files]
+        sources = [Source(_path(path), reading) for path in files]
         return log.log(self.directory, sources, log.LogOptions(**options), time.time())
 
     def log_records(self, records: Iterable[Mapping[str, Any]], **options: bool) -> Imported:
@@ -162,6 +162,7 @@ class Project:
         reason: str = "",
         by: str | None = None,
     ) -> Frozen:
+        _require_text(reason=reason, by=by or "")
         choice = baseline.Choice(first, last, [cycles] if isinstance(cycles, str) else cycles)
         return baseline.set_baseline(self.directory, choice, reason, by, time.time())
 
@@ -189,6 +190,7 @@ class Project:
     ) -> str:
         from dedrift.report.gather import report_text
 
+        _require_text(since=since)
         mode = _one_of("inference", inference, Inference)
         return report_text(self.directory, mode, since, _one_of("format", format, Format))
 
@@ -205,23 +207,23 @@ class Project:
         self, name: str, reason: str = "", *, by: str | None = None, duration: str | None = None
     ) -> Incident:
         """`duration` is the command's --for."""
-        decision = incident.Decision(name, reason, by, time.time())
+        decision = _decision(name, reason, by)
         return incident.acknowledge(self.directory, decision, duration)
 
     def accept(
         self, name: str, reason: str, *, by: str | None = None, include_failures: bool = False
     ) -> Incident:
         """The incident is still active if it holds failures that were not included."""
-        decision = incident.Decision(name, reason, by, time.time())
+        decision = _decision(name, reason, by)
         return incident.accept(self.directory, decision, include_failures=include_failures).incident
 
     def undo(self, name: str, reason: str = "", *, by: str | None = None) -> Incident:
-        return incident.undo(self.directory, incident.Decision(name, reason, by, time.time()))
+        return incident.undo(self.directory, _decision(name, reason, by))
 
     def release(
         self, name: str, reason: str = "", *, by: str | None = None, undo: bool = False
     ) -> Release:
-        _require_text(name=name, reason=reason)
+        _require_text(name=name, reason=reason, by=by or "")
         if undo:
             return announce.withdraw(self.directory, name)
         return announce.announce(self.directory, name, reason, by, time.time())
@@ -242,6 +244,17 @@ class Project:
     def notify_test(self) -> dict[str, str | None]:
         """By environment variable, what went wrong, or None."""
         return delivery.send_test(self.directory)
+
+
+def _decision(name: str, reason: str, by: str | None) -> incident.Decision:
+    _require_text(reason=reason, by=by or "")
+    return incident.Decision(name, reason, by, time.time())
+
+
+def _path(file: StrPath) -> str:
+    if not isinstance(file, (str, os.PathLike)):
+        raise DedriftError(f"Give each file as an argument of its own, not {file!r}.")
+    return os.fspath(file)
 
 
 def _require_text(**arguments: object) -> None:

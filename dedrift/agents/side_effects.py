@@ -18,11 +18,10 @@ def refuse_side_effects(canaries: Sequence[Canary], setup: Setup) -> None:
         return
     tools = dict.fromkeys(tool for canary in acting for tool in canary.called_tools)
     raise DedriftError(
-        f"No call was made, as {counted(len(acting), 'canary')} called tools when logged"
-        f" ({listed(canary.id for canary in acting)}), and this agent may run its own tools for"
-        f" real: {listed(tools)}. Canned tool_results do not stop that. Point [agent] in"
-        " dedrift.toml at a staging copy, whose tools do no harm, and add there:"
-        " allow_side_effects = true"
+        f"No call was made, as this agent may run its own tools for real: {listed(tools)}. Canned"
+        " tool_results do not stop that. Point [agent] in dedrift.toml at a staging copy, whose"
+        " tools do no harm, and add `allow_side_effects = true` there. In the log,"
+        f" {counted(len(acting), 'canary')} called them: {listed(c.id for c in acting)}."
     )
 
 

@@ -87,7 +87,9 @@ def problem(cycle: Cycle, records: Sequence[Record]) -> str | None:
 def summary(run: RunSummary) -> list[str]:
     """A line for the cycle, then one for each cause of failure, with an example."""
     cycle = run.cycle
-    name = f"{'Candidate' if cycle.candidate and not cycle.retest_of else 'Cycle'} {cycle.id}"
+    name = f"{'Candidate' if cycle.candidate else 'Cycle'} {cycle.id}"
+    if cycle.retest_of:
+        name = f"Retest {cycle.id.rpartition(' ')[2]} of {cycle.retest_of}"
     calls = counted(run.planned, "call")
     parts = [f"{cycle.calls:,} of {calls}" if cycle.partial else calls]
     parts += [f"{run.resumed:,} of them from the interrupted run"] if run.resumed else []

@@ -13,6 +13,7 @@ from dedrift.audit.faults import Fault, faults_for
 from dedrift.audit.problems import AuditedCanary, audited
 from dedrift.audit.rehearsal import Rehearsal, Stretches
 from dedrift.baseline.reference import Reference
+from dedrift.check.held_back import require_baseline
 from dedrift.errors import DedriftError
 from dedrift.progress import Progress, silent
 from dedrift.project.workspace import Workspace, open_workspace
@@ -49,6 +50,7 @@ class Audit:
 def audit(directory: Path, progress: Progress = silent) -> Audit:
     """Names the poor canaries, and times the page for each of a handful of faults."""
     with open_workspace(directory) as workspace, workspace.store.reading():
+        require_baseline(workspace)
         reference, config = workspace.latest_reference(), workspace.config
         everyone = sampled_canaries(workspace, reference)
         answered = [each for each in everyone if each.answers]

@@ -60,3 +60,5 @@ def _faults(audit: Audit) -> Iterator[str]:
         f"Each was planted in your own answers, {counted(audit.quiet, 'cycle')} after the baseline,"
         f" and watched for {audit.horizon}."
     )
+    if any(fault.cycles is None for fault in audit.faults):
+        yield "What is not paged takes more repetitions, a longer quiet history or an expectation."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dedrift.baseline.grant import Release
 from dedrift.check.baseline import current_user, without_secrets
+from dedrift.check.held_back import require_baseline
 from dedrift.check.session import Session
 from dedrift.errors import DedriftError, did_you_mean
 from dedrift.project.releases import ANNOUNCED, RELEASES
@@ -18,7 +19,7 @@ def announce(directory: Path, name: str, reason: str, by: str | None, now: float
     if not 0 < len(name.strip()) <= _LONGEST_NAME:
         raise DedriftError(f"A release needs a name, of at most {_LONGEST_NAME} characters.")
     with open_workspace(directory) as workspace, workspace.store.writing():
-        workspace.require_reference()
+        require_baseline(workspace)
         name, reason = (without_secrets(workspace, text.strip()) for text in (name, reason))
         release = Release(name, reason, by or current_user(), now)
         workspace.store.keep(ANNOUNCED, release)
@@ -37,7 +38,8 @@ def withdraw(directory: Path, name: str) -> Release:
             releases = store.load(RELEASES)
             places = {each.name: n for n, each in enumerate(releases) if not each.undone}
             if name not in places:
-                raise DedriftError(f"No release {name!r} stands.{did_you_mean(name, places)}")
+                hint = did_you_mean(name, places)
+                raise DedriftError(f"There is no release {name!r} to undo.{hint}")
             release = releases[places[name]] = replace(releases[places[name]], undone=True)
             store.keep(RELEASES, releases)
             store.baselines.revoke_release(release.cycle)

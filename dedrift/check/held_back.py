@@ -7,6 +7,7 @@ from itertools import islice
 
 from dedrift.baseline.reference import WARM_UP_CYCLES
 from dedrift.baseline.screen import Screen
+from dedrift.errors import DedriftError
 from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import Cycle
 from dedrift.records.secrets import Masker
@@ -24,23 +25,31 @@ _LONGEST_CAUSE = 200
 
 
 def with_sound_advice(workspace: Workspace, result: CheckResult) -> CheckResult:
-    """Never advise freezing the first cycles, if that would make a failure the norm."""
     if NO_BASELINE not in result.reasons:
         return result
+    others = (reason for reason in result.reasons if reason != NO_BASELINE)
+    return replace(result, reasons=(*_why_no_baseline(workspace), *others))
+
+
+def require_baseline(workspace: Workspace) -> None:
+    if workspace.reference() is None:
+        raise DedriftError(" ".join(map(str, _why_no_baseline(workspace))))
+
+
+def _why_no_baseline(workspace: Workspace) -> list[Reason]:
+    """Never advise freezing the first cycles, if that would make a failure the norm."""
     history = workspace.store.cycles
     latest = list(islice(history.backwards(), WARM_UP_CYCLES))[::-1]
     if failing := _mostly_failing(workspace, latest):
         message = f"There is no baseline, and most calls fail for {listed(failing)}."
-        reasons = [Reason("no_baseline", message, MEND), *why_they_fail(workspace, latest, failing)]
-    elif failing := _mostly_failing(workspace, history.history(WARM_UP_CYCLES)):
+        return [Reason("no_baseline", message, MEND), *why_they_fail(workspace, latest, failing)]
+    if failing := _mostly_failing(workspace, history.history(WARM_UP_CYCLES)):
         message = (
             f"There is no baseline. In the first cycles, most calls fail for {listed(failing)}."
         )
         step = "After three good cycles, run `dedrift baseline set --last 3`."
-        reasons = [Reason("no_baseline", message, step)]
-    else:
-        return result
-    return replace(result, reasons=(*reasons, *(r for r in result.reasons if r != NO_BASELINE)))
+        return [Reason("no_baseline", message, step)]
+    return [NO_BASELINE]
 
 
 def why_they_fail(

@@ -35,7 +35,7 @@ class Trend:
 def canaries(report: Report, most: int) -> tuple[Grid, list[str]]:
     """The trend's column is left empty, for each format to draw."""
     rows, shown = report.canaries, report.canaries[:most]
-    head = "Canary", "Question", "Rate", "Then", "Now", "Period", "Trend", "Note"
+    head = "Canary", "Question", "Measure", "Then", "Now", "Period", "Trend", "Note"
     columns = len(head) - (not any(row.remark for row in shown))
     cells = [(wording.name(row.canary), row.question or _NO_DATA, *_rates(row)) for row in shown]
     notes = ['"Then" is the baseline, and "now" the latest cycle with an answer.']

@@ -88,7 +88,7 @@ def coverage(report: Report) -> list[str]:
     if not report.grants:
         return ["There is no baseline, so nothing is watched but critical canaries."]
     golden, *later = report.grants
-    amended = f", amended {counted(len(later), 'time')}" if later else ""
+    amended = f", with {counted(len(later), 'amendment')}" if later else ""
     size = counted(len(golden.cycles), "golden cycle")
     lines = [f"Baseline: {size} ({names(golden.cycles)}){amended}."]
     if found := report.check.coverage:

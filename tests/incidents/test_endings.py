@@ -267,3 +267,15 @@ def test_a_canary_that_is_added_during_a_wide_change_waits_for_its_end(dedrift, 
     hourly(dedrift, inference, range(16, 26), None, None, canaries=more)
     assert not check(dedrift, inference)["coverage"]["warming"]
     assert events(webhook) == ["opened", "resolved"]
+
+
+def test_a_failure_that_was_mended_stays_in_the_report_of_its_incident(dedrift):
+    def polite(record):
+        record["output"] += " Let me know if you need anything else!"
+
+    feed(dedrift, range(1, 9), WELL)
+    dedrift("baseline", "set", "--first", 3)
+    hourly(dedrift, "anytime", range(9, 13), both(BROKEN, polite), None)
+    hourly(dedrift, "anytime", range(13, 19), both(WELL, polite), 2)
+    report = dedrift("report", "--since", "9999d").out
+    assert "Earlier, but no longer, the pass rate fell" in report

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dedrift import Project
+from dedrift import DedriftError, Project
 from tests.histories import (
     CANARIES,
     HOOK,
@@ -129,7 +129,7 @@ def test_it_can_be_undone(dedrift, announced, mode):
     assert Project().release("v2", undo=True).undone
     feed(dedrift, range(18, 20), chatty)
     check(dedrift, mode, code=2)
-    assert "No release 'v2' stands" in dedrift("release", "v2", "--undo", code=1).err
+    assert "no release 'v2' to undo" in dedrift("release", "v2", "--undo", code=1).err
 
 
 def test_it_needs_a_name_and_a_baseline(dedrift):
@@ -318,3 +318,15 @@ def test_a_field_that_is_mended_lets_its_canary_learn_the_new_style(dedrift, web
     hourly(dedrift, mode, range(9, 14), invoice(longer, 8800.0), code=None)
     hourly(dedrift, mode, range(14, 26), invoice(longer), code=None)
     assert events(webhook) == ["opened", "resolved"]
+
+
+@pytest.mark.parametrize("command", [("release", "v2"), ("suite", "audit")])
+def test_nothing_advises_freezing_a_failure(dedrift, command):
+    feed(dedrift, range(1, 4), on("faq-1", passed=False))
+    said = dedrift(*command, code=1).err
+    assert "most calls fail for faq-1" in said and "--first 3" not in said
+
+
+def test_who_announces_it_must_be_text(dedrift, announced):
+    with pytest.raises(DedriftError, match="by must be text"):
+        Project().release("v3", by=5)
