@@ -20,6 +20,8 @@ from dedrift.records.cycle import Cycle
 from dedrift.signatures.registry import entry_of
 from dedrift.text import listed
 
+_MANY = 0.2  # of the answers
+
 
 class WarmUp:
     def __init__(self, reference: Reference, tracker: Tracker, cycle: Cycle) -> None:
@@ -43,7 +45,7 @@ class WarmUp:
         return not changed and self._screen.passes(canary, cycles)
 
     def _amid_a_change(self, canary: str, cycles: Sequence[Cycle]) -> bool:
-        """Whether the answers of its family, or of the suite, were unwell in any of these cycles.
+        """Whether many answers of its family, or of the suite, were unwell in these cycles.
 
         It has no golden answers of its own that would show whether it shares that change.
         """
@@ -57,7 +59,8 @@ class WarmUp:
             for finding in incident.findings
             if finding.status in ("standing", "recovered") and not finding.echo
             if finding.canary is None and finding.family in (None, family)
-            if not finding.entry.operational
+            if finding.entry.unit == "rate" and not finding.entry.operational
+            if abs(finding.current - finding.baseline) >= _MANY
             if finding.trait or not finding.is_grave  # the screening sees the others
         )
 
