@@ -59,8 +59,8 @@ class WarmUp:
             for finding in incident.findings
             if finding.status in ("standing", "recovered") and not finding.echo
             if finding.canary is None and finding.family in (None, family)
-            if finding.entry.unit == "rate" and not finding.entry.operational
-            if abs(finding.current - finding.baseline) >= _MANY
+            if not finding.entry.operational
+            if finding.entry.unit != "rate" or abs(finding.current - finding.baseline) >= _MANY
             if finding.trait or not finding.is_grave  # the screening sees the others
         )
 
