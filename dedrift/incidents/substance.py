@@ -12,24 +12,32 @@ from dedrift.baseline.finding import Finding
 from dedrift.baseline.phrases import words_of
 from dedrift.baseline.reference import WARM_UP_CYCLES, Reference
 from dedrift.records.cycle import Cycle
-from dedrift.signatures.answer import answer_text
+from dedrift.records.questions import question
+from dedrift.records.record import Record
+from dedrift.signatures.answer import Answer, Call, answer_text
 from dedrift.signatures.dates import without_dates
+from dedrift.signatures.json_text import find_json
 from dedrift.signatures.signature import TEXT
 from dedrift.signatures.traits.trait import Trait
+from dedrift.signatures.verdicts import meets
 
 _FIGURE = re.compile(r"(?<![\w.,])\d+(?:[.,]\d+)*(?!\w)")
 # As the first word, or after a greeting. "No problem" is none.
-_VERDICT = re.compile(r"^\W*(yes|no|true|false)\b|[^\w\s]\s+\W*(yes\b|no(?=\s*[^\w\s]))")
+_VERDICT = re.compile(
+    r"(?:^|[^\w\s]\s)\W*(yes\b|(?:no|true|false)(?=\s*(?:[^\w\s]|$)| (?:i|we|you|it|th\w+)\b))"
+)
+_NEGATION = re.compile(r"\b(?:not|cannot|never|unable|unfortunately|sorry|no longer)\b|n['’]t\b")
 _OPENING = 200  # characters
-_OF_CONTENT = {"equals", "contains", "regex", "fields", "rubric", "python"}
-_USUAL, _KEPT = 0.7, 0.5  # of its answers have a canary's own word; of those words, in an answer
+_OF_CONTENT, _JUDGED = ("equals", "contains", "regex", "fields"), {"rubric", "python"}
+_KEPT = 0.5  # of the words that tell a golden answer from its question, and from other canaries'
 
 
 class _Said(NamedTuple):
     figures: set[str]
     verdict: str
-    words: set[str]
-    right: bool  # it met an expectation that is about more than its form
+    negates: bool
+    words: set[str]  # but for those of its question
+    right: bool  # it met an expectation on its content, which the question alone would not
     off_topic: bool  # by the distance of its wording, which added politeness lengthens too
 
 
@@ -88,26 +96,26 @@ class Substance:
         return _instead(changed[0], usual) if changed[0] else f"answers no longer say '{usual}'"
 
     def _keeps_verdict(self, canary: str, answer: _Said) -> bool:
-        """A right answer may gain one or lose one, but not turn it round."""
-        verdicts = {each.verdict for each in (answer, *self._golden[canary])}
-        return len(verdicts - {""} if answer.right else verdicts) <= 1
+        """A right answer may say it without the word, but not turn it round."""
+        said = answer, *self._golden[canary]
+        meant = {each.verdict or ("no" if each.negates else "yes") for each in said}
+        return len({each.verdict for each in said}) == 1 or (answer.right and len(meant) == 1)
 
     def _strays(self, canary: str, answer: _Said) -> bool:
-        if not answer.off_topic or answer.right or any(a.off_topic for a in self._golden[canary]):
+        golden = self._golden[canary]
+        if not answer.off_topic or answer.right or any(each.off_topic for each in golden):
             return False
-        own = self._own_words[canary]
-        return len(own & answer.words) < max(_KEPT * len(own), 1)
+        telling = (each.words - self._common or each.words for each in golden)
+        return all(len(own & answer.words) < max(_KEPT * len(own), 1) for own in telling)
 
     @cached_property
-    def _own_words(self) -> dict[str, set[str]]:
-        """Those that a canary usually said, and most others did not, if there are any such."""
-        usual = {}
-        for name, said in self._golden.items():
-            counts = Counter(word for answer in said for word in answer.words)
-            usual[name] = {word for word, count in counts.items() if count >= _USUAL * len(said)}
-        users = Counter(chain(*usual.values()))
-        common = {word for word, count in users.items() if count > max(len(usual) / 2, 1)}
-        return {name: words - common or words for name, words in usual.items()}
+    def _common(self) -> set[str]:
+        """The words that most canaries have used."""
+        used = (
+            {word for answer in said for word in answer.words} for said in self._golden.values()
+        )
+        most = max(len(self._golden) / 2, 1)
+        return {word for word, count in Counter(chain(*used)).items() if count > most}
 
     @cached_property
     def _golden(self) -> _Answers:
@@ -132,10 +140,28 @@ class Substance:
             if "errors" in record:
                 continue
             text = without_dates(answer_text(record)).casefold()
+            asked = str(question(record.get("input")) or "")
             verdict = _VERDICT.search(text[:_OPENING])
-            right &= not _OF_CONTENT.isdisjoint(record.get("expect") or _OF_CONTENT)
-            facts = set(_FIGURE.findall(text)), (verdict[1] or verdict[2]) if verdict else ""
-            yield record["canary_id"], _Said(*facts, set(words_of(text)), right, off_topic)
+            yield (
+                record["canary_id"],
+                _Said(
+                    figures=set(_FIGURE.findall(text)),
+                    verdict=verdict[1] if verdict else "",
+                    negates=bool(_NEGATION.search(text[:_OPENING])),
+                    words=set(words_of(text)).difference(words_of(asked)),
+                    right=right and _tests_content(record, asked),
+                    off_topic=off_topic,
+                ),
+            )
+
+
+def _tests_content(record: Record, asked: str) -> bool:
+    """Whether a mere echo of the question would have failed. A log's own verdict is trusted."""
+    expect = record.get("expect")
+    if not expect or expect.keys() & _JUDGED:
+        return True
+    echo = Call({**record, "judgements": {}}, {}, Answer(asked, find_json(asked)), (), False)
+    return not all(meets(echo, key, expect[key]) for key in _OF_CONTENT if key in expect)
 
 
 def _instead(new: str, old: str) -> str:

@@ -30,7 +30,8 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _STROKES = str.maketrans("ıøłđħŧ", "ioldht")  # Unicode does not take these apart
 _GAP = re.compile(r"[\W_]+")
 _OF_AN_ADDRESS = re.compile(r"[@_/\d]|\w\.\w").search
-_SYLLABLE = 5  # letters. So short a name is often part of an ordinary word.
+_SYLLABLE = 4  # letters. So short a name is often part of an ordinary word.
+_NEARBY = 30  # characters
 _WITH_NUMBERS = ("input", "output", "messages", "tool_calls", "config", "expect")
 _REMEMBERED = 4096  # strings, since most of a cycle's are repeated
 
@@ -60,7 +61,7 @@ def joined(text: str) -> str:
 
 def may_be_split(text: str) -> bool:
     """Whether a folded text is the same however its parts are grouped. One word is not."""
-    return " " in text or text.isdigit()
+    return " " in text or any(map(str.isdigit, text))
 
 
 def _running_sums(text: str) -> NDArray[np.uint32]:
@@ -110,8 +111,8 @@ class Forgotten:
 
 def _is_within_a_word(characters: Sequence[str], first: int, last: int) -> bool:
     """As Erin is in "ordering", and not in "Erins", "AskErin" or "merin@example.org"."""
-    before = "".join(characters[max(first - _SYLLABLE**2, 0) : first])
-    after = "".join(characters[last + 1 : last + _SYLLABLE**2])
+    before = "".join(characters[max(first - _NEARBY, 0) : first])
+    after = "".join(characters[last + 1 : last + _NEARBY])
     before, after = (_ESCAPES.sub(_unescaped, side) for side in (before, after))
     head, tail = re.split(r"[\s\"]", before)[-1], re.split(r"[\s\"]", after)[0]
     goes_back = re.search(r"[A-Za-z]\Z", head) and characters[first].islower()

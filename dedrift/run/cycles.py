@@ -29,7 +29,7 @@ from dedrift.records.secrets import Masker
 from dedrift.run.commits import commit_fields
 from dedrift.run.journal import Journal, sole_run
 from dedrift.run.plan import PlannedCall, RunPlan
-from dedrift.run.request import RAN_AS_CONFIGURED, RunRequest
+from dedrift.run.request import RunRequest
 from dedrift.run.unread import UnreadReplies
 from dedrift.suite.reading import read_suite
 from dedrift.text import counted
@@ -90,7 +90,7 @@ def remembering_outcome(
         yield
         if request.candidate is None:
             with workspace.store.writing():
-                workspace.store.keep(RAN_AS_CONFIGURED, request.is_as_configured(workspace))
+                request.remember(workspace)
     except Exception as error:
         if request.candidate is None:
             with workspace.store.writing():

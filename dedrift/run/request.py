@@ -11,7 +11,8 @@ from dedrift.project.workspace import Workspace
 from dedrift.records.cycle import BASELINE
 from dedrift.store.meta import MetaKey
 
-RAN_AS_CONFIGURED = MetaKey("last run was as configured", bool, False)
+_AS_CONFIGURED = MetaKey[list[bool]]("which runs were as configured", list[bool], [])
+_RUNS_REMEMBERED = 9
 _TRIAL = "trial"
 _KEPT_OUT = (
     "A page is open, and only the configured agent can close it. So this run stays out of the"
@@ -58,10 +59,16 @@ class RunRequest:
             and (self.suite or suite).resolve() == suite.resolve()
         )
 
+    def remember(self, workspace: Workspace) -> None:
+        """Once it has run, so that a trial can be told from what is usually run."""
+        lately = [*workspace.store.load(_AS_CONFIGURED), self.is_as_configured(workspace)]
+        workspace.store.keep(_AS_CONFIGURED, lately[-_RUNS_REMEMBERED:])
+
     def placed(self, workspace: Workspace, tell: Callable[[str], None]) -> "RunRequest":
         """A trial of something else must not pass for the recovery of what is usually run."""
         store = workspace.store
-        watched = store.load(RAN_AS_CONFIGURED) and store.baselines.current()
+        lately = store.load(_AS_CONFIGURED)
+        watched = 2 * sum(lately) > len(lately) and store.baselines.current()
         if self.candidate or not watched or self.is_as_configured(workspace):
             return self
         kept_out = bool(store.load(OPEN_PAGES))

@@ -51,7 +51,7 @@ class Wanted:
             )
         words = list(dict.fromkeys(self.text.split()))
         self.longest_word = max(words, key=len)
-        self._clue = "" if letters.isdigit() else self.longest_word
+        self._clue = self.longest_word if self.longest_word.isalpha() else ""
         self._form = joined if may_be_split(self.text) else plain
         own = {word for words in _own_words() for word in words.split()} | {self.text}
         self.words = [word for word in words if len(word) >= _SHORTEST_WORD and word not in own]

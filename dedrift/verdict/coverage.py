@@ -187,9 +187,13 @@ def staleness(recent: Sequence[Cycle], idle: float, setting: str, stalled_at: st
     if setting == "off":
         return []
     if setting == "auto":
-        gaps = [a.position[0] - b.position[0] for a, b in pairwise(recent)][::-1]
-        allowed = allowed_silence(gaps, stalled=any(c.id == stalled_at for c in recent[1:]))
-        if idle > allowed and _is_usual_pause([c.position[0] for c in recent], idle, allowed):
+        times = [cycle.position[0] for cycle in recent]
+        gaps = [later - earlier for later, earlier in pairwise(times)][::-1]
+        allowed = allowed_silence(gaps)
+        resumed = gaps and _is_usual_pause(times[1:], gaps[-1], allowed)
+        if not (resumed or any(cycle.id == stalled_at for cycle in recent)):
+            allowed = allowed_silence(gaps, stalled=False)
+        if idle > allowed and _is_usual_pause(times, idle, allowed):
             return []
     else:
         allowed = parse_duration(setting)

@@ -47,21 +47,28 @@ class WarmUp:
     def _amid_a_change(self, canary: str, cycles: Sequence[Cycle]) -> bool:
         """Whether many answers of its family, or of the suite, were unwell in these cycles.
 
-        It has no golden answers of its own that would show whether it shares that change.
+        It has no golden answers, so it counts as unwell too, unless it lacks what they gained.
         """
         history, newest = self._history, self._history.frame(self._cycle).canaries
         family = next((info.family for info in newest if info.id == canary), None)
-        return any(
-            history.cycle(finding.onset).position <= cycles[-1].position
-            and history.cycle(finding.seen).position >= cycles[0].position
-            and not self._are_strangers(finding.canaries, self._cycle)
+        around = [
+            finding
             for incident in self._tracker.remembered()
             for finding in incident.findings
-            if finding.status in ("standing", "recovered") and not finding.echo
-            if finding.canary is None and finding.family in (None, family)
-            if not finding.entry.operational
-            if finding.entry.unit != "rate" or abs(finding.current - finding.baseline) >= _MANY
-            if finding.trait or not finding.is_grave  # the screening sees the others
+            if _is_wide(finding) and finding.family in (None, family)
+            if history.cycle(finding.onset).position <= cycles[-1].position
+            if history.cycle(finding.seen).position >= cycles[0].position
+            if not self._are_strangers(finding.canaries, self._cycle)
+        ]
+        gained = {
+            finding.trait for finding in around if finding.trait and finding.direction == "up"
+        }
+        if not gained:
+            return bool(around)
+        return any(
+            name in gained and frame.canaries[own].id == canary
+            for frame in map(history.frame, cycles)
+            for name, own, _ in frame.traits.cells()
         )
 
     def _is_well(self, finding: Finding) -> Fate:
@@ -141,6 +148,18 @@ class WarmUp:
         frame, known = self._history.frame(cycle), self._baseline.canaries
         canaries = tuple(known.get(info.id, info) for info in frame.canaries)
         return self._baseline.table(cycle.id, replace(frame, canaries=canaries))
+
+
+def _is_wide(finding: Finding) -> bool:
+    """Whether it is in many answers of a family, and is no failure that the screening would see."""
+    if (
+        finding.canary is not None
+        or finding.echo
+        or finding.status not in ("standing", "recovered")
+    ):
+        return False
+    faint = finding.entry.unit == "rate" and abs(finding.current - finding.baseline) < _MANY
+    return not (faint or finding.entry.operational or (finding.is_grave and not finding.trait))
 
 
 def _tells_of(standing: Finding, found: Finding) -> bool:

@@ -371,3 +371,23 @@ def test_a_trial_of_another_agent_does_not_close_the_page(dedrift, webhook):
     check(dedrift, code=3)
     dedrift("compare", "trial-2")
     assert events(webhook) == ["outage"]
+
+
+def test_a_feed_that_dies_just_after_its_usual_pause_is_stale(dedrift, webhook):
+    feed(dedrift, [*(24 * day + hour for day in range(4) for hour in range(9)), 96], WELL)
+    dedrift("baseline", "set", "--first", 3)
+    sql("UPDATE cycles SET stored_at = ?", time.time() - 3600 * 6)
+    for _ in range(2):
+        check(dedrift, code=3)
+
+
+def test_one_run_by_hand_does_not_make_the_usual_runs_trials(dedrift, webhook):
+    agent(dedrift)
+    for _ in range(3):
+        dedrift("canary", "run", "--model", "prod")
+    dedrift("canary", "run")
+    dedrift("canary", "run", "--suite", "mistyped.yaml", code=1)
+    dedrift("canary", "run", "--suite", "mistyped.yaml", code=1)
+    check(dedrift, code=3)
+    dedrift("canary", "run", "--model", "prod")
+    check(dedrift)

@@ -273,8 +273,9 @@ def terse(dedrift, webhook):
 
 
 @each_mode
-def test_politeness_around_a_short_answer_is_style(dedrift, terse, webhook, mode):
-    hourly(dedrift, mode, range(9, 18), facts(POLITE))
+@pytest.mark.parametrize("form", [POLITE, "No worries! {}"])
+def test_politeness_around_a_short_answer_is_style(dedrift, terse, webhook, mode, form):
+    hourly(dedrift, mode, range(9, 18), facts(form))
     assert events(webhook) == []
 
 
@@ -284,6 +285,7 @@ def test_politeness_around_a_short_answer_is_style(dedrift, terse, webhook, mode
     [
         ("20", "60", "now say '60' where they always said '20' on billing-1"),
         ("Yes, you can", "No, you cannot", "say 'no' where they always said 'yes' on billing-1"),
+        ("Yes, you can", "You cannot", "no longer say 'yes' on billing-1"),
         (FACTS["billing-2"], "Volcanoes erupt", "billing-2"),
     ],
 )
@@ -330,3 +332,22 @@ def test_nothing_advises_freezing_a_failure(dedrift, command):
 def test_who_announces_it_must_be_text(dedrift, announced):
     with pytest.raises(DedriftError, match="by must be text"):
         Project().release("v3", by=5)
+
+
+@each_mode
+def test_an_error_that_repeats_the_question_is_no_style(dedrift, mode):
+    def asked(record):
+        own = FACTS[record["canary_id"]]
+        record |= {"input": f"Is it so that {own[:22]}?", "expect": {"contains": own.split()[1]}}
+
+    def fails(record):
+        record["output"] = (
+            f"The lookup for '{record['input']}' ended with an upstream timeout. " * 2
+        )
+
+    feed(dedrift, range(1, 9), both(asked, facts()))
+    dedrift("baseline", "set", "--first", 3)
+    dedrift("release", "v2")
+    feed(dedrift, range(9, 14), both(asked, fails))
+    check(dedrift, mode, code=2)
+    assert len(Project().baseline().grants) == 1

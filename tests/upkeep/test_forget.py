@@ -181,6 +181,7 @@ def test_it_names_the_backups_and_the_words_that_remain(dedrift):
         ("xxxxxx", "axxxxxx", "azzzzzz"),
         ("Jane Roe", "Ask @JaneRoe", "Ask @XxxxXxx"),
         ("555 123 4567", "(555) 1234-567, 5551234567", "(999) 9999-999, 9999999999"),
+        ("SW1A1AA", "At SW1A 1AA", "At XX9X 9XX"),
         ("Isabella", "Isabella is a bella", "Xxxxxxxx is a bella"),
         ("Erin", "Erin's ordering, AskErin, merin@x.io", "Xxxx's ordering, AskXxxx, mxxxx@x.io"),
     ],
