@@ -4,9 +4,10 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any
 
 from dedrift.agents.summary import RunSummary
+from dedrift.arguments import checked_arguments
 from dedrift.baseline.grant import Frozen, Release
 from dedrift.baseline.summary import Grouping, SignatureRow
 from dedrift.check import announce, baseline, check, status
@@ -40,15 +41,9 @@ if TYPE_CHECKING:
     from dedrift.run.monitor import MonitorResult
 
 StrPath = str | os.PathLike[str]
-_Choice = TypeVar("_Choice")
 
 
-def _one_of(name: str, value: _Choice, choices: object) -> _Choice:
-    if value is not None and value not in get_args(choices):
-        raise DedriftError(f"{name} is {value!r}. Choose from: {', '.join(get_args(choices))}.")
-    return value
-
-
+@checked_arguments
 class Project:
     """A project directory. Each call opens the store and closes it, as a command does."""
 
@@ -69,10 +64,10 @@ class Project:
         """`suite from`. It writes no file: the suite is the result's `text`."""
         from dedrift.importers.draft import draft
 
-        if not isinstance(size, int) or size not in range(1, 3001):
+        if size not in range(1, 3001):
             raise DedriftError(f"size is {size!r}. Give 1 to 3,000.")
         reading = ImportOptions(map or {}, where or {}, format=format, questions_only=True)
-        return draft([Source(_path(path), reading) for path in files], size)
+        return draft([Source(os.fspath(path), reading) for path in files], size)
 
     def audit_suite(self) -> "Audit":
         from dedrift.audit.command import audit
@@ -110,8 +105,6 @@ class Project:
         """Asks these canaries, or all, once. Nothing is stored."""
         from dedrift.run.trial import try_canaries
 
-        for name in ids:
-            _require_text(id=name)
         return try_canaries(self.directory, ids, Path(suite) if suite else None, agent, model)
 
     def monitor(
@@ -144,7 +137,7 @@ class Project:
     ) -> Imported:
         """`options` are the command's flags: keep_open, replace, skip_closed and mixed_models."""
         reading = ImportOptions(map or {}, where or {}, date_format, cycle, format, rows)
-        sources = [Source(_path(path), reading) for path in files]
+        sources = [Source(os.fspath(path), reading) for path in files]
         return log.log(self.directory, sources, log.LogOptions(**options), time.time())
 
     def log_records(self, records: Iterable[Mapping[str, Any]], **options: bool) -> Imported:
@@ -162,7 +155,6 @@ class Project:
         reason: str = "",
         by: str | None = None,
     ) -> Frozen:
-        _require_text(reason=reason, by=by or "")
         choice = baseline.Choice(first, last, [cycles] if isinstance(cycles, str) else cycles)
         return baseline.set_baseline(self.directory, choice, reason, by, time.time())
 
@@ -170,10 +162,10 @@ class Project:
         return baseline.show_baseline(self.directory)
 
     def check(self, inference: Inference | None = None) -> CheckResult:
-        return check.check(self.directory, _one_of("inference", inference, Inference), time.time())
+        return check.check(self.directory, inference, time.time())
 
     def replay(self, inference: Inference | None = None) -> Iterator[CheckResult]:
-        return check.replay(self.directory, _one_of("inference", inference, Inference))
+        return check.replay(self.directory, inference)
 
     def compare(
         self,
@@ -190,15 +182,13 @@ class Project:
     ) -> str:
         from dedrift.report.gather import report_text
 
-        _require_text(since=since)
-        mode = _one_of("inference", inference, Inference)
-        return report_text(self.directory, mode, since, _one_of("format", format, Format))
+        return report_text(self.directory, inference, since, format)
 
     def status(self) -> Status:
         return status.status(self.directory, time.time())
 
     def signatures(self, by: Grouping = "family", last: int | None = None) -> list[SignatureRow]:
-        return list(status.signatures(self.directory, _one_of("by", by, Grouping), last))
+        return list(status.signatures(self.directory, by, last))
 
     def incidents(self) -> list[Incident]:
         return incident.list_incidents(self.directory)[0]
@@ -207,23 +197,22 @@ class Project:
         self, name: str, reason: str = "", *, by: str | None = None, duration: str | None = None
     ) -> Incident:
         """`duration` is the command's --for."""
-        decision = _decision(name, reason, by)
+        decision = incident.Decision(name, reason, by, time.time())
         return incident.acknowledge(self.directory, decision, duration)
 
     def accept(
         self, name: str, reason: str, *, by: str | None = None, include_failures: bool = False
     ) -> Incident:
         """The incident is still active if it holds failures that were not included."""
-        decision = _decision(name, reason, by)
+        decision = incident.Decision(name, reason, by, time.time())
         return incident.accept(self.directory, decision, include_failures=include_failures).incident
 
     def undo(self, name: str, reason: str = "", *, by: str | None = None) -> Incident:
-        return incident.undo(self.directory, _decision(name, reason, by))
+        return incident.undo(self.directory, incident.Decision(name, reason, by, time.time()))
 
     def release(
         self, name: str, reason: str = "", *, by: str | None = None, undo: bool = False
     ) -> Release:
-        _require_text(name=name, reason=reason, by=by or "")
         if undo:
             return announce.withdraw(self.directory, name)
         return announce.announce(self.directory, name, reason, by, time.time())
@@ -235,7 +224,6 @@ class Project:
         return backup.restore(self.directory, Path(file), time.time(), if_exists=if_exists)
 
     def prune(self, older_than: str, *, dry_run: bool = False) -> Pruned:
-        _require_text(older_than=older_than)
         return prune(self.directory, older_than, time.time(), dry_run=dry_run)
 
     def forget(self, text: str, *, dry_run: bool = False) -> Erasure:
@@ -244,20 +232,3 @@ class Project:
     def notify_test(self) -> dict[str, str | None]:
         """By environment variable, what went wrong, or None."""
         return delivery.send_test(self.directory)
-
-
-def _decision(name: str, reason: str, by: str | None) -> incident.Decision:
-    _require_text(reason=reason, by=by or "")
-    return incident.Decision(name, reason, by, time.time())
-
-
-def _path(file: StrPath) -> str:
-    if not isinstance(file, (str, os.PathLike)):
-        raise DedriftError(f"Give each file as an argument of its own, not {file!r}.")
-    return os.fspath(file)
-
-
-def _require_text(**arguments: object) -> None:
-    for name, value in arguments.items():
-        if not isinstance(value, str):
-            raise DedriftError(f"{name} must be text, not {value!r}.")

@@ -35,7 +35,7 @@ _MORE_OWN_WORDS = (
 
 class Wanted:
     def __init__(self, text: str) -> None:
-        self.text = folded(text).strip() if isinstance(text, str) else ""
+        self.text = folded(text).strip()
         self._letters = letters = joined(self.text)
         if len(letters.encode()) < (_FEWEST_DIGITS if letters.isdigit() else _FEWEST_BYTES):
             raise DedriftError(

@@ -118,6 +118,26 @@ def test_the_python_api_mirrors_the_commands(dedrift):
         project.check("sometimes")
 
 
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (lambda project: project.release(2), "name"),
+        (lambda project: project.set_baseline(first=3, reason=None), "reason"),
+        (lambda project: project.set_baseline([1, 2]), "cycles"),
+        (lambda project: project.ack("INC-1", by=0), "by"),
+        (lambda project: project.run(candidate=5), "candidate"),
+        (lambda project: project.log("log.jsonl", cycle=5), "cycle"),
+        (lambda project: project.report(since=7), "since"),
+        (lambda project: project.draft_suite(["a"]), "files"),
+        (lambda project: project.draft_suite("a", size=2.0), "size"),
+        (lambda project: project.backup(None), "file"),
+    ],
+)
+def test_the_python_api_refuses_an_argument_of_another_type(dedrift, call, name):
+    with pytest.raises(package.DedriftError, match=f"^{name} must be "):
+        call(package.Project())
+
+
 def test_status_gives_a_line_for_each_project_and_the_worst_exit_code(dedrift):
     for name, options in (("calm", ()), ("broken", ("--change-cycle", 8)), ("torn", ())):
         dedrift("sim", "--cycles", 12, "--canaries", 6, *options, "--project", name)
