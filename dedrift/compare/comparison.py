@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
@@ -35,8 +35,6 @@ class Policy:
     min_pass: float | None = None  # for a new or edited canary; unset, more than half
 
     def __post_init__(self) -> None:
-        if self.fail_on not in get_args(FailOn):
-            raise DedriftError(f"fail_on is {self.fail_on!r}. Choose from: any, regression.")
         share = self.min_pass
         if share is not None and not (isinstance(share, int | float) and 0 <= share <= 1):
             raise DedriftError(f"--min-pass is {share!r}. Give a share from 0 to 1, such as 0.8.")
