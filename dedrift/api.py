@@ -215,7 +215,7 @@ class Project:
     ) -> Release:
         if undo:
             return announce.withdraw(self.directory, name)
-        return announce.announce(self.directory, name, reason, by, time.time())
+        return announce.announce(self.directory, name, reason, by, time.time())[0]
 
     def backup(self, file: StrPath, *, replace: bool = False) -> Copied:
         return backup.backup(self.directory, Path(file), replace=replace)

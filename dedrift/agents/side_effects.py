@@ -18,10 +18,10 @@ def refuse_side_effects(canaries: Sequence[Canary], setup: Setup) -> None:
         return
     tools = dict.fromkeys(tool for canary in acting for tool in canary.called_tools)
     raise DedriftError(
-        f"No call was made, as this agent may run its own tools for real: {listed(tools)}. Canned"
-        " tool_results do not stop that. Point [agent] in dedrift.toml at a staging copy, whose"
-        " tools do no harm, and add `allow_side_effects = true` there. In the log,"
-        f" {counted(len(acting), 'canary')} called them: {listed(c.id for c in acting)}."
+        "Point [agent] in dedrift.toml at a staging copy, whose tools do no harm, and add"
+        " `allow_side_effects = true` there. Until then no call is made, as this agent may run its"
+        f" own tools for real: {listed(tools)}. Canned tool_results do not stop that. In the log,"
+        f" {counted(len(acting), 'canary')} called them: {listed((c.id for c in acting), 2)}."
     )
 
 

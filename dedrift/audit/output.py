@@ -60,5 +60,8 @@ def _faults(audit: Audit) -> Iterator[str]:
         f"Each was planted in your own answers, {counted(audit.quiet, 'cycle')} after the baseline,"
         f" and watched for {audit.horizon}."
     )
-    if any(fault.cycles is None for fault in audit.faults):
-        yield "What is not paged takes more repetitions, a longer quiet history or an expectation."
+    missed = {fault.kind for fault in audit.faults if fault.cycles is None}
+    if missed - {"slower"}:
+        yield "Not paged: too few answers tell it from chance. Add cycles, repetitions or checks."
+    if "slower" in missed:
+        yield "A slowdown must also exceed materiality.latency_floor_ms. Lower it for a fast agent."

@@ -14,16 +14,19 @@ from dedrift.project.workspace import open_workspace
 _LONGEST_NAME = 200
 
 
-def announce(directory: Path, name: str, reason: str, by: str | None, now: float) -> Release:
-    """It takes the place of one that no cycle has followed yet."""
+def announce(
+    directory: Path, name: str, reason: str, by: str | None, now: float
+) -> tuple[Release, Release | None]:
+    """With the one whose place it takes, if no cycle has followed that yet."""
     if not 0 < len(name.strip()) <= _LONGEST_NAME:
         raise DedriftError(f"A release needs a name, of at most {_LONGEST_NAME} characters.")
     with open_workspace(directory) as workspace, workspace.store.writing():
         require_baseline(workspace)
         name, reason = (without_secrets(workspace, text.strip()) for text in (name, reason))
         release = Release(name, reason, by or current_user(), now)
+        replaced = workspace.store.load(ANNOUNCED)
         workspace.store.keep(ANNOUNCED, release)
-    return release
+    return release, replaced
 
 
 def withdraw(directory: Path, name: str) -> Release:

@@ -83,7 +83,8 @@ def _mostly_failing(workspace: Workspace, cycles: Sequence[Cycle]) -> list[str]:
 
 
 def _cause(found: Trial) -> str:
-    unmet = [f"{c.why or 'it failed'} ({c.key})" for c in found.checks if c.passed is False]
+    keys = {c.why or "it failed": c.key for c in found.checks if c.passed is False}
+    unmet = [f"{why} ({key})" for why, key in keys.items()]
     otherwise = "it refused, as most do" if found.passed is None else "a judge failed it"
     otherwise = f"the call failed: {found.error}" if found.error else otherwise
     cause = "; ".join([*unmet, *found.flaws]) or otherwise

@@ -10,6 +10,7 @@ from dedrift.check.session import NOTICES, Session, last_check
 from dedrift.errors import DedriftError
 from dedrift.notify.page_book import audience
 from dedrift.progress import Progress, silent
+from dedrift.project.releases import ANNOUNCED
 from dedrift.project.workspace import open_workspace
 from dedrift.render.overview import Status
 
@@ -39,9 +40,11 @@ def status(directory: Path, now: float) -> Status:
             name=workspace.config.project.name,
             cycles=cycles,
             records=records,
+            pruned=store.cycles.count_pruned(),
             newest=store.cycles.newest(),
             aside=tuple(store.cycles.aside()),
             baseline=reference.grants[0] if reference else None,
+            pending_release=pending.name if (pending := store.load(ANNOUNCED)) else None,
             epoch=store.epochs.current(),
             awaiting=store.cycles.count_awaiting(reference.last_golden) if reference else 0,
             incidents=tuple(incidents),

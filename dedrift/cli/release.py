@@ -19,10 +19,12 @@ def release(name: str, directory: Path, reason: str, by: str | None, undo: bool)
     Failures, lost fields and new refusals still page.
     """
     from dedrift.check import announce
-    from dedrift.render import terminal
+    from dedrift.render import terminal, wording
 
     if undo:
-        found = announce.withdraw(directory, name)
+        found, replaced = announce.withdraw(directory, name), None
     else:
-        found = announce.announce(directory, name, reason, by, time.time())
+        found, replaced = announce.announce(directory, name, reason, by, time.time())
     common.say(terminal.release(found))
+    if replaced and replaced.name != found.name:
+        common.say(f"It replaces {wording.name(replaced.name)}, which no cycle had followed.")

@@ -19,9 +19,11 @@ class Status:
     name: str
     cycles: int
     records: int
+    pruned: int  # cycles besides those, which have lost their answers
     newest: Cycle | None
     aside: tuple[Cycle, ...]  # running, held and candidate cycles
     baseline: Grant | None
+    pending_release: str | None  # announced, and not yet followed by a cycle
     epoch: Epoch | None
     awaiting: int  # cycles that anytime mode has yet to bet on
     incidents: tuple[Incident, ...]  # the active ones
@@ -53,6 +55,8 @@ def _incident_lines(found: Status, state: str | None = None) -> list[str]:
 
 def status(found: Status) -> list[str]:
     lines = [f"{found.name}: {counted(found.cycles, 'cycle')}, {counted(found.records, 'record')}"]
+    if found.pruned:
+        lines.append(f"Pruned: {counted(found.pruned, 'more cycle')}")
     if newest := found.newest:
         calls = f"{counted(newest.calls, 'call')}, {newest.failed:,} failed"
         lines.append(f"Newest: {wording.moment(newest.id, newest.ts)}, {calls}")
@@ -61,6 +65,8 @@ def status(found: Status) -> list[str]:
         lines.append(f"Outside the history: {listed(aside)}")
     if found.baseline:
         lines.append(f"Baseline: {listed(found.baseline.cycles)}, {_signed(found.baseline)}")
+    if found.pending_release:
+        lines.append(f"Release: {wording.name(found.pending_release)} begins with the next cycle")
     if found.awaiting:
         lines.append(f"Anytime mode has yet to check {counted(found.awaiting, 'cycle')}.")
     lines += _incident_lines(found)
@@ -77,8 +83,10 @@ def status_document(found: Status) -> Document:
         "verdict": found.verdict,
         "cycles": found.cycles,
         "records": found.records,
+        "pruned": found.pruned,
         "newest": found.newest.id if found.newest else None,
         "baseline": found.baseline.cycles if found.baseline else None,
+        "pending_release": found.pending_release,
         "epoch": found.epoch.number if found.epoch else None,
         "awaiting": found.awaiting,
         "incidents": [documents.incident(incident) for incident in found.incidents],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import groupby
 
 from dedrift.render.documents import SCHEMA, Document
 from dedrift.signatures.shortfall import spelled
@@ -39,11 +40,14 @@ def _told(trial: Trial) -> Iterator[str]:
     yield f"{trial.canary}: {_outcome(trial)}"
     yield from (f"  tool  {shortened(call, _LONGEST_REMARK)}" for call in trial.tool_calls)
     yield from (f"  | {line}" for line in shortened(trial.answer, _LONGEST_ANSWER).splitlines())
-    for check in trial.checks:
-        wanted = shortened(spelled(check.wanted), _LONGEST_REMARK)
-        yield f"  {_VERDICTS[check.passed]}  {check.key}: {wanted}"
-        if check.why:
-            yield f"        {shortened(check.why, _LONGEST_REMARK)}"
+    is_strict = any(check.key == "strict" for check in trial.checks)  # which covers `json`
+    shown = (check for check in trial.checks if not (is_strict and check.key == "json"))
+    for why, checks in groupby(shown, lambda check: check.why):
+        for check in checks:
+            wanted = shortened(spelled(check.wanted), _LONGEST_REMARK)
+            yield f"  {_VERDICTS[check.passed]}  {check.key}: {wanted}"
+        if why:
+            yield f"        {shortened(why, _LONGEST_REMARK)}"
     yield from (f"  flaw  {flaw}" for flaw in trial.flaws)
     if trial.error and not trial.checks:
         yield f"  error {trial.error}"

@@ -115,6 +115,9 @@ class Cycles:
         cycles, records = self.db.execute(query).fetchone()
         return cycles, int(records)
 
+    def count_pruned(self) -> int:
+        return self._count(f"SELECT count(*) FROM cycles WHERE {_FINISHED} AND pruned")
+
     def aside(self) -> list[Cycle]:
         clause = f"WHERE NOT ({_FINISHED}) AND NOT pruned AND NOT (candidate AND instr(id, ?))"
         return self._select(f"{clause} ORDER BY at, seq", RETEST)

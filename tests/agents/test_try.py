@@ -75,6 +75,13 @@ def test_each_key_says_why_it_failed(dedrift, service, reply, expect, why):
     assert [(check["passed"], check["why"]) for check in trial["checks"]] == [(False, why)]
 
 
+@pytest.mark.parametrize(("reply", "failures"), [('```json\n{"a": 1}\n```', 1), ("Hello", 2)])
+def test_one_cause_is_told_once(dedrift, service, reply, failures):
+    ask(service, reply, {"json": True, "strict": True, "fields": {"a": 1}})
+    said = dedrift(*TRY, code=2).out
+    assert (said.count("FAIL"), said.count("JSON")) == (failures, 1)
+
+
 def test_failed_calls_and_judges_exit_3(dedrift, service):
     ask(service, Response(b"down", 503), {"contains": "a"})
     assert "503" in dedrift(*TRY, code=3).out

@@ -163,7 +163,14 @@ def test_wrong_answers_are_not_paged_without_a_real_check(dedrift, quick, expect
     found = delays(dedrift)
     assert (found["one_wrong"], found["some_wrong"]) == (None, None)
     assert found["refusals"] or found["failed_calls"]
-    assert "not paged" in dedrift("suite", "audit").out
+    assert "Not paged: too few answers" in dedrift("suite", "audit").out
+
+
+def test_it_says_why_a_fast_agent_that_slows_is_not_paged(dedrift):
+    onboard(dedrift, lambda record, rng: record.update(latency_ms=rng.uniform(2, 3)), repetitions=2)
+    assert "latency_floor_ms" in dedrift("suite", "audit").out
+    configure("[materiality]\nlatency_floor_ms = 1")
+    assert delays(dedrift)["slower"]
 
 
 def test_a_logged_verdict_is_a_check_and_the_config_counts(dedrift, quick):

@@ -329,6 +329,14 @@ def test_nothing_advises_freezing_a_failure(dedrift, command):
     assert "most calls fail for faq-1" in said and "--first 3" not in said
 
 
+def test_a_pending_release_is_shown_until_it_is_replaced_or_begins(dedrift, announced):
+    assert "It replaces v2" in dedrift("release", "v3").out
+    assert "Release: v3 begins with the next cycle" in dedrift("status").out
+    feed(dedrift, 13, USUAL)
+    assert dedrift("status", "--json").json["pending_release"] is None
+    assert "replaces" not in dedrift("release", "v4").out
+
+
 def test_who_announces_it_must_be_text(dedrift, announced):
     with pytest.raises(DedriftError, match="by must be text"):
         Project().release("v3", by=5)

@@ -257,5 +257,6 @@ def test_the_report_still_tells_when_an_incident_ended(dedrift):
     check(dedrift, code=2)
     feed(dedrift, range(13, 330))
     check(dedrift)
-    dedrift("prune", "--older-than", "1d")
+    pruned = Project().prune("1d").cycles
+    assert f"Pruned: {pruned} more cycles" in dedrift("status").out
     assert "INC-1 was resolved" in dedrift("report", "--since", "9999d").out
