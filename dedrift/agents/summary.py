@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dedrift.records.cycle import Cycle
+from dedrift.records.cycle import RETEST, Cycle
 from dedrift.records.failures import Cause, causes
 from dedrift.records.record import Record
 from dedrift.signatures.verdicts import awaits_judge
@@ -89,7 +89,7 @@ def summary(run: RunSummary) -> list[str]:
     cycle = run.cycle
     name = f"{'Candidate' if cycle.candidate else 'Cycle'} {cycle.id}"
     if cycle.retest_of:
-        name = f"Retest {cycle.id.rpartition(' ')[2]} of {cycle.retest_of}"
+        name = f"Retest {cycle.id.rpartition(RETEST)[2]} of {cycle.retest_of}"
     calls = counted(run.planned, "call")
     parts = [f"{cycle.calls:,} of {calls}" if cycle.partial else calls]
     parts += [f"{run.resumed:,} of them from the interrupted run"] if run.resumed else []

@@ -28,7 +28,17 @@ def settled(sightings: Sequence[CanaryInfo]) -> CanaryInfo:
 
 def answering(frame: Frame) -> set[str]:
     """The canaries with a call that did not fail."""
-    return {frame.canaries[index].id for index in set(frame.canary[frame.sequence >= 0].tolist())}
+    return canaries_of(frame, frame.sequence >= 0)
+
+
+def canaries_of(frame: Frame, rows: Bools) -> set[str]:
+    return {frame.canaries[index].id for index in set(frame.canary[rows].tolist())}
+
+
+def unanswered(frame: Frame) -> list[CanaryInfo]:
+    """The canaries whose calls all failed."""
+    answered = answering(frame)
+    return [info for info in frame.canaries if info.id not in answered]
 
 
 def roster_of(grants: Sequence[Grant], frame: Callable[[str], Frame]) -> dict[str, CanaryInfo]:

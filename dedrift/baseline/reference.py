@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from dedrift.baseline.golden import Baseline, answering, settled
+from dedrift.baseline.golden import Baseline, answering, canaries_of, settled
 from dedrift.baseline.grant import Grant
 from dedrift.baseline.replays import replayed
 from dedrift.baseline.table import Table
@@ -248,7 +248,7 @@ class Reference:
 
 def _without_answers(frame: Frame) -> set[str]:
     lacking = np.isnan(frame.column("blank")) & np.isnan(frame.column("passed"))
-    told = {frame.canaries[index].id for index in set(frame.canary[~lacking].tolist())}
+    told = canaries_of(frame, ~lacking)
     return answering(frame) - told if len(told) < len(frame.canaries) else set()
 
 

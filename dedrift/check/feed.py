@@ -50,12 +50,13 @@ def _silence(workspace: Workspace, now: float) -> list[Reason]:
     if failure := workspace.store.load(FAILED_RUN):
         return [failed_run(*failure)]
     cycles = workspace.store.cycles
-    last, recent = cycles.last_stored(), list(islice(cycles.backwards(), CADENCE_CYCLES))
+    last, newest = cycles.last_stored(), cycles.newest()
     if last is None:
         return []
-    if recent and (passed_over := _passed_over(workspace, last, recent[0])):
+    if newest and (passed_over := _passed_over(workspace, last, newest)):
         return passed_over
-    idle = now - _arrival(workspace, _last_news(last, cycles.newest()), now)
+    recent = list(islice(cycles.backwards(), CADENCE_CYCLES))
+    idle = now - _arrival(workspace, _last_news(last, newest), now)
     stalled_at = workspace.store.load(_STALLED_AT)
     return staleness(recent, idle, workspace.config.detection.stale_after, stalled_at)
 

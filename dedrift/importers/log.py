@@ -86,11 +86,9 @@ class _Import:
         self._now = now
         self._spool = workspace.store.spool()
         self._suite = ProjectSuite(workspace.suite_path)
-        lately = islice(self._store.cycles.backwards(), _RECALLED_CYCLES)
-        self._suite.recall(
-            self._store.load(ROSTER).canaries,
-            chain.from_iterable(map(self._store.records.of, lately)),
-        )
+        if not workspace.suite_path.exists() and (known := self._store.load(ROSTER).canaries):
+            lately = islice(self._store.cycles.backwards(), _RECALLED_CYCLES)
+            self._suite.recall(known, chain.from_iterable(map(self._store.records.of, lately)))
         self._masker = Masker()
         self._forgetter = forgetter(self._store)
         self._retries = Retries(self._store, self._spool)

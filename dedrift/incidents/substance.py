@@ -20,6 +20,7 @@ from dedrift.signatures.json_text import find_json
 from dedrift.signatures.signature import TEXT
 from dedrift.signatures.traits.trait import Trait
 from dedrift.signatures.verdicts import meets
+from dedrift.suite.expectation import JUDGED_KEYS
 
 _FIGURE = re.compile(r"(?<![\w.,])\d+(?:[.,]\d+)*(?!\w)")
 # As the first word, or after a greeting. "No problem" is none.
@@ -28,7 +29,7 @@ _VERDICT = re.compile(
 )
 _NEGATION = re.compile(r"\b(?:not|cannot|never|unable|unfortunately|sorry|no longer)\b|n['’]t\b")
 _OPENING = 200  # characters
-_OF_CONTENT, _JUDGED = ("equals", "contains", "regex", "fields"), {"rubric", "python"}
+_OF_CONTENT = ("equals", "contains", "regex", "fields")
 _KEPT = 0.5  # of the words that tell a golden answer from its question, and from other canaries'
 
 
@@ -158,7 +159,7 @@ class Substance:
 def _tests_content(record: Record, asked: str) -> bool:
     """Whether a mere echo of the question would have failed. A log's own verdict is trusted."""
     expect = record.get("expect")
-    if not expect or expect.keys() & _JUDGED:
+    if not expect or any(key in expect for key in JUDGED_KEYS):
         return True
     echo = Call({**record, "judgements": {}}, {}, Answer(asked, find_json(asked)), (), False)
     return not all(meets(echo, key, expect[key]) for key in _OF_CONTENT if key in expect)

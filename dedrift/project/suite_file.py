@@ -26,7 +26,7 @@ class ProjectSuite:
 
     def recall(self, canaries: Collection[str], newest_first: Iterable[Record]) -> None:
         """A file that is gone counts as it last was, which its canaries' stored records show."""
-        for record in () if self._path.exists() or not canaries else newest_first:
+        for record in newest_first:
             if record["canary_id"] in canaries:
                 self._fields.setdefault(record["canary_id"], dict(record))
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from itertools import takewhile
 
-from dedrift.baseline.golden import answering
+from dedrift.baseline.golden import unanswered
 from dedrift.baseline.reference import Due, History, Reference, latest
 from dedrift.records.cycle import Cycle
 from dedrift.text import listed
@@ -97,11 +97,9 @@ def _unseen(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> dict
 
 
 def _failed(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> dict[str, _Why]:
-    if not cycle.failed:
-        return {}
-    frame = reference.history.frame(cycle)
-    failed = {info.id for info in frame.canaries}.difference(answering(frame), unwell)
-    return dict.fromkeys(failed & critical_canaries(reference, cycle), _FAILED)
+    failed = unanswered(reference.history.frame(cycle)) if cycle.failed else ()
+    names = {info.id for info in failed}.difference(unwell)
+    return dict.fromkeys(names and names & critical_canaries(reference, cycle), _FAILED)
 
 
 def _absent(reference: Reference, cycle: Cycle, unwell: Collection[str]) -> dict[str, Reason]:

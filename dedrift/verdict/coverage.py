@@ -180,7 +180,7 @@ def _is_usual_pause(times: Sequence[float], idle: float, allowed: float) -> bool
 
 
 def staleness(recent: Sequence[Cycle], idle: float, setting: str, stalled_at: str) -> list[Reason]:
-    """`idle` is the seconds since anything was stored. `recent`, newest first, set the usual gap.
+    """`idle` is the seconds since a newest cycle came. `recent`, newest first, set the usual gap.
 
     `stalled_at` is the cycle after which the feed was last found stale.
     """

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from dedrift.baseline.finding import Finding
-from dedrift.baseline.golden import answering
+from dedrift.baseline.golden import unanswered
 from dedrift.baseline.reference import Reference, latest
 from dedrift.baseline.screen import Calls, total
 from dedrift.records.cycle import Cycle
@@ -18,10 +18,10 @@ def dead_canaries(reference: Reference, cycle: Cycle) -> Iterator[Finding]:
     """For three cycles running or, if it is critical, for two calls."""
     if not cycle.failed or cycle.outage:
         return
-    baseline, frame = reference.baseline, reference.history.frame(cycle)
-    layout, answered = baseline.layout, answering(frame)
-    critical = critical_canaries(reference, cycle)
-    for info in (i for i in frame.canaries if i.id not in answered and baseline.knows(i)):
+    baseline, layout = reference.baseline, reference.baseline.layout
+    failed = list(filter(baseline.knows, unanswered(reference.history.frame(cycle))))
+    critical = critical_canaries(reference, cycle) if failed else set()
+    for info in failed:
         place, urgent = layout.canaries.index(info.id), info.id in critical
         run = _failing_run(reference, place, cycle)
         calls = sum(_calls(reference, place, each).made for each in run)
@@ -52,11 +52,12 @@ def _usual_rate(reference: Reference, canary: int, run: list[Cycle]) -> float:
     """The highest of three: its own before the run, and the other calls' before and during it."""
     lately = islice(reference.history.before(run[-1]), _REVIEWED_CYCLES)
     before = [each for each in lately if not each.outage]
-    rates = [0.0]
-    for cycles in filter(None, (before, run)):
-        made, failed = total(_calls(reference, canary, each) for each in cycles)
-        others = total(Calls(each.calls, each.failed) for each in cycles)
-        rates.append((others.failed - failed) / max(others.made - made, 1))
-        if cycles is before and failed:
-            rates.append((failed + 1) / (made + 1))
-    return max(rates)
+    made, failed = total(_calls(reference, canary, each) for each in before)
+    own = (failed + 1) / (made + 1) if failed else 0.0
+    return max(own, *(_rate_of_others(reference, canary, cycles) for cycles in (before, run)))
+
+
+def _rate_of_others(reference: Reference, canary: int, cycles: list[Cycle]) -> float:
+    own = total(_calls(reference, canary, each) for each in cycles)
+    every = total(Calls(each.calls, each.failed) for each in cycles)
+    return (every.failed - own.failed) / max(every.made - own.made, 1)

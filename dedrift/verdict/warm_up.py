@@ -41,8 +41,9 @@ class WarmUp:
 
     def _admits(self, canary: str, cycles: Sequence[Cycle]) -> bool:
         golden = cycles[-WARM_UP_CYCLES:]
-        changed = self._still_changed(canary, golden) or self._amid_a_change(canary, golden)
-        return not changed and self._screen.passes(canary, cycles)
+        return self._screen.passes(canary, cycles) and not (
+            self._still_changed(canary, golden) or self._amid_a_change(canary, golden)
+        )
 
     def _amid_a_change(self, canary: str, cycles: Sequence[Cycle]) -> bool:
         """Whether many answers of its family, or of the suite, were unwell in these cycles.

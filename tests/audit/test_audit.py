@@ -163,7 +163,8 @@ def test_wrong_answers_are_not_paged_without_a_real_check(dedrift, quick, expect
     found = delays(dedrift)
     assert (found["one_wrong"], found["some_wrong"]) == (None, None)
     assert found["refusals"] or found["failed_calls"]
-    assert "Not paged: too few answers" in dedrift("suite", "audit").out
+    said = dedrift("suite", "audit").out
+    assert "not paged" in said and "Not paged: too few answers" in said
 
 
 def test_it_says_why_a_fast_agent_that_slows_is_not_paged(dedrift):
